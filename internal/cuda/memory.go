@@ -1,0 +1,103 @@
+package cuda
+
+import (
+	"sync"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+)
+
+var (
+	cuMemGetInfo        = declare("cuMemGetInfo_v2")
+	cuMemAlloc          = declare("cuMemAlloc_v2")
+	cuMemFree           = declare("cuMemFree_v2")
+	cuMemHostAlloc      = declare("cuMemHostAlloc")
+	cuMemFreeHost       = declare("cuMemFreeHost")
+	cuMemcpy            = declare("cuMemcpy")
+	cuMemcpyAsync       = declare("cuMemcpyAsync")
+	cuMemsetD8Async     = declare("cuMemsetD8Async")
+	cuIpcGetMemHandle   = declare("cuIpcGetMemHandle")
+	cuIpcOpenMemHandle  = declare("cuIpcOpenMemHandle_v2")
+	cuIpcCloseMemHandle = declare("cuIpcCloseMemHandle")
+)
+
+// FreeBytes returns the free memory of the current GPU.
+func FreeBytes() (int64, error) {
+	var free, total int64
+	err := cuMemGetInfo.call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+	return free, err
+}
+
+// Alloc allocates device memory.
+func Alloc(bytes int64) (uintptr, error) {
+	var addr uintptr
+	err := cuMemAlloc.call(uintptr(unsafe.Pointer(&addr)), uintptr(bytes))
+	return addr, err
+}
+
+// Free releases memory from Alloc. It may wait for the device.
+func Free(addr uintptr) error { return cuMemFree.call(addr) }
+
+// AllocPinned allocates host memory that kernels reach at the same address.
+func AllocPinned(bytes int64) (uintptr, error) {
+	const portableAndMapped = 1 | 2
+	var addr uintptr
+	err := cuMemHostAlloc.call(uintptr(unsafe.Pointer(&addr)), uintptr(bytes), portableAndMapped)
+	return addr, err
+}
+
+// FreePinned releases memory from AllocPinned.
+func FreePinned(addr uintptr) error { return cuMemFreeHost.call(addr) }
+
+// Download copies device memory into dst and returns when it has arrived.
+// It is not ordered with any Stream: drain the stream first.
+func Download(dst []byte, src uintptr) error {
+	return cuMemcpy.call(uintptr(unsafe.Pointer(unsafe.SliceData(dst))), src, uintptr(len(dst)))
+}
+
+// Upload copies src into device memory and returns when it has arrived.
+// It is not ordered with any Stream: drain the stream first.
+func Upload(dst uintptr, src []byte) error {
+	if err := cuMemcpy.call(dst, uintptr(unsafe.Pointer(unsafe.SliceData(src))), uintptr(len(src))); err != nil {
+		return err
+	}
+	// A copy from pageable memory returns once it is staged.
+	return Stream(0).Synchronize()
+}
+
+// Copy enqueues a copy between device or pinned addresses.
+func (s Stream) Copy(dst, src uintptr, bytes int64) error {
+	return cuMemcpyAsync.call(dst, src, uintptr(bytes), uintptr(s))
+}
+
+// Fill enqueues setting bytes of device memory to value.
+func (s Stream) Fill(dst uintptr, value byte, bytes int64) error {
+	return cuMemsetD8Async.call(dst, uintptr(value), uintptr(bytes), uintptr(s))
+}
+
+// A Handle is a CUipcMemHandle: another process's name for an allocation.
+type Handle struct{ Bytes [64]byte }
+
+// Export returns the handle of the allocation that starts at addr.
+func Export(addr uintptr) (Handle, error) {
+	var h Handle
+	err := cuIpcGetMemHandle.call(uintptr(unsafe.Pointer(&h)), addr)
+	return h, err
+}
+
+// openHandle takes the handle by value, which SyscallN cannot pass.
+var openHandle = sync.OnceValue(func() (open func(*uintptr, Handle, uint32) int32) {
+	purego.RegisterFunc(&open, cuIpcOpenMemHandle.addr)
+	return open
+})
+
+// Import maps another process's allocation, enabling peer access if needed.
+func Import(h Handle) (uintptr, error) {
+	const lazyEnablePeerAccess = 1
+	addr := new(uintptr)
+	err := cuIpcOpenMemHandle.check(openHandle()(addr, h, lazyEnablePeerAccess))
+	return *addr, err
+}
+
+// CloseImport unmaps memory from Import.
+func CloseImport(addr uintptr) error { return cuIpcCloseMemHandle.call(addr) }

@@ -1,0 +1,123 @@
+// Package results defines the result of a run, which is also the JSON result
+// file, and reads it from our files and from other tools' logs. It needs no MPI
+// and no GPU.
+//
+// A nil pointer is a value that was not measured or not checked.
+package results
+
+import "time"
+
+// Schema is the version of the result file that this release writes.
+const Schema = 1
+
+// A Run is one execution of a sweep.
+type Run struct {
+	Schema      int         `json:"schema"`
+	Complete    bool        `json:"complete"` // false if the run ended before its last row
+	Tool        Tool        `json:"tool"`
+	Started     time.Time   `json:"started"`
+	Config      Config      `json:"config"`
+	Warnings    []string    `json:"warnings"`
+	Environment Environment `json:"environment"`
+	// Phases holds the seconds spent in each phase, such as "connect".
+	Phases  map[string]float64 `json:"phases_s"`
+	Results []Row              `json:"results"`
+}
+
+// Tool names the program that measured.
+type Tool struct {
+	Name    string `json:"name"`
+	Version string `json:"version,omitempty"`
+	Commit  string `json:"commit,omitempty"`
+}
+
+// Config holds the settings that shape a measurement. Zero is the default.
+type Config struct {
+	Args       []string `json:"args,omitempty"`
+	Algos      []string `json:"algos,omitempty"`
+	Datatypes  []string `json:"datatypes,omitempty"`
+	Ops        []string `json:"ops,omitempty"`
+	Placements []string `json:"placements,omitempty"`
+	MinBytes   int64    `json:"min_bytes"`
+	MaxBytes   int64    `json:"max_bytes"`
+	StepFactor float64  `json:"step_factor,omitempty"`
+	StepBytes  int64    `json:"step_bytes,omitempty"`
+	Timing     string   `json:"timing"`  // throughput, latency or events
+	Graph      int      `json:"graph"`   // calls in a CUDA graph; 0 is stream launches
+	Average    string   `json:"average"` // over ranks: max, mean, min or rank0
+	Iters      int      `json:"iters,omitempty"`
+	AggIters   int      `json:"agg_iters,omitempty"`
+	Warmup     int      `json:"warmup_iters"`
+	Samples    int      `json:"samples,omitempty"`
+	Blocking   bool     `json:"blocking,omitempty"`
+	Check      bool     `json:"check"`
+	Seed       uint64   `json:"seed"`
+	Unalign    int      `json:"unalign,omitempty"`
+	Lanes      int      `json:"lanes,omitempty"`
+	Slots      int      `json:"slots,omitempty"`
+	SlotBytes  int64    `json:"slot_bytes,omitempty"`
+	Delivery   string   `json:"delivery,omitempty"`
+	GroupSize  int      `json:"group_size,omitempty"`
+	TimeoutS   float64  `json:"timeout_s,omitempty"`
+}
+
+// Environment says what a run ran on. An empty string is unknown.
+type Environment struct {
+	Device string `json:"device"` // cuda or host
+	// Sharing is distinct (a GPU for each rank), mps, time-sliced or host.
+	Sharing      string            `json:"sharing,omitempty"`
+	Link         string            `json:"link,omitempty"` // how the ranks of a host are connected
+	Hosts        int               `json:"hosts,omitempty"`
+	Groups       int               `json:"groups,omitempty"` // sets of ranks that map each other's memory
+	Driver       string            `json:"driver,omitempty"`
+	CUDA         string            `json:"cuda,omitempty"` // the newest CUDA version that the driver supports
+	MPI          string            `json:"mpi,omitempty"`
+	NCCL         string            `json:"nccl,omitempty"`
+	CPU          string            `json:"cpu,omitempty"`
+	ScratchBytes int64             `json:"scratch_bytes,omitempty"` // per rank, for all algorithms
+	Variables    map[string]string `json:"variables,omitempty"`     // from an allow-list
+	Ranks        []Rank            `json:"ranks"`
+}
+
+// A Rank is one process of the run.
+type Rank struct {
+	Rank     int    `json:"rank"`
+	Host     string `json:"host"`
+	PID      int    `json:"pid,omitempty"`
+	Affinity string `json:"affinity,omitempty"` // CPU list, such as 0-3,8
+	GPU      string `json:"gpu,omitempty"`      // product name
+	UUID     string `json:"uuid,omitempty"`
+	PCI      string `json:"pci,omitempty"`
+	Ordinal  *int   `json:"ordinal,omitempty"`
+	NUMA     *int   `json:"numa,omitempty"` // the GPU's node
+}
+
+// A Row is one algorithm measured at one size. Times are per call.
+type Row struct {
+	Collective string `json:"collective"`
+	Algo       string `json:"algo"`
+	// Chosen is what auto took, or the set-up or method of a baseline.
+	Chosen    string  `json:"chosen,omitempty"`
+	Datatype  string  `json:"datatype"`
+	Op        string  `json:"op"`
+	Placement string  `json:"placement"` // out or in
+	Bytes     int64   `json:"bytes"`
+	Count     int64   `json:"count"`
+	TimeUS    float64 `json:"time_us"` // the median of SamplesUS
+	AlgBW     float64 `json:"algbw_gbs"`
+	BusBW     float64 `json:"busbw_gbs"`
+	Wrong     *int64  `json:"wrong"` // wrong elements, over all ranks
+	// LowUS and HighUS bound the median's 95% interval.
+	LowUS     *float64  `json:"low_us"`
+	HighUS    *float64  `json:"high_us"`
+	P50US     *float64  `json:"p50_us"`
+	P99US     *float64  `json:"p99_us"`
+	MaxUS     *float64  `json:"max_us"`
+	SamplesUS []float64 `json:"samples_us"`
+	Iters     int       `json:"iters,omitempty"` // calls in a sample
+	CacheWarm bool      `json:"cache_warm,omitempty"`
+	Lanes     int       `json:"lanes,omitempty"`
+	Delivery  string    `json:"delivery,omitempty"`
+	// LinkBytes is what one call sends between groups, over all ranks.
+	LinkBytes *int64 `json:"link_bytes,omitempty"`
+}
