@@ -1,0 +1,118 @@
+// Package plan decides, as a pure function of size, ranks and device limits,
+// how a call is split over lanes. Every rank computes the same plan.
+package plan
+
+import (
+	"fmt"
+
+	"yali-bench/internal/mem"
+)
+
+// The algorithms.
+const (
+	Ring   = "ring"
+	Packet = "packet"
+	Direct = "direct"
+)
+
+// Algos lists the algorithms.
+var Algos = []string{Ring, Packet, Direct}
+
+// The ways in which a GPU kernel moves data.
+const (
+	Vector = "vector" // 16-byte loads and stores, through registers
+	Bulk   = "bulk"   // bulk asynchronous copies, through shared memory
+)
+
+// A Part is the piece of an all-reduce that a Direct call does.
+type Part uint8
+
+// Each rank owns one Share of the message.
+const (
+	Whole   Part = iota // reduce my share of every input into every output
+	Scatter             // reduce my share of every input into my own output
+	Gather              // copy my share of my own input into every output
+)
+
+// A Request describes one call. Zero Lanes and Delivery let the plan choose.
+type Request struct {
+	Algo     string
+	Bytes    int64
+	Lanes    int
+	Delivery string
+	Part     Part
+}
+
+// A Plan is how one call runs. The message is cut into Chunks of ChunkBytes, the
+// last perhaps shorter, and lane i takes chunks i, i+Lanes, and so on. Direct
+// cuts each rank's share in that way.
+type Plan struct {
+	Algo       string `json:"algo"`
+	Bytes      int64  `json:"bytes"`
+	Lanes      int    `json:"lanes"`
+	Chunks     int64  `json:"chunks"`
+	ChunkBytes int64  `json:"chunk_bytes"`
+	// StepsPerChunk is how far each chunk moves its lane's sequence number.
+	// It is zero for Direct, where a call is one step on each lane.
+	StepsPerChunk int  `json:"steps_per_chunk"`
+	Part          Part `json:"-"`
+
+	// The rest is for a GPU, where a lane is one block.
+	Kernel      string `json:"kernel,omitempty"`
+	Threads     int    `json:"threads,omitempty"`
+	Delivery    string `json:"delivery,omitempty"`
+	Stages      int    `json:"stages,omitempty"`
+	Rendezvous  string `json:"rendezvous,omitempty"` // how the warps of a block meet
+	SharedBytes int    `json:"shared_bytes,omitempty"`
+}
+
+// Steps returns how far one call moves an active lane's sequence base.
+func (p Plan) Steps(lane int) uint64 {
+	if p.Algo == Direct {
+		return 1
+	}
+	return uint64(mem.CeilDiv(p.Chunks-int64(lane), int64(p.Lanes))) * uint64(p.StepsPerChunk)
+}
+
+// Plan returns the plan for one call.
+func (l Layout) Plan(r Request) (Plan, error) {
+	area, ok := l.Areas[r.Algo]
+	switch {
+	case !ok:
+		return Plan{}, fmt.Errorf("unknown algorithm %q", r.Algo)
+	case r.Bytes < 1:
+		return Plan{}, fmt.Errorf("a message of %d bytes is empty", r.Bytes)
+	case r.Lanes < 0 || r.Lanes > area.Lanes:
+		return Plan{}, fmt.Errorf("%d lanes asked for, but %s has %d here", r.Lanes, r.Algo, area.Lanes)
+	case r.Delivery != "" && r.Delivery != Vector && r.Delivery != Bulk:
+		return Plan{}, fmt.Errorf("unknown delivery %q: use vector or bulk", r.Delivery)
+	case l.GPU():
+		return l.planGPU(r, area)
+	case r.Delivery == Bulk:
+		return Plan{}, fmt.Errorf("bulk delivery needs a GPU of sm_90 or later")
+	}
+	return l.planHost(r, area), nil
+}
+
+// Candidates returns the requests that auto times for r, whose Algo is ignored.
+// They keep r's Delivery, and use no more than r's Lanes.
+func (l Layout) Candidates(r Request) []Request {
+	if l.GPU() {
+		return l.candidatesGPU(r)
+	}
+	return l.candidatesHost(r)
+}
+
+// shareAlign keeps ranks off each other's cache lines and vectors.
+const shareAlign = 128
+
+// ShareBytes returns the length of every share but the last ones.
+func ShareBytes(bytes int64, ranks int) int64 {
+	return mem.RoundUp(mem.CeilDiv(bytes, int64(ranks)), shareAlign)
+}
+
+// Share returns the byte range of a message that rank reduces. It may be empty.
+func Share(bytes int64, rank, ranks int) (lo, hi int64) {
+	each := ShareBytes(bytes, ranks)
+	return min(bytes, each*int64(rank)), min(bytes, each*int64(rank+1))
+}

@@ -1,0 +1,75 @@
+package transport
+
+import (
+	"fmt"
+	"math"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+)
+
+// A Spec describes an all-reduce.
+type Spec struct {
+	// Algo is "ring", "packet" or "direct". The first two take any memory of the
+	// device. Direct takes registered buffers, at the same offsets on every rank.
+	Algo  string
+	Type  kernels.Type
+	Op    kernels.Op
+	Count int64
+
+	Lanes    int    // zero lets the plan choose
+	Delivery string // "vector" or "bulk"; empty lets the plan choose
+}
+
+// A Call is a planned all-reduce, ready to run any number of times.
+type Call struct {
+	comm   *Comm
+	plan   plan.Plan
+	align  uintptr
+	run    runFunc
+	issued uint64 // runs that the ledger has not taken yet
+}
+
+// Prepare plans a call, and on a GPU loads its kernel if that is new.
+func (c *Comm) Prepare(s Spec) (*Call, error) {
+	if err := c.usable(); err != nil {
+		return nil, err
+	}
+	if int(s.Type) >= len(kernels.Types()) || int(s.Op) >= len(kernels.Ops()) {
+		return nil, fmt.Errorf("no all-reduce of %v with %v", s.Type, s.Op)
+	}
+	size := int64(s.Type.Size())
+	if s.Count < 1 || s.Count > math.MaxInt64/2/size {
+		return nil, fmt.Errorf("%d elements is out of range", s.Count)
+	}
+	return c.prepare(plan.Request{Algo: s.Algo, Bytes: s.Count * size, Lanes: s.Lanes, Delivery: s.Delivery}, s.Type, s.Op)
+}
+
+// prepare plans a call within the group.
+func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, error) {
+	p, err := c.layout.Plan(r)
+	if err != nil {
+		return nil, exit.Errorf(exit.Usage, "%w", err)
+	}
+	run, err := c.engine.prepare(p, t, op)
+	if err != nil {
+		return nil, c.poison(err)
+	}
+	return &Call{comm: c, plan: p, align: uintptr(t.Size() - 1), run: run}, nil
+}
+
+// AllReduce enqueues the reduction of every rank's src into every rank's dst.
+// The two are equal or disjoint, and aligned to an element. It allocates
+// nothing, and blocks only while the stream's queue is full.
+func (k *Call) AllReduce(dst, src uintptr) error {
+	c := k.comm
+	if err := c.usable(); err != nil {
+		return err
+	}
+	if gap := max(dst, src) - min(dst, src); (dst|src)&k.align != 0 || min(dst, src) == 0 || gap-1 < uintptr(k.plan.Bytes-1) {
+		return c.poison(fmt.Errorf("buffers %#x and %#x of %d bytes are null, overlap or are not aligned to an element", dst, src, k.plan.Bytes))
+	}
+	c.ledger.add(k, 1)
+	return c.poison(k.run(dst, src))
+}

@@ -1,0 +1,149 @@
+// Package transport runs all-reduce between MPI ranks, over CUDA IPC or over
+// the host's shared memory.
+//
+// The order of life is Connect, Register, Prepare, AllReduce and Wait, Close.
+// Every rank makes the same calls in the same order, from the goroutine that
+// connected; only Abort may be called from another. Every wait is bounded, and
+// an expired one is an os.ErrDeadlineExceeded. After a call or a wait fails, the
+// communicator refuses all further work.
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/ipc"
+	"yali-bench/mpi"
+)
+
+// Options configure Connect. They must be the same on every rank; zero values
+// are defaults.
+type Options struct {
+	Device       string        // "cuda" or "host"; by default a GPU if there is one
+	DistinctGPUs bool          // fail where ranks would share a GPU
+	Timeout      time.Duration // the longest wait for a peer
+	GroupSize    int           // split each host into groups that talk through MPI
+
+	Lanes     int // the most lanes that a call uses
+	Slots     int // ring slots for each lane and peer; a power of two
+	SlotBytes int64
+
+	// FirstBase is where every lane's sequence base starts. It is for testing
+	// counters that wrap.
+	FirstBase uint64
+}
+
+const defaultTimeout = 30 * time.Second
+
+var (
+	errAborted = errors.New("the communicator was aborted")
+	errClosed  = errors.New("the communicator is closed")
+)
+
+// A Comm is a set of connected ranks.
+type Comm struct {
+	world *mpi.Comm
+	site
+	engine engine
+	ledger ledger
+
+	failure error       // why calls are refused
+	aborted atomic.Bool // set from any goroutine
+}
+
+// Connect picks this rank's device, allocates the scratch and maps that of its
+// peers. It fails on every rank or on none.
+func Connect(world *mpi.Comm, o Options) (*Comm, error) {
+	place, err := topology.Place(world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, GroupSize: o.GroupSize})
+	if err != nil {
+		return nil, err
+	}
+	c := &Comm{world: world}
+	c.site = site{place: place, timeout: cmp.Or(o.Timeout, defaultTimeout), firstBase: o.FirstBase, buffers: new(registry)}
+	c.layout, err = plan.NewLayout(place.Limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes})
+	if err != nil {
+		err = exit.Errorf(exit.Usage, "%w", err)
+	}
+	if err := world.Agree("lay out the scratch", err); err != nil {
+		return nil, err
+	}
+	if c.group, err = world.Split(place.Group); err != nil {
+		return nil, err
+	}
+	c.ledger = newLedger(c.layout, o.FirstBase)
+	open := openHost
+	if c.memory = ipc.Host; place.GPU != nil {
+		open, c.memory = openCUDA, ipc.CUDA
+	}
+	c.engine, err = open(&c.site)
+	if err := world.Agree("connect", err); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Stream returns the CUstream that calls are enqueued on, or 0 on the host.
+func (c *Comm) Stream() uintptr { return c.engine.stream() }
+
+// ScratchBytes returns the memory that this rank holds for all algorithms.
+func (c *Comm) ScratchBytes() int64 { return c.engine.scratchBytes() }
+
+// Wait returns when all work on the stream has finished. On the host, a call has
+// finished when it returns.
+func (c *Comm) Wait() error {
+	if err := c.usable(); err != nil {
+		return err
+	}
+	return c.poison(c.engine.wait())
+}
+
+// Abort makes waits for peers give up, and returns when this rank's device is
+// idle or after limit. Any goroutine may call it. A process that is ending early
+// calls it first, since killing an MPS client in mid-kernel can hang the others.
+func (c *Comm) Abort(limit time.Duration) {
+	c.aborted.Store(true)
+	c.engine.abort(limit)
+}
+
+// Close frees the buffers that are still registered, and the scratch. After a
+// failure it only drains the device and returns that failure: peers may still
+// be using this rank's memory, which goes when the process ends.
+func (c *Comm) Close() error {
+	if c.failure == errClosed {
+		return nil
+	}
+	if err := c.Wait(); err != nil {
+		c.Abort(time.Second)
+		return err
+	}
+	for len(c.buffers.all) > 0 {
+		if err := c.buffers.all[0].Free(); err != nil {
+			return err
+		}
+	}
+	c.failure = errClosed
+	if err := c.engine.close(); err != nil {
+		return fmt.Errorf("close: %w", err)
+	}
+	return c.group.Close()
+}
+
+func (c *Comm) usable() error {
+	if c.failure == nil && c.aborted.Load() {
+		c.failure = errAborted
+	}
+	return c.failure
+}
+
+func (c *Comm) poison(err error) error {
+	if c.failure == nil {
+		c.failure = err
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package transport
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/ipc"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+// A site is what an engine knows of its surroundings. Engines number ranks
+// within the group.
+type site struct {
+	place     *topology.Placement
+	group     *mpi.Comm // the ranks that map each other's memory
+	memory    ipc.Kind
+	layout    plan.Layout
+	timeout   time.Duration
+	firstBase uint64
+	buffers   *registry
+}
+
+// An engine runs the algorithms on one kind of device.
+type engine interface {
+	// prepare is collective over the group.
+	prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFunc, error)
+	wait() error
+	// capture records what enqueue puts on the stream.
+	capture(enqueue func() error) (replayer, error)
+	// bases returns each lane's sequence base. The engine must be idle.
+	bases(algo string) ([]uint64, error)
+	stream() uintptr
+	scratchBytes() int64
+	// abort may be called from any goroutine at any time, after close too.
+	abort(limit time.Duration)
+	close() error
+}
+
+// A runFunc enqueues one call, or on the host does it.
+type runFunc func(dst, src uintptr) error
+
+type replayer interface {
+	replay() error
+	free() error
+}
+
+// A waitKind is what a lane waits for. The values are those of Wait in
+// kernels/cuda/wait.cuh.
+type waitKind uint32
+
+const (
+	waitCredit waitKind = iota + 1
+	waitSlot
+	waitPacket
+	waitEntry
+	waitExit
+	waitWrap
+)
+
+func (k waitKind) String() string {
+	return [...]string{
+		waitCredit: "credit",
+		waitSlot:   "a slot",
+		waitPacket: "a packet",
+		waitEntry:  "the entry handshake",
+		waitExit:   "the exit handshake",
+		waitWrap:   "the handshake at flag wrap",
+	}[k]
+}
+
+// A timeoutError is a wait for a peer that expired.
+type timeoutError struct{ text string }
+
+func (e *timeoutError) Error() string { return e.text }
+func (e *timeoutError) Unwrap() error { return os.ErrDeadlineExceeded }
+
+// expired describes a wait by this rank for peer, in a call of the given size.
+func (s *site) expired(kind waitKind, peer, lane int, seq uint64, bytes int64) error {
+	return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s from %s, in an all-reduce of %d bytes (lane %d, sequence %d)\n"+
+		"That rank has died, is frozen or made a different call. If it is only slow, raise -T.",
+		s.timeout, kind, s.group.Name(peer), bytes, lane, seq)}
+}
