@@ -1,0 +1,13 @@
+// Command yali-bench measures all-reduce between MPI ranks, on GPUs or on the
+// host. Run it with --help for its flags.
+package main
+
+import (
+	"os"
+
+	"yali-bench/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args, os.Stdout, os.Stderr))
+}

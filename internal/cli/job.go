@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"yali-bench/internal/fault"
+	"yali-bench/internal/launch"
+	"yali-bench/mpi"
+	"yali-bench/transport"
+)
+
+const (
+	defaultRanks   = 2
+	maxRanks       = 1 << 10 // that the program starts by itself
+	defaultTimeout = 30 * time.Second
+	maxTimeout     = 24 * time.Hour
+)
+
+// jobFlags are the flags of every command that runs as an MPI job.
+type jobFlags struct {
+	transport   transport.Options // the device, the groups and the time-out
+	ranks       int               // zero if not given
+	allowSingle bool
+	mpiLibrary  string
+}
+
+// register adds the flags to cmd, and marks it as a command that runs a job.
+func (f *jobFlags) register(cmd *cobra.Command) {
+	f.transport.Device, f.transport.Timeout = "auto", defaultTimeout
+	cmd.Annotations = map[string]string{jobAnnotation: "true"}
+	flags := cmd.Flags()
+	flags.VarP(intValue(&f.ranks, 1, maxRanks), "ngpus", "g", "ranks to start when there is no launcher (default 2); under one, only 1")
+	flags.BoolVar(&f.allowSingle, "allow-single-rank", f.allowSingle, "run even with one rank, which exchanges nothing")
+	flags.Var(choiceValue(&f.transport.Device, "auto", "cuda", "host"), "device", "auto takes the host only where there is no NVIDIA GPU")
+	flags.BoolVar(&f.transport.DistinctGPUs, "distinct-gpus", false, "fail where ranks would share a GPU")
+	flags.Var(intValue(&f.transport.GroupSize, 1, maxRanks), "group-size", "split each host into groups of N ranks that talk through MPI")
+	flags.VarP(secondsValue(&f.transport.Timeout, 10*time.Millisecond, maxTimeout), "timeout", "T", "longest wait for a peer")
+	flags.StringVar(&f.mpiLibrary, "mpi-library", "", "load MPI from this `FILE` (default: the library that matches the launcher)")
+	mayDiffer(flags, "mpi-library")
+}
+
+const jobAnnotation = "job"
+
+// A job is this rank's part in a run under MPI.
+type job struct {
+	app    *app
+	world  *mpi.Comm
+	stdout io.Writer // discards on every rank but 0
+	ending
+}
+
+// A startError is a failure to launch the ranks or to initialise MPI.
+type startError struct{ error }
+
+func (e startError) Unwrap() error { return e.error }
+
+// job runs body on every rank of an MPI job, starting the ranks if no launcher
+// did. Before body, the ranks check that they are the same version and that
+// cmd's flags, as they stand now, have the same values.
+//
+// Body returns nil on every rank, or an mpi.AgreedError or a sharedError on every
+// rank, which rank 0 prints. Any other error is printed by the rank that has
+// it and aborts the job. If body did not run because MPI could not start, the
+// error is a startError and has not been printed.
+func (a *app) job(cmd *cobra.Command, f *jobFlags, body func(*job) error) error {
+	if !a.launcher.Present {
+		return a.launch(f)
+	}
+	if f.ranks > 1 {
+		return usagef("-g %d under %s: each rank drives one GPU\nPass -g 1, and ask the launcher for one rank per GPU.", f.ranks, a.launcher.Name)
+	}
+	j, err := a.join(f.mpiLibrary, f.transport.Timeout)
+	if err != nil {
+		return err
+	}
+	err = j.greet(newGreeting(cmd, nil))
+	if err == nil && j.world.Size() == 1 && !f.allowSingle {
+		err = sharedError{errSingleRank}
+	}
+	if err == nil {
+		j.pause("setup")
+		err = body(j)
+	}
+	return j.end(err)
+}
+
+var errSingleRank = usagef("one rank has no peer, so its figures say nothing about all-reduce\n" +
+	"Start two or more, with mpirun -np N or with -g N and no launcher, or pass --allow-single-rank.")
+
+// launch starts this program again under mpirun.
+func (a *app) launch(f *jobFlags) error {
+	ranks, args := defaultRanks, a.args
+	if f.ranks != 0 {
+		// The last -g wins. A "--" can only be the last argument.
+		ranks, args = f.ranks, slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--" })
+		args = append(args, "--ngpus=1")
+	}
+	if ranks == 1 && !f.allowSingle {
+		return errSingleRank
+	}
+	if err := launch.Self(ranks, args); err != nil {
+		return startError{err}
+	}
+	return nil
+}
+
+// join initialises MPI. From here on, signals end the job in order.
+func (a *app) join(library string, timeout time.Duration) (*job, error) {
+	j := &job{app: a, stdout: io.Discard}
+	j.watchSignals()
+	world, err := mpi.Init(mpi.Options{Library: library, Timeout: timeout, OnStall: func(error) { j.stop() }})
+	if err != nil {
+		return nil, startError{err}
+	}
+	j.world = world
+	if world.Rank() == 0 {
+		j.stdout = a.stdout
+	}
+	return j, nil
+}
+
+// refuse reports an error that came before any job ran. The launcher ends
+// every rank when the first one exits, so none may exit before rank 0 has
+// printed.
+func (a *app) refuse(cmd *cobra.Command, err error) {
+	if a.launcher.Rank == 0 {
+		a.printError(err)
+	}
+	if a.launcher.Size <= 1 {
+		return
+	}
+	started := errors.As(err, new(startError))
+	if !started && cmd.Annotations[jobAnnotation] != "" {
+		// Ranks whose command line is valid are waiting for this one in MPI.
+		library, _ := cmd.Flags().GetString("mpi-library")
+		if j, failed := a.join(library, defaultTimeout); failed == nil {
+			j.end(j.greet(newGreeting(cmd, err)))
+			return
+		}
+	}
+	if a.launcher.Rank != 0 {
+		time.Sleep(time.Second)
+		if started { // the cause may be on this host alone
+			a.printError(fmt.Errorf("%s: %w", a.rankName(), err))
+		}
+	}
+}
+
+// rankName names this rank without the help of MPI.
+func (a *app) rankName() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("rank %d (%s)", a.launcher.Rank, host)
+}
+
+// pause holds this rank at a named point of a test build, for long enough
+// that a test can kill or freeze it there.
+func (j *job) pause(point string) {
+	if at, _ := fault.Lookup("pause", j.world.Rank()); at == point {
+		fmt.Fprintf(j.app.stderr, "paused %d\n", os.Getpid())
+		time.Sleep(5 * time.Second)
+	}
+}

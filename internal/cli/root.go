@@ -1,0 +1,90 @@
+// Package cli is the command line: it turns flags into a validated
+// configuration, runs the command, and turns errors into exit codes.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/launch"
+)
+
+const programName = "yali-bench"
+
+// An app is one invocation of the program.
+type app struct {
+	args           []string // with argv[0]
+	stdout, stderr io.Writer
+	launcher       launch.Launcher
+}
+
+// Main runs the program and returns its exit code. args starts with the name
+// that it was started under. A job that is interrupted, or that fails in a way
+// the ranks cannot agree on, ends the process instead of returning.
+func Main(args []string, stdout, stderr io.Writer) int {
+	a := &app{args: args, stdout: stdout, stderr: stderr, launcher: launch.Detect()}
+	root := a.command()
+	root.SetArgs(args[1:])
+	cmd, err := root.ExecuteC()
+	if err != nil && !errors.As(err, new(reportedError)) {
+		a.refuse(cmd, err)
+	}
+	return exit.Code(err)
+}
+
+// Command returns the tree of commands, for generating the manual.
+func Command() *cobra.Command {
+	return (&app{args: []string{programName}, stdout: io.Discard, stderr: io.Discard}).command()
+}
+
+func (a *app) command() *cobra.Command {
+	root := newSweepCommand(a)
+	root.SilenceErrors, root.SilenceUsage, root.DisableAutoGenTag = true, true, true
+	root.SetErr(a.stderr)
+	root.SetOut(a.stdout)
+	if a.launcher.Rank != 0 {
+		root.SetOut(io.Discard)
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return usagef("%w\nSee %s --help.", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// name returns the name that the program was started under.
+func (a *app) name() string { return filepath.Base(a.args[0]) }
+
+// printError writes err in one piece, so that ranks do not interleave.
+func (a *app) printError(err error) {
+	fmt.Fprintf(a.stderr, "%s: %v\n", programName, err)
+}
+
+// A reportedError has been printed already; only its exit code is left.
+type reportedError struct{ error }
+
+func (e reportedError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return exit.Errorf(exit.Usage, format, args...) }
+
+// noArgs is the Args check of a command that takes only flags.
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if !cmd.HasSubCommands() {
+		return usagef("unexpected argument %q: %s takes only flags", args[0], cmd.CommandPath())
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usagef("unknown command %q: did you mean %s?", args[0], near[0])
+	}
+	return usagef("unexpected argument %q: it is neither a command nor a flag\nSee %s --help.", args[0], cmd.CommandPath())
+}

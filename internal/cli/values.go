@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/units"
+)
+
+// A value is a flag that is parsed and range-checked as it is set. It prints in
+// one spelling, whichever was typed, so that ranks can compare their settings.
+type value[T any] struct {
+	target *T
+	kind   string // the placeholder in the help
+	parse  func(string) (T, error)
+	format func(T) string
+}
+
+func (v value[T]) Type() string   { return v.kind }
+func (v value[T]) String() string { return v.format(*v.target) }
+
+func (v value[T]) Set(text string) error {
+	parsed, err := v.parse(text)
+	if err == nil {
+		*v.target = parsed
+	}
+	return err
+}
+
+func plain[T any](v T) string { return fmt.Sprint(v) }
+
+// intValue is a whole number from lo to hi. A default below lo means "not
+// given", and the help does not show it.
+func intValue(target *int, lo, hi int) pflag.Value {
+	parse := func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < lo || n > hi {
+			return 0, fmt.Errorf("use a whole number from %d to %d", lo, hi)
+		}
+		return n, nil
+	}
+	return value[int]{target, "N", parse, func(n int) string {
+		if n < lo {
+			return ""
+		}
+		return strconv.Itoa(n)
+	}}
+}
+
+// parseNumber accepts a number from lo to hi, which NaN is not.
+func parseNumber(text string, lo, hi float64) (float64, error) {
+	x, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(x >= lo && x <= hi) {
+		return 0, fmt.Errorf("use a number from %s to %s", decimal(lo), decimal(hi))
+	}
+	return x, nil
+}
+
+func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
+
+func numberValue(target *float64, kind string, lo, hi float64) pflag.Value {
+	return value[float64]{target, kind, func(text string) (float64, error) { return parseNumber(text, lo, hi) }, decimal}
+}
+
+// secondsValue is a number of seconds, or a duration such as 500ms or 2m.
+func secondsValue(target *time.Duration, lo, hi time.Duration) pflag.Value {
+	parse := func(text string) (time.Duration, error) {
+		if d, err := time.ParseDuration(text); err == nil {
+			text = decimal(d.Seconds())
+		}
+		seconds, err := parseNumber(text, lo.Seconds(), hi.Seconds())
+		return time.Duration(math.Round(seconds * float64(time.Second))), err
+	}
+	return value[time.Duration]{target, "SECONDS", parse, func(d time.Duration) string { return decimal(d.Seconds()) }}
+}
+
+func bytesValue(target *int64) pflag.Value {
+	return value[int64]{target, "SIZE", units.ParseBytes, plain[int64]}
+}
+
+// parseChoice returns a parser that accepts names and the keys of aliases, in
+// any case, and gives one of names.
+func parseChoice(names []string, aliases map[string]string) func(string) (string, error) {
+	return func(text string) (string, error) {
+		text = strings.ToLower(text)
+		if name, ok := aliases[text]; ok {
+			return name, nil
+		}
+		if !slices.Contains(names, text) {
+			return "", fmt.Errorf("%q is not one of %s", text, strings.Join(names, ", "))
+		}
+		return text, nil
+	}
+}
+
+// choiceValue is one of names.
+func choiceValue(target *string, names ...string) pflag.Value {
+	return value[string]{target, strings.Join(names, "|"), parseChoice(names, nil), plain[string]}
+}
+
+// listValue is a comma-separated list, with repeats dropped. If all is not nil,
+// the word "all" stands for it.
+func listValue[T comparable](target *[]T, parseItem func(string) (T, error), all []T) pflag.Value {
+	parse := func(text string) ([]T, error) {
+		if all != nil && strings.EqualFold(text, "all") {
+			return all, nil
+		}
+		var list []T
+		seen := map[T]bool{}
+		for word := range strings.SplitSeq(text, ",") {
+			if word = strings.TrimSpace(word); word == "" {
+				return nil, errors.New("the list has an empty item")
+			}
+			item, err := parseItem(word)
+			if err != nil {
+				return nil, err
+			}
+			if !seen[item] {
+				list, seen[item] = append(list, item), true
+			}
+		}
+		return list, nil
+	}
+	return value[[]T]{target, "LIST", parse, func(list []T) string { return strings.Join(names(list), ",") }}
+}
+
+// names returns each item as it prints.
+func names[T any](list []T) []string {
+	words := make([]string, len(list))
+	for i, item := range list {
+		words[i] = plain(item)
+	}
+	return words
+}
