@@ -1,0 +1,75 @@
+// Package launch knows MPI launchers: which one started this process, where its
+// library is, and how to start a job when none did. It makes no MPI calls.
+package launch
+
+import (
+	"os"
+	"strconv"
+)
+
+// A Family is a set of MPI implementations that share a binary interface.
+type Family int
+
+const (
+	Unknown Family = iota
+	OpenMPI
+	MPICH // also Intel MPI, MVAPICH and Cray MPICH
+)
+
+// A Launcher is what started this process, as the environment tells it.
+type Launcher struct {
+	Name    string
+	Rank    int
+	Size    int // 0 if the launcher does not say
+	Present bool
+	Family  Family // of the libraries that can join its jobs; Unknown if either may
+}
+
+// signatures lists the variables that launchers set. An mpirun inside a Slurm
+// step passes Slurm's on as well, so the order matters.
+var signatures = []struct {
+	name, rank, size string
+	family           Family
+}{
+	{"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", OpenMPI},
+	{"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", MPICH},
+	{"MVAPICH's mpirun_rsh", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", MPICH},
+	{"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", Unknown},
+}
+
+// Detect returns the launcher of this process. A batch script is not a launcher,
+// nor is a Slurm step of one task, which is usually an interactive shell.
+func Detect() Launcher {
+	for _, s := range signatures {
+		rank, hasRank := number(s.rank)
+		size, hasSize := number(s.size)
+		if !hasRank || !hasSize {
+			continue
+		}
+		l := Launcher{Name: s.name, Rank: rank, Size: size, Present: true, Family: s.family}
+		if s.family != OpenMPI && startedBySrun() {
+			if size == 1 {
+				return Launcher{}
+			}
+			l.Name, l.Family = "srun", Unknown
+		}
+		return l
+	}
+	if rank, ok := number("PMIX_RANK"); ok {
+		return Launcher{Name: "a PMIx launcher", Rank: rank, Present: true}
+	}
+	return Launcher{}
+}
+
+// startedBySrun tells srun, which can set PMI_RANK too, from an MPICH launcher inside a step.
+func startedBySrun() bool {
+	_, step := number("SLURM_STEP_NUM_TASKS")
+	_, hydra := number("MPI_LOCALRANKID")
+	_, rsh := number("MV2_COMM_WORLD_RANK")
+	return step && !hydra && !rsh
+}
+
+func number(variable string) (int, bool) {
+	n, err := strconv.Atoi(os.Getenv(variable))
+	return n, err == nil
+}

@@ -1,0 +1,122 @@
+package launch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// mpirunVariable names the environment variable that overrides the choice of launcher.
+const mpirunVariable = "YALI_MPIRUN"
+
+// An Mpirun is an installed launcher.
+type Mpirun struct {
+	Path   string
+	Family Family
+}
+
+// Find returns the launcher that $YALI_MPIRUN names, or else the first installed
+// one that suits $YALI_MPI_LIBRARY.
+func Find() (Mpirun, error) {
+	if name := os.Getenv(mpirunVariable); name != "" {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			return Mpirun{}, fmt.Errorf("%s: %w", mpirunVariable, err)
+		}
+		return identify(path), nil
+	}
+	want := familyOfLibrary(os.Getenv(LibraryVariable))
+	if m, ok := FindFamily(want); ok {
+		return m, nil
+	}
+	if want != Unknown {
+		return Mpirun{}, fmt.Errorf("no mpirun on PATH suits %s\nSet %s to that MPI's launcher",
+			os.Getenv(LibraryVariable), mpirunVariable)
+	}
+	return Mpirun{}, errors.New("no mpirun on PATH\n" +
+		"Install Open MPI or MPICH (Debian: apt install openmpi-bin), or set " + mpirunVariable)
+}
+
+// FindFamily returns the first installed launcher of a family; Unknown takes any.
+func FindFamily(want Family) (Mpirun, bool) {
+	for _, path := range mpirunPaths() {
+		if m := identify(path); want == Unknown || want == m.Family {
+			return m, true
+		}
+	}
+	return Mpirun{}, false
+}
+
+// mpirunPaths returns the installed launchers, starting with any beside the chosen library.
+func mpirunPaths() []string {
+	names := []string{
+		"mpirun", "mpiexec",
+		"mpirun.openmpi", "mpirun.mpich", // Debian
+		"/usr/lib64/openmpi/bin/mpirun", "/usr/lib64/mpich/bin/mpirun", // Red Hat
+	}
+	if library := os.Getenv(LibraryVariable); filepath.IsAbs(library) {
+		names = slices.Insert(names, 0, filepath.Join(library, "../../bin/mpirun"))
+	}
+	var paths []string
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// identify tells a launcher's family by the file behind it, or else by asking it.
+func identify(path string) Mpirun {
+	target, _ := filepath.EvalSymlinks(path)
+	switch filepath.Base(target) {
+	case "orterun":
+		return Mpirun{path, OpenMPI}
+	case "mpiexec.hydra":
+		return Mpirun{path, MPICH}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	ask := exec.CommandContext(ctx, path, "--version")
+	ask.WaitDelay = time.Second
+	answer, _ := ask.CombinedOutput()
+	says := func(word string) bool { return bytes.Contains(answer, []byte(word)) }
+	switch {
+	case says("Open MPI"), says("OpenRTE"):
+		return Mpirun{path, OpenMPI}
+	case says("HYDRA"), says("Intel(R) MPI"):
+		return Mpirun{path, MPICH}
+	}
+	return Mpirun{path, Unknown}
+}
+
+// Command returns a command that runs argv as ranks processes on this host, for
+// any user and any number of cores. The ranks inherit this process's CPUs, and
+// the command's Env.
+func (m Mpirun) Command(ranks int, argv ...string) *exec.Cmd {
+	var args, defaults []string
+	switch m.Family {
+	case OpenMPI:
+		args = []string{"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"}
+		if ranks > runtime.NumCPU() {
+			defaults = append(defaults, "OMPI_MCA_mpi_yield_when_idle=1")
+		}
+		if _, err := exec.LookPath("ssh"); err != nil {
+			// Open MPI wants a remote shell even when it has no use for one.
+			defaults = append(defaults, "OMPI_MCA_plm_rsh_agent=false")
+		}
+	case MPICH:
+		defaults = []string{"HYDRA_LAUNCHER=fork"}
+	}
+	cmd := exec.Command(m.Path, slices.Concat(args, []string{"-n", strconv.Itoa(ranks)}, argv)...)
+	cmd.Env = append(defaults, os.Environ()...) // the last of two values wins
+	return cmd
+}

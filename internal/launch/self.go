@@ -1,0 +1,136 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// selfVariable marks the ranks that Self started.
+const selfVariable = "YALI_SELF_LAUNCHED"
+
+// patience is how long signalled ranks get to end the job before the launcher is told to.
+const patience = time.Second
+
+// A JobError reports a job that ran and failed. Its ranks or its launcher have
+// already said why, so there is nothing to print.
+type JobError struct{ Code int }
+
+func (e *JobError) Error() string { return fmt.Sprintf("the job ended with exit code %d", e.Code) }
+
+// ExitCode returns the job's exit code.
+func (e *JobError) ExitCode() int { return e.Code }
+
+// Self runs this program as ranks processes under mpirun, on this process's
+// standard output and error, and waits for them. args is the whole command line;
+// the ranks see the base name of args[0]. Self returns nil if the job succeeded,
+// a *JobError if it failed, and another error if it could not be started.
+func Self(ranks int, args []string) error {
+	if launcher := os.Getenv(selfVariable); launcher != "" {
+		return fmt.Errorf("%s started this process without giving it a rank\n"+
+			"Set %s to the launcher of Open MPI or MPICH", launcher, mpirunVariable)
+	}
+	mpirun, err := Find()
+	if err != nil {
+		return fmt.Errorf("start %d ranks: %w", ranks, err)
+	}
+	program, remove, err := programNamed(args[0])
+	if err != nil {
+		return fmt.Errorf("start %d ranks: %w", ranks, err)
+	}
+	defer remove()
+	cmd := mpirun.Command(ranks, append([]string{program}, args[1:]...)...)
+	cmd.Env = append(cmd.Env, selfVariable+"="+mpirun.Path)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return supervise(cmd)
+}
+
+// programNamed returns a path to this executable with the base name of argv0,
+// and a function that removes whatever had to be made for it.
+func programNamed(argv0 string) (path string, remove func(), err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", nil, err
+	}
+	if path, err := exec.LookPath(argv0); err == nil && sameFile(path, self) {
+		path, err = filepath.Abs(path)
+		return path, func() {}, err
+	}
+	dir, err := os.MkdirTemp("", "yali-bench-")
+	if err != nil {
+		return "", nil, err
+	}
+	remove = func() { os.RemoveAll(dir) }
+	path = filepath.Join(dir, filepath.Base(argv0))
+	if err := os.Symlink(self, path); err != nil {
+		remove()
+		return "", nil, err
+	}
+	return path, remove, nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// supervise runs the launcher to its end. Signals go straight to the ranks,
+// because Open MPI would hold them for a second and turn them all into SIGTERM.
+func supervise(cmd *exec.Cmd) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	defer signal.Stop(signals)
+
+	// The kernel sends Pdeathsig when the thread that started the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the launcher: %w", err)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+
+	var first syscall.Signal
+	var overdue <-chan time.Time
+	for {
+		select {
+		case received := <-signals:
+			sig := received.(syscall.Signal)
+			if first == 0 {
+				overdue = time.After(patience)
+			}
+			first = cmp.Or(first, sig)
+			for _, pid := range copiesUnder(cmd.Process.Pid) {
+				syscall.Kill(pid, sig)
+			}
+		case <-overdue:
+			cmd.Process.Signal(syscall.SIGTERM)
+		case err := <-ended:
+			return outcome(err, first)
+		}
+	}
+}
+
+// outcome turns the launcher's end, and the signal that interrupted the job if any, into Self's result.
+func outcome(err error, interrupted syscall.Signal) error {
+	if interrupted != 0 {
+		return &JobError{128 + int(interrupted)}
+	}
+	failed, ok := errors.AsType[*exec.ExitError](err)
+	switch {
+	case !ok:
+		return err
+	case failed.Exited():
+		return &JobError{failed.ExitCode()}
+	}
+	return fmt.Errorf("the launcher died: %w", err)
+}

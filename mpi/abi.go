@@ -1,0 +1,67 @@
+package mpi
+
+import "yali-bench/internal/dl"
+
+// A constant is a predefined MPI handle. In Open MPI that is the address of a
+// symbol; in MPICH's interface it is a number.
+type constant struct {
+	symbol string
+	number uintptr
+}
+
+// constants is keyed by the names in mpi.h. A test checks it against both headers.
+var constants = map[string]constant{
+	"MPI_COMM_WORLD":    {"ompi_mpi_comm_world", 0x44000000},
+	"MPI_COMM_SELF":     {"ompi_mpi_comm_self", 0x44000001},
+	"MPI_ERRORS_RETURN": {"ompi_mpi_errors_return", 0x54000001},
+	"MPI_INFO_NULL":     {"ompi_mpi_info_null", 0x1c000000},
+	"MPI_BYTE":          {"ompi_mpi_byte", 0x4c00010d},
+	"MPI_INT8_T":        {"ompi_mpi_int8_t", 0x4c000137},
+	"MPI_INT32_T":       {"ompi_mpi_int32_t", 0x4c000439},
+	"MPI_INT64_T":       {"ompi_mpi_int64_t", 0x4c00083a},
+	"MPI_UINT8_T":       {"ompi_mpi_uint8_t", 0x4c00013b},
+	"MPI_UINT32_T":      {"ompi_mpi_uint32_t", 0x4c00043d},
+	"MPI_UINT64_T":      {"ompi_mpi_uint64_t", 0x4c00083e},
+	"MPI_FLOAT":         {"ompi_mpi_float", 0x4c00040a},
+	"MPI_DOUBLE":        {"ompi_mpi_double", 0x4c00080b},
+	"MPI_MAX":           {"ompi_mpi_op_max", 0x58000001},
+	"MPI_MIN":           {"ompi_mpi_op_min", 0x58000002},
+	"MPI_SUM":           {"ompi_mpi_op_sum", 0x58000003},
+	"MPI_PROD":          {"ompi_mpi_op_prod", 0x58000004},
+}
+
+const (
+	threadSerialized = 2    // MPI_THREAD_SERIALIZED in both interfaces
+	maxString        = 8192 // holds a version or an error string in both
+)
+
+// A status has room for an MPI_Status of either interface.
+type status [6]int32
+
+// An abi holds the values that differ between the two binary interfaces.
+type abi struct {
+	handles     map[string]uintptr // by the keys of constants
+	inPlace     uintptr            // MPI_IN_PLACE
+	typeShared  uintptr            // MPI_COMM_TYPE_SHARED
+	anySource   int                // MPI_ANY_SOURCE
+	sourceIndex int                // of MPI_SOURCE in a status
+}
+
+// abiOf tells the two interfaces apart by Open MPI's symbols.
+func abiOf(so *dl.Library) (abi, error) {
+	handles := map[string]uintptr{}
+	if _, err := so.Lookup(constants["MPI_COMM_WORLD"].symbol); err != nil {
+		for name, c := range constants {
+			handles[name] = c.number
+		}
+		return abi{handles: handles, inPlace: ^uintptr(0), typeShared: 1, anySource: -2, sourceIndex: 2}, nil
+	}
+	for name, c := range constants {
+		addr, err := so.Lookup(c.symbol)
+		if err != nil {
+			return abi{}, err
+		}
+		handles[name] = addr
+	}
+	return abi{handles: handles, inPlace: 1, typeShared: 0, anySource: -1, sourceIndex: 0}, nil
+}

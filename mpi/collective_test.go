@@ -1,0 +1,138 @@
+package mpi_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/mpitest"
+	"yali-bench/mpi"
+)
+
+// underEach runs body as a job under every installed MPI.
+func underEach(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm)) {
+	for _, l := range mpitest.Launchers(t) {
+		t.Run(l.Name, func(t *testing.T) { l.Run(t, ranks, body) })
+	}
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestCollectives(t *testing.T) {
+	underEach(t, 5, func(t *testing.T, world *mpi.Comm) {
+		t.Run("ranks know their hosts", func(t *testing.T) { testNames(t, world) })
+		t.Run("allgather takes any lengths and any number of ranks", func(t *testing.T) { testAllgather(t, world) })
+		t.Run("a split keeps order and world names", func(t *testing.T) { testSplit(t, world) })
+		t.Run("all learn the first failure", func(t *testing.T) { testAgree(t, world) })
+		t.Run("a failure in a group keeps its origin", func(t *testing.T) { testAgreeTwice(t, world) })
+		t.Run("agreeing on a time-out waits for nobody", func(t *testing.T) {
+			if world.Rank() != 2 {
+				return
+			}
+			if err := world.Agree("step", os.ErrDeadlineExceeded); err != os.ErrDeadlineExceeded {
+				t.Errorf("got %v", err)
+			}
+		})
+		t.Run("a value that cannot be encoded fails on all ranks", func(t *testing.T) {
+			value := []float64{0, 0, 0, math.NaN(), 0}[world.Rank()]
+			if _, err := mpi.Gather(world, "step", value); err == nil || !strings.Contains(err.Error(), "rank 3") {
+				t.Errorf("got %v", err)
+			}
+		})
+	})
+}
+
+func testNames(t *testing.T, world *mpi.Comm) {
+	host, err := os.Hostname()
+	must(t, err)
+	for rank := range 5 {
+		if want := fmt.Sprintf("rank %d (%s)", rank, host); world.Name(rank) != want || world.Node(rank) != 0 {
+			t.Errorf("got %s on node %d, want %s on node 0", world.Name(rank), world.Node(rank), want)
+		}
+	}
+	if name := world.Library(); !strings.Contains(name, "MPI") || strings.ContainsAny(name, "\n\t") {
+		t.Errorf("the library is called %q", name)
+	}
+}
+
+func testAllgather(t *testing.T, world *mpi.Comm) {
+	block := func(rank, scale int) []byte { return bytes.Repeat([]byte{byte(rank + 1)}, rank%3*scale) }
+	for cut := range 3 { // parts of 5, 1 and 4, 2 and 3 ranks
+		part, err := world.Split(min(max(cut-world.Rank(), 0), 1))
+		must(t, err)
+		for _, scale := range []int{0, 1, 300_000, 7} {
+			all, err := part.Allgather("step", block(part.Rank(), scale))
+			must(t, err)
+			for rank := range part.Size() {
+				if !bytes.Equal(all[rank], block(rank, scale)) {
+					t.Errorf("%d ranks, scale %d: rank %d's block is wrong", part.Size(), scale, rank)
+				}
+			}
+		}
+		must(t, part.Close())
+	}
+}
+
+func testSplit(t *testing.T, world *mpi.Comm) {
+	part, err := world.Split(-(world.Rank() % 2))
+	must(t, err)
+	got, err := mpi.Gather(part, "step", world.Rank())
+	must(t, err)
+	if want := [][]int{{0, 2, 4}, {1, 3}}[world.Rank()%2]; !slices.Equal(got, want) {
+		t.Errorf("my part holds %v, want %v", got, want)
+	}
+	if part.Name(part.Rank()) != world.Name(world.Rank()) {
+		t.Errorf("%s is called %s in its part", world.Name(world.Rank()), part.Name(part.Rank()))
+	}
+	must(t, part.Close())
+	must(t, part.Close())
+	if part.Barrier("step") == nil {
+		t.Error("a closed communicator took a barrier")
+	}
+}
+
+func testAgree(t *testing.T, world *mpi.Comm) {
+	must(t, world.Agree("step", nil))
+	var mine error
+	if world.Rank() >= 3 {
+		mine = exit.Errorf(world.Rank(), "broke %d", world.Rank())
+	}
+	checkAgreed(t, world, world.Agree("step", mine), mine)
+}
+
+func testAgreeTwice(t *testing.T, world *mpi.Comm) {
+	part, err := world.Split(world.Rank() % 2)
+	must(t, err)
+	var mine error
+	if world.Rank() == 3 {
+		mine = exit.Errorf(3, "broke 3")
+	}
+	checkAgreed(t, world, world.Agree("outer step", part.Agree("step", mine)), mine)
+	must(t, part.Close())
+}
+
+// checkAgreed checks that err is rank 3's failure.
+func checkAgreed(t *testing.T, world *mpi.Comm, err, mine error) {
+	t.Helper()
+	agreed, ok := errors.AsType[*mpi.AgreedError](err)
+	if !ok || agreed.Rank != 3 || exit.Code(err) != 3 || err.Error() != world.Name(3)+": step: broke 3" {
+		t.Fatalf("got %v, with exit code %d", err, exit.Code(err))
+	}
+	if world.Rank() != 3 {
+		mine = nil
+	}
+	if agreed.Unwrap() != mine {
+		t.Errorf("the cause is %v, want %v", agreed.Unwrap(), mine)
+	}
+}

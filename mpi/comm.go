@@ -1,0 +1,133 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"time"
+	"unsafe"
+)
+
+// A Comm is a communicator: the world, or a part of it. All of its ranks must
+// make its collective calls in the same order.
+type Comm struct {
+	p          *process
+	handle     uintptr
+	rank       int
+	worldRanks []int // by rank
+	scratch    scratch
+	refusal    error // why the communicator cannot be used: a time-out, or errClosed
+}
+
+var errClosed = errors.New("the MPI communicator is closed")
+
+// Rank returns this process's rank in c.
+func (c *Comm) Rank() int { return c.rank }
+
+// Size returns the number of ranks in c.
+func (c *Comm) Size() int { return len(c.worldRanks) }
+
+// Name describes a rank of c by its rank in the world and its host: "rank 3 (node7)".
+func (c *Comm) Name(rank int) string { return rankName(c.worldRanks[rank], c.Host(rank)) }
+
+func rankName(rank int, host string) string {
+	if host == "" { // only until the ranks have met
+		return fmt.Sprintf("rank %d", rank)
+	}
+	return fmt.Sprintf("rank %d (%s)", rank, host)
+}
+
+// Host returns the host name of a rank of c.
+func (c *Comm) Host(rank int) string { return c.p.members[c.worldRanks[rank]].Host }
+
+// Node returns the index of the shared-memory node that a rank of c runs on.
+// The world's nodes are numbered from 0, in the order of their lowest ranks.
+func (c *Comm) Node(rank int) int { return c.p.members[c.worldRanks[rank]].Node }
+
+// Library returns the MPI library's name and version, on one line.
+func (c *Comm) Library() string { return c.p.version }
+
+// CUDAAware reports whether the MPI library says that it takes GPU memory.
+func (c *Comm) CUDAAware() bool { return c.p.cudaAware() }
+
+// Split returns a communicator of the ranks that gave the same color, in their
+// order in c. It is collective.
+func (c *Comm) Split(color int) (*Comm, error) {
+	const what = "split the ranks into groups"
+	colors, err := Gather(c, what, color)
+	if err != nil {
+		return nil, err
+	}
+	part := &Comm{p: c.p}
+	lowest := c.rank // stands in for the color, which MPI wants small and not negative
+	for rank, other := range colors {
+		if other != color {
+			continue
+		}
+		if rank == c.rank {
+			part.rank = part.Size()
+		}
+		lowest = min(lowest, rank)
+		part.worldRanks = append(part.worldRanks, c.worldRanks[rank])
+	}
+	err = c.block(what, func() error {
+		return c.p.call(c.p.commSplit, c.handle, uintptr(lowest), uintptr(c.rank), uintptr(unsafe.Pointer(&part.handle)))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return part, nil
+}
+
+// Close frees a communicator that Split made. On the world it waits for all ranks
+// and shuts MPI down. After a time-out it returns that error and waits for nobody.
+// Closing twice does nothing.
+func (c *Comm) Close() error {
+	if c.refusal == errClosed {
+		return nil
+	}
+	var err error
+	if p := c.p; c.handle == p.handles["MPI_COMM_WORLD"] {
+		err = c.finalize()
+	} else {
+		err = c.block("MPI_Comm_free", func() error { return p.call(p.commFree, uintptr(unsafe.Pointer(&c.handle))) })
+	}
+	if err != nil {
+		return err
+	}
+	c.scratch.release(c.p.library)
+	c.refusal = errClosed
+	return nil
+}
+
+func (c *Comm) finalize() error {
+	// The barrier can name a missing rank, which MPI_Finalize cannot.
+	if err := c.Barrier("shut MPI down"); err != nil {
+		return err
+	}
+	defer c.p.watchdog.stop()
+	return c.block("MPI_Finalize", func() error {
+		c.p.running.Store(false)
+		return c.p.call(c.p.finalize)
+	})
+}
+
+// Abort ends every rank of the job, and the launcher reports code. Any goroutine
+// may call it, at any time. It does not return.
+func (c *Comm) Abort(code int) { c.p.abortJob(code) }
+
+const (
+	// flushTime lets MPICH's launcher pass on a last message, which it drops once it hears of the abort.
+	flushTime = 50 * time.Millisecond
+	// abortTime bounds MPI_Abort, which may wait for the launcher or for a lock that a stalled call holds.
+	abortTime = 250 * time.Millisecond
+)
+
+func (p *process) abortJob(code int) {
+	if p.running.Swap(false) {
+		time.Sleep(flushTime)
+		go p.call(p.abort, p.handles["MPI_COMM_WORLD"], uintptr(code))
+	}
+	time.Sleep(abortTime)
+	os.Exit(code)
+}

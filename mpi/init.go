@@ -1,0 +1,193 @@
+// Package mpi is the part of MPI that a benchmark needs, loaded at run time so
+// that one binary runs under Open MPI and under any MPI with MPICH's binary
+// interface.
+//
+// No wait lasts longer than [Options.Timeout]. Most return an error that matches
+// [os.ErrDeadlineExceeded] and names the missing ranks; the communicator then
+// refuses further waits, and the caller ends the job with [Comm.Abort]. The few
+// MPI calls that cannot be interrupted are watched instead: if one stalls, the
+// process says so on standard error and ends the job with exit code 4.
+//
+// Unless a method says otherwise, only one goroutine at a time may use the package.
+package mpi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"yali-bench/internal/launch"
+)
+
+// Options configure [Init]. The zero value is ready to use.
+type Options struct {
+	// Library is the name or path of libmpi. The default is $YALI_MPI_LIBRARY,
+	// or else the library that suits the launcher.
+	Library string
+	// Timeout is the longest wait for a peer. Zero means a minute, and a negative
+	// value no limit. Starting MPI is always allowed five seconds.
+	Timeout time.Duration
+	// OnStall, if set, runs on another goroutine before a stalled MPI call ends
+	// the job. It must not call MPI, and should return within half a second.
+	OnStall func(error)
+}
+
+const (
+	defaultTimeout = time.Minute
+	leastStartTime = 5 * time.Second
+	noLimit        = 100 * 365 * 24 * time.Hour
+)
+
+// A process is this process's use of MPI, which all its communicators share.
+type process struct {
+	*library
+	timeout  time.Duration
+	watchdog *watchdog
+	running  atomic.Bool // between MPI_Init and MPI_Finalize
+	rank     int         // in the world
+	members  []member    // by world rank
+}
+
+// A member says where a rank of the world runs.
+type member struct {
+	Host string
+	Node int
+}
+
+var initialised atomic.Bool
+
+// Init starts MPI and returns the world. A process may call it once. It locks the
+// calling goroutine to its thread, and leaves Go's signal handlers in place.
+func Init(o Options) (*Comm, error) {
+	if initialised.Swap(true) {
+		return nil, errors.New("start MPI: a process can do so only once")
+	}
+	runtime.LockOSThread()
+	launcher := launch.Detect()
+	handlers := saveSignalHandlers()
+	defer handlers.restore()
+	lib, err := load(cmp.Or(o.Library, os.Getenv(launch.LibraryVariable)), launcher)
+	if err != nil {
+		return nil, err
+	}
+	handlers.restore()
+
+	timeout := cmp.Or(o.Timeout, defaultTimeout)
+	if timeout < 0 {
+		timeout = noLimit
+	}
+	p := &process{library: lib, timeout: max(timeout, leastStartTime)}
+	p.watchdog = startWatchdog(timeout, o.OnStall, p.abortJob)
+	world, err := p.start(launcher)
+	if err != nil {
+		return nil, err
+	}
+	p.timeout = timeout
+	return world, nil
+}
+
+func (p *process) start(launcher launch.Launcher) (*Comm, error) {
+	host, _ := os.Hostname()
+	peers := "another rank"
+	if launcher.Size == 2 {
+		peers = fmt.Sprintf("rank %d", 1-launcher.Rank)
+	}
+	s := &site{rank: rankName(launcher.Rank, host), what: "MPI_Init", peers: peers, limit: p.timeout}
+	p.watchdog.enter(s)
+	err := p.call(p.initThread, 0, 0, threadSerialized, uintptr(unsafe.Pointer(new(int32))))
+	p.watchdog.leave()
+	if err != nil {
+		return nil, err
+	}
+	p.running.Store(true)
+
+	// Errors that belong to no communicator go to the world before MPI 4, and to MPI_COMM_SELF since.
+	for _, comm := range []string{"MPI_COMM_WORLD", "MPI_COMM_SELF"} {
+		if err := p.call(p.setErrhandler, p.handles[comm], p.handles["MPI_ERRORS_RETURN"]); err != nil {
+			return nil, err
+		}
+	}
+	world, err := p.openWorld()
+	if err != nil {
+		return nil, err
+	}
+	if launcher.Size != 0 && launcher.Size != world.Size() {
+		return nil, errors.Join(p.wrongLauncher(launcher, world.Size()), world.Close())
+	}
+	return world, world.meet(host)
+}
+
+func (p *process) openWorld() (*Comm, error) {
+	handle := p.handles["MPI_COMM_WORLD"]
+	rank, size := new(int32), new(int32)
+	err := errors.Join(
+		p.call(p.commRank, handle, uintptr(unsafe.Pointer(rank))),
+		p.call(p.commSize, handle, uintptr(unsafe.Pointer(size))))
+	if err != nil {
+		return nil, err
+	}
+	p.rank, p.members = int(*rank), make([]member, *size)
+	world := &Comm{p: p, handle: handle, rank: p.rank, worldRanks: make([]int, *size)}
+	for i := range world.worldRanks {
+		world.worldRanks[i] = i
+	}
+	return world, nil
+}
+
+func (p *process) wrongLauncher(launcher launch.Launcher, size int) error {
+	advice := "Use the mpirun that came with that library, or set " + launch.LibraryVariable + " to the launcher's libmpi"
+	if launcher.Name == "srun" {
+		advice = "Give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, or use mpirun"
+	}
+	return fmt.Errorf("%s started %d tasks, but %s (%s) sees %d\n%s",
+		launcher.Name, launcher.Size, p.version, p.so.Name, size, advice)
+}
+
+// meet tells every rank of the world where the others run.
+func (c *Comm) meet(host string) error {
+	const what = "find the ranks that share a host"
+	p := c.p
+	hosts, err := c.Allgather(what, []byte(host))
+	if err != nil {
+		return err
+	}
+	for rank, host := range hosts {
+		p.members[rank].Host = string(host)
+	}
+	leader, err := c.nodeLeader(what)
+	if err != nil {
+		return err
+	}
+	leaders, err := Gather(c, what, leader)
+	if err != nil {
+		return err
+	}
+	nodes := slices.Compact(slices.Sorted(slices.Values(leaders)))
+	for rank, leader := range leaders {
+		p.members[rank].Node, _ = slices.BinarySearch(nodes, leader)
+	}
+	return nil
+}
+
+// nodeLeader returns the lowest rank of the world that can share memory with this one.
+func (c *Comm) nodeLeader(what string) (int, error) {
+	p := c.p
+	node, leader := new(uintptr), new(int32(c.rank))
+	err := c.block(what, func() error {
+		err := p.call(p.commSplitType, c.handle, p.typeShared, 0, p.handles["MPI_INFO_NULL"], uintptr(unsafe.Pointer(node)))
+		if err != nil {
+			return err
+		}
+		return errors.Join(
+			p.call(p.allreduce, p.inPlace, uintptr(unsafe.Pointer(leader)), 1,
+				p.handles["MPI_INT32_T"], p.handles["MPI_MIN"], *node),
+			p.call(p.commFree, uintptr(unsafe.Pointer(node))))
+	})
+	return int(*leader), err
+}

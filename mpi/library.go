@@ -1,0 +1,113 @@
+package mpi
+
+import (
+	"fmt"
+	"strings"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/dl"
+	"yali-bench/internal/launch"
+)
+
+// A function is a C function that takes integers and pointers.
+type function struct {
+	name string
+	addr uintptr
+}
+
+// A library is a loaded MPI.
+type library struct {
+	abi
+	so      *dl.Library
+	version string
+
+	initThread, finalize, abort, getVersion, errorString, setErrhandler function
+	commRank, commSize, commSplit, commSplitType, commFree              function
+	isend, irecv, iprobe, getCount, ibarrier, test, allreduce           function
+	realloc, free                                                       function
+}
+
+// load opens the library at path, or if that is empty the one that suits the launcher.
+func load(path string, launcher launch.Launcher) (*library, error) {
+	names := []string{path}
+	if path == "" {
+		names = launcher.Libraries()
+	}
+	so, err := dl.Open(names...)
+	if err != nil {
+		return nil, fmt.Errorf("load MPI: %w\nInstall the launcher's MPI runtime, or set %s to its libmpi",
+			err, launch.LibraryVariable)
+	}
+	l := &library{so: so}
+	if err := l.bind(); err != nil {
+		return nil, fmt.Errorf("load MPI: %w\nSet %s to the libmpi of Open MPI 4 or later, or of MPICH",
+			err, launch.LibraryVariable)
+	}
+	return l, nil
+}
+
+func (l *library) bind() (err error) {
+	for _, s := range []struct {
+		f    *function
+		name string
+	}{
+		{&l.initThread, "MPI_Init_thread"}, {&l.finalize, "MPI_Finalize"}, {&l.abort, "MPI_Abort"},
+		{&l.getVersion, "MPI_Get_library_version"}, {&l.errorString, "MPI_Error_string"},
+		{&l.setErrhandler, "MPI_Comm_set_errhandler"},
+		{&l.commRank, "MPI_Comm_rank"}, {&l.commSize, "MPI_Comm_size"}, {&l.commFree, "MPI_Comm_free"},
+		{&l.commSplit, "MPI_Comm_split"}, {&l.commSplitType, "MPI_Comm_split_type"},
+		{&l.isend, "MPI_Isend"}, {&l.irecv, "MPI_Irecv"}, {&l.iprobe, "MPI_Iprobe"},
+		{&l.getCount, "MPI_Get_count"}, {&l.ibarrier, "MPI_Ibarrier"}, {&l.test, "MPI_Test"},
+		{&l.allreduce, "MPI_Allreduce"},
+		{&l.realloc, "realloc"}, {&l.free, "free"},
+	} {
+		s.f.name = s.name
+		if s.f.addr, err = l.so.Lookup(s.name); err != nil {
+			return err
+		}
+	}
+	if l.abi, err = abiOf(l.so); err != nil {
+		return err
+	}
+	text, length := new([maxString]byte), new(int32)
+	err = l.call(l.getVersion, uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(length)))
+	l.version = shortVersion(unix.ByteSliceToString(text[:]))
+	return err
+}
+
+// shortVersion cuts MPI_Get_library_version's text down to the name and the version.
+func shortVersion(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	line, _, _ = strings.Cut(line, ",")
+	return strings.Join(strings.Fields(strings.Replace(line, "Version:", "", 1)), " ")
+}
+
+// call calls an MPI function and turns its result into an error.
+//
+//go:uintptrescapes
+func (l *library) call(f function, args ...uintptr) error {
+	result, _, _ := purego.SyscallN(f.addr, args...)
+	return l.check(f, int32(result))
+}
+
+func (l *library) check(f function, result int32) error {
+	if result == 0 {
+		return nil
+	}
+	text, length := new([maxString]byte), new(int32)
+	purego.SyscallN(l.errorString.addr, uintptr(result), uintptr(unsafe.Pointer(text)), uintptr(unsafe.Pointer(length)))
+	return fmt.Errorf("%s: %s", f.name, strings.Join(strings.Fields(unix.ByteSliceToString(text[:])), " "))
+}
+
+// cudaAware asks the library whether it takes GPU memory. One that cannot be asked is taken not to.
+func (l *library) cudaAware() bool {
+	query, err := l.so.Lookup("MPIX_Query_cuda_support")
+	if err != nil {
+		return false
+	}
+	answer, _, _ := purego.SyscallN(query)
+	return int32(answer) == 1
+}

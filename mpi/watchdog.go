@@ -1,0 +1,98 @@
+package mpi
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"yali-bench/internal/exit"
+)
+
+// A site describes a blocking MPI call, for the message if it stalls.
+type site struct {
+	rank, what, peers string
+	limit             time.Duration
+}
+
+// A watchdog ends the job when a blocking call lasts too long. Callers only count
+// their entries and exits; a goroutine looks at the count now and then. It gets to
+// run even with GOMAXPROCS=1, since a call into C gives up its processor.
+type watchdog struct {
+	steps   atomic.Uint64 // odd during a call
+	site    atomic.Pointer[site]
+	stopped chan struct{}
+}
+
+func startWatchdog(timeout time.Duration, onStall func(error), abort func(code int)) *watchdog {
+	w := &watchdog{stopped: make(chan struct{})}
+	go func() {
+		s := w.watch(min(max(timeout/10, 10*time.Millisecond), 250*time.Millisecond))
+		if s == nil {
+			return
+		}
+		err := &timeoutError{s.what, s.peers, s.limit}
+		if onStall != nil {
+			onStall(err)
+		}
+		fmt.Fprintf(os.Stderr, "%s: %s: %v\n", filepath.Base(os.Args[0]), s.rank, err)
+		abort(exit.Timeout)
+	}()
+	return w
+}
+
+func (w *watchdog) enter(s *site) {
+	if w.site.Load() != s {
+		w.site.Store(s)
+	}
+	w.steps.Add(1)
+}
+
+func (w *watchdog) leave() { w.steps.Add(1) }
+
+func (w *watchdog) stop() { close(w.stopped) }
+
+// watch returns the site of a stalled call, or nil once stopped. It counts ticks
+// and not the clock, so that a job that is suspended as a whole can be resumed.
+func (w *watchdog) watch(period time.Duration) *site {
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	var last uint64
+	var waited time.Duration
+	for {
+		select {
+		case <-w.stopped:
+			return nil
+		case <-ticker.C:
+		}
+		if steps := w.steps.Load(); steps != last || steps%2 == 0 {
+			last, waited = steps, 0
+			continue
+		}
+		waited += period
+		if s := w.site.Load(); waited >= s.limit {
+			return s
+		}
+	}
+}
+
+// siteOf describes a blocking collective call on c. Nothing can be asked of MPI
+// while it lasts, so the missing rank is known only if there is no other.
+func (c *Comm) siteOf(what string) *site {
+	peers := "another rank"
+	if c.Size() == 2 {
+		peers = c.Name(1 - c.rank)
+	}
+	return &site{rank: c.Name(c.rank), what: what, peers: peers, limit: c.p.timeout}
+}
+
+// block runs calls, which make blocking MPI calls on c, under the watchdog.
+func (c *Comm) block(what string, calls func() error) error {
+	if c.refusal != nil {
+		return c.refusal
+	}
+	c.p.watchdog.enter(c.siteOf(what))
+	defer c.p.watchdog.leave()
+	return calls()
+}
