@@ -1,0 +1,78 @@
+package topology
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/nvml"
+	"yali-bench/mpi"
+	"yali-bench/results"
+)
+
+// A description is one rank's part of the environment.
+type description struct {
+	PID int
+	End End
+	// Software comes from rank 0 alone, so that all ranks return the same.
+	Software *results.Environment `json:",omitempty"`
+}
+
+// Describe returns, the same on every rank, all of the environment but NCCL and
+// ScratchBytes. It is collective over the communicator that was placed.
+func (p *Placement) Describe(world *mpi.Comm) (results.Environment, error) {
+	mine := description{PID: os.Getpid(), End: p.End()}
+	if p.rank == 0 {
+		mine.Software = new(Software(p.GPU != nil))
+		mine.Software.MPI = world.Library()
+	}
+	all, err := mpi.Gather(world, "describe the environment", mine)
+	if err != nil {
+		return results.Environment{}, err
+	}
+	env := *all[0].Software
+	env.Sharing, env.Groups = p.Sharing, p.Groups
+	nodes, links := map[int]bool{}, map[string]bool{}
+	for rank, v := range p.job.surveys {
+		nodes[v.Node] = true
+		env.Ranks = append(env.Ranks, describeRank(results.Rank{Rank: rank, Host: world.Host(rank), PID: all[rank].PID}, v, p.job.gpus[rank]))
+		for _, peer := range p.job.group(rank) {
+			if link := Link(all[rank].End, all[peer].End); peer > rank && link != "" {
+				links[link] = true
+			}
+		}
+	}
+	env.Hosts, env.Link = len(nodes), strings.Join(slices.Sorted(maps.Keys(links)), ", ")
+	return env, nil
+}
+
+// describeRank adds a rank's CPUs, and its GPU unless that is zero, to r.
+func describeRank(r results.Rank, v survey, g gpu) results.Rank {
+	r.Affinity = v.CPUs
+	if g.UUID != "" {
+		r.GPU, r.UUID, r.PCI, r.Ordinal, r.NUMA = g.Name, g.UUID, g.PCI, &g.Ordinal, g.NUMA
+	}
+	return r
+}
+
+// Software returns the part of the environment that needs no MPI and no peers.
+func Software(onGPU bool) results.Environment {
+	env := results.Environment{Device: Host, CPU: thisSystem.cpuModel(), Variables: recordedVariables(os.Environ())}
+	if onGPU {
+		env.Device, env.CUDA, env.Driver = CUDA, cuda.VersionString(), thisSystem.driverVersion()
+		if env.Driver == "" {
+			env.Driver, _ = nvml.DriverVersion()
+		}
+	}
+	return env
+}
+
+var driverPattern = regexp.MustCompile(`\b\d{3,}\.\d+(\.\d+)?\b`)
+
+// driverVersion asks the kernel, which is far quicker than starting NVML.
+func (s system) driverVersion() string {
+	return driverPattern.FindString(s.text("sys/module/nvidia/version") + "\n" + s.text("proc/driver/nvidia/version"))
+}
