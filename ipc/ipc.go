@@ -1,0 +1,192 @@
+// Package ipc allocates memory that the other ranks of a host can map: GPU
+// memory through CUDA IPC, and host memory through memfd.
+//
+// Share and Close are collective, and fail on every rank or on none.
+package ipc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+
+	"yali-bench/internal/fault"
+	"yali-bench/mpi"
+)
+
+// A Kind is where a region's memory lives.
+type Kind uint8
+
+// The kinds of memory.
+const (
+	Host Kind = iota
+	CUDA      // on the GPU of the current context; a process keeps to one GPU
+)
+
+// maxBytes is beyond any machine, and keeps sums of sizes from overflowing.
+const maxBytes = 1 << 48
+
+// A memory is one rank's side of a region.
+type memory interface {
+	// allocate returns zeroed memory, and the handle by which peers know it.
+	allocate(bytes int64) (addr uintptr, handle []byte, err error)
+	// offer lets the rank with the given handle open this rank's memory.
+	offer(handle []byte) error
+	// open maps the memory of a rank that has made its offer.
+	open(handle []byte) (uintptr, error)
+	// unmap undoes open.
+	unmap(addr uintptr) error
+	// free undoes as much of allocate as succeeded.
+	free() error
+
+	// write and read reach this rank's own memory.
+	write(addr uintptr, data []byte) error
+	read(data []byte, addr uintptr) error
+	// move copies words by the loads and stores that an algorithm would use.
+	move(words []wordCopy) error
+}
+
+// A Region is one allocation on each rank, all mapped into this process.
+type Region struct {
+	comm   *mpi.Comm
+	memory memory    // nil once closed
+	addrs  []uintptr // by rank; zero until mapped
+}
+
+// An export is what a rank tells its peers about its allocation.
+type export struct {
+	Kind   Kind
+	Bytes  int64
+	Handle []byte
+	Token  uint64 // what the probe must find there
+}
+
+// Share allocates bytes of zeroed, page-aligned memory on every rank of c and
+// maps all of it on every rank. It proves each mapping with a load and a store.
+// The ranks must be on one host, and ask for the same kind and size.
+func Share(c *mpi.Comm, k Kind, bytes int64) (*Region, error) {
+	r := &Region{comm: c, memory: new(hostMemory), addrs: make([]uintptr, c.Size())}
+	if k == CUDA {
+		r.memory = new(cudaMemory)
+	}
+	if err := r.connect(export{Kind: k, Bytes: bytes, Token: rand.Uint64() | 1}); err != nil {
+		_ = r.Close() // the first failure is the one to report
+		return nil, err
+	}
+	return r, nil
+}
+
+// Addr returns the address of rank's allocation in this process.
+func (r *Region) Addr(rank int) uintptr { return r.addrs[rank] }
+
+// Close unmaps the peers' memory, waits until they have unmapped this rank's,
+// and frees that. Nothing may be using the region. If a peer does not answer,
+// this rank's memory stays until the process ends.
+func (r *Region) Close() error {
+	m := r.memory
+	if m == nil {
+		return nil
+	}
+	r.memory = nil
+	var failed error
+	for rank, addr := range r.addrs {
+		if rank != r.comm.Rank() && addr != 0 {
+			failed = cmp.Or(failed, m.unmap(addr))
+		}
+	}
+	clear(r.addrs)
+	if err := r.comm.Agree("unmap the peers' memory", failed); err != nil {
+		return err
+	}
+	return r.comm.Agree("free shared memory", m.free())
+}
+
+func (r *Region) connect(mine export) error {
+	c := r.comm
+	if err := c.Agree(fmt.Sprintf("allocate %d bytes to share", mine.Bytes), r.allocate(&mine)); err != nil {
+		return err
+	}
+	all, err := mpi.Gather(c, "exchange memory handles", mine)
+	if err != nil {
+		return err
+	}
+	for _, step := range []struct {
+		what string
+		do   func([]export) error
+	}{
+		{"offer memory to the peers", r.offer},
+		{"map the peers' memory", r.open},
+		{"probe the peers' memory", r.probe},
+		{"check the probe", r.checkProbe},
+	} {
+		if err := c.Agree(step.what, step.do(all)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// allocate fills in mine.Handle.
+func (r *Region) allocate(mine *export) (err error) {
+	c := r.comm
+	switch {
+	case mine.Kind > CUDA:
+		return fmt.Errorf("unknown kind of memory %d", mine.Kind)
+	case mine.Bytes < 1 || mine.Bytes > maxBytes:
+		return errors.New("the size is out of range")
+	case fault.Enabled && allocationFails(c.Rank()):
+		return errors.New("out of memory (injected fault)")
+	case mine.Kind == Host:
+		if err := fitsHost(mine.Bytes, c.Size()); err != nil {
+			return err
+		}
+	}
+	if r.addrs[c.Rank()], mine.Handle, err = r.memory.allocate(max(mine.Bytes, probeBytes(c.Size()))); err != nil {
+		return err
+	}
+	return r.plantToken(mine.Token)
+}
+
+func (r *Region) offer(all []export) error {
+	c, me := r.comm, r.comm.Rank()
+	for peer, theirs := range all {
+		switch {
+		case peer == me:
+		case c.Node(peer) != c.Node(me):
+			return fmt.Errorf("%s is on another host", c.Name(peer))
+		case theirs.Kind != all[me].Kind:
+			return fmt.Errorf("%s asked for another kind of memory", c.Name(peer))
+		case theirs.Bytes != all[me].Bytes:
+			return fmt.Errorf("%s asked for %d bytes, and this rank for %d", c.Name(peer), theirs.Bytes, all[me].Bytes)
+		default:
+			if err := r.memory.offer(theirs.Handle); err != nil {
+				return fmt.Errorf("reach %s: %w", c.Name(peer), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Region) open(all []export) error {
+	for peer, theirs := range all {
+		if peer == r.comm.Rank() {
+			continue
+		}
+		addr, err := r.memory.open(theirs.Handle)
+		if err != nil {
+			return fmt.Errorf("open the buffer of %s: %w", r.comm.Name(peer), err)
+		}
+		r.addrs[peer] = addr
+	}
+	return nil
+}
+
+// allocations counts calls of Share, for the alloc=N fault.
+var allocations int
+
+func allocationFails(rank int) bool {
+	allocations++
+	nth, ok := fault.Lookup("alloc", rank)
+	return ok && cmp.Or(nth, "1") == strconv.Itoa(allocations)
+}
