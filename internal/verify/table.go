@@ -1,0 +1,59 @@
+package verify
+
+import (
+	"encoding/binary"
+
+	"yali-bench/kernels"
+)
+
+// These constants, mix, window and guardByte have twins in check.cu.
+const (
+	tableCases  = 2048
+	runElements = 128
+)
+
+// A table holds one rank's columns of the cases. Each column goes on with its
+// own first run, so that a window never wraps.
+type table struct{ input, result, poison []byte }
+
+func newTable(r recipe, rank int) *table {
+	t, size := new(table), r.typ.Size()
+	add := func(column []byte, bits uint64) []byte {
+		return binary.LittleEndian.AppendUint64(column, bits)[:len(column)+size]
+	}
+	for inputs, result := range r.cases() {
+		t.input, t.result, t.poison = add(t.input, inputs[rank]), add(t.result, result), add(t.poison, ^result)
+	}
+	for _, column := range []*[]byte{&t.input, &t.result, &t.poison} {
+		*column = append(*column, (*column)[:runElements*size]...)
+	}
+	return t
+}
+
+// A span is one message and what it should hold.
+type span struct {
+	addr    uintptr
+	count   int64
+	typ     kernels.Type
+	column  []byte // nil leaves the elements alone
+	call    uint64
+	key     uint64 // places the windows
+	guarded bool
+}
+
+// mix is a bijection in which every bit affects every other.
+func mix(x uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	x = ((x ^ x>>32) + 1) * odd
+	x = (x ^ x>>29) * odd
+	return x ^ x>>32
+}
+
+// window returns the case at which a run starts.
+func window(key uint64, run int64) int { return int(mix(key+uint64(run)) % tableCases) }
+
+// guardByte is never zero. It differs between neighbouring ranks, so that an
+// overrun which only copies or reduces the peers' guards still shows.
+func guardByte(addr uintptr, salt byte) byte { return (byte(addr)*74 + salt) | 1 }
+
+func guardSalt(rank int) byte { return byte(rank * 38) }
