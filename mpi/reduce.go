@@ -3,8 +3,6 @@ package mpi
 import (
 	"errors"
 	"fmt"
-
-	"github.com/ebitengine/purego"
 )
 
 var datatypes = map[string]struct {
@@ -56,14 +54,4 @@ func (c *Comm) Reducer(datatype, op string, count int64) (func(dst, src uintptr)
 		}
 		return nil
 	}, nil
-}
-
-type cCall struct {
-	fn   uintptr
-	args [6]uintptr
-}
-
-func (c *cCall) run() int32 {
-	result, _, _ := purego.SyscallN(c.fn, c.args[:]...)
-	return int32(result)
 }
