@@ -1,0 +1,82 @@
+package kernels
+
+import "fmt"
+
+// A Loop reduces in the host's memory. It combines bytes from each of srcs, in
+// that order, and writes the result to each of dsts in the same pass.
+//
+// The addresses are aligned to an element and outside Go's heap and stacks, and
+// a destination is equal to a source or disjoint from it. The first cold
+// destinations will not be read soon, so their stores may bypass the cache. On
+// return all stores are ordered as plain ones are.
+//
+// A Loop allocates nothing. It cannot be preempted, so cut long work into chunks.
+type Loop func(dsts, srcs []uintptr, bytes int64, cold int)
+
+// HostLoop returns the fastest Loop that this CPU has. Avg divides by ranks.
+// With Uint8, Sum and one source, it is a copy.
+func HostLoop(t Type, op Op, ranks int) Loop { return newLoop(t, op, ranks, bestLevel()) }
+
+// Reducer is HostLoop for one destination and count elements.
+func Reducer(t Type, op Op, ranks int) func(dst uintptr, srcs []uintptr, count int64) {
+	loop := HostLoop(t, op, ranks)
+	return func(dst uintptr, srcs []uintptr, count int64) {
+		loop([]uintptr{dst}, srcs, count*int64(t.Size()), 0)
+	}
+}
+
+// A level is an instruction set. A CPU that has one has those before it.
+type level uint8
+
+const (
+	portable level = iota
+	avx2
+	avx512
+)
+
+// lineBytes is a cache line, the unit of a vectorLoop.
+const lineBytes = 64
+
+// A vectorLoop does the whole lines from offset at to end, at least one. The cold
+// destinations must be aligned to a line there. A divisor of zero means none.
+type vectorLoop func(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+
+func newLoop(t Type, op Op, ranks int, l level) Loop {
+	if int(t) >= len(types) || int(op) >= len(opNames) || ranks < 1 {
+		panic(fmt.Sprintf("kernels: no loop for %v %v over %d ranks", t, op, ranks))
+	}
+	scalar, vector := scalarLoopFor(t, op, ranks), vectorLoopFor(t, op, l)
+	if vector == nil {
+		return func(dsts, srcs []uintptr, bytes int64, _ int) { scalar(dsts, srcs, 0, uintptr(bytes)) }
+	}
+	divisor := 0
+	if op == Avg {
+		divisor = ranks
+	}
+	return func(dsts, srcs []uintptr, bytes int64, cold int) {
+		at, end := uintptr(0), uintptr(bytes)
+		if cold > 0 {
+			cold = alignedAlike(dsts[:cold])
+			if at = min(end, -dsts[0]%lineBytes); at > 0 {
+				scalar(dsts, srcs, 0, at)
+			}
+		}
+		if lines := (end - at) &^ (lineBytes - 1); lines > 0 {
+			vector(dsts, srcs, at, at+lines, cold, divisor)
+			at += lines
+		}
+		if at < end {
+			scalar(dsts, srcs, at, end)
+		}
+	}
+}
+
+// alignedAlike counts the leading addresses that are equally far into a line.
+func alignedAlike(addrs []uintptr) int {
+	for i, addr := range addrs {
+		if (addr-addrs[0])%lineBytes != 0 {
+			return i
+		}
+	}
+	return len(addrs)
+}

@@ -1,0 +1,118 @@
+package kernels
+
+import (
+	"unsafe"
+
+	"yali-bench/internal/mem"
+)
+
+// A scalarLoop is the portable form of a Loop, from offset at to end.
+type scalarLoop func(dsts, srcs []uintptr, at, end uintptr)
+
+func scalarLoopFor(t Type, op Op, ranks int) scalarLoop {
+	switch t {
+	case Int8:
+		return nativeLoop[int8](op, int64(ranks))
+	case Uint8:
+		return nativeLoop[uint8](op, uint64(ranks))
+	case Int32:
+		return nativeLoop[int32](op, int64(ranks))
+	case Uint32:
+		return nativeLoop[uint32](op, uint64(ranks))
+	case Int64:
+		return nativeLoop[int64](op, int64(ranks))
+	case Uint64:
+		return nativeLoop[uint64](op, uint64(ranks))
+	case Float32:
+		return nativeLoop[float32](op, float32(ranks))
+	case Float64:
+		return nativeLoop[float64](op, float64(ranks))
+	case Float16, BFloat16:
+		return narrowLoop[uint16](narrowFormats[t], op, float32(ranks))
+	}
+	return narrowLoop[uint8](narrowFormats[t], op, float32(ranks))
+}
+
+type number interface {
+	int8 | uint8 | int32 | uint32 | int64 | uint64 | float32 | float64
+}
+
+// tile is how many elements are accumulated at a time.
+const tile = 32
+
+// nativeLoop is for the types that Go has. Avg divides in W, which holds any
+// number of ranks.
+func nativeLoop[T, W number](op Op, ranks W) scalarLoop {
+	return func(dsts, srcs []uintptr, at, end uintptr) {
+		size := unsafe.Sizeof(T(0))
+		var space [tile]T
+		for ; at < end; at += tile * size {
+			acc := space[:min(tile, (end-at)/size)]
+			copy(acc, elements[T](srcs[0]+at, len(acc)))
+			for _, src := range srcs[1:] {
+				combine(op, acc, elements[T](src+at, len(acc)))
+			}
+			finish(op, acc, ranks)
+			for _, dst := range dsts {
+				copy(elements[T](dst+at, len(acc)), acc)
+			}
+		}
+	}
+}
+
+// narrowLoop is for the floating types that accumulate in float32.
+func narrowLoop[T uint8 | uint16](f *narrowFormat, op Op, ranks float32) scalarLoop {
+	return func(dsts, srcs []uintptr, at, end uintptr) {
+		size := unsafe.Sizeof(T(0))
+		var space, next [tile]float32
+		for ; at < end; at += tile * size {
+			acc := space[:min(tile, (end-at)/size)]
+			widen(f, acc, elements[T](srcs[0]+at, len(acc)))
+			for _, src := range srcs[1:] {
+				widen(f, next[:], elements[T](src+at, len(acc)))
+				combine(op, acc, next[:])
+			}
+			finish(op, acc, ranks)
+			first := elements[T](dsts[0]+at, len(acc))
+			for i, x := range acc {
+				first[i] = T(f.round(x))
+			}
+			for _, dst := range dsts[1:] {
+				copy(elements[T](dst+at, len(acc)), first)
+			}
+		}
+	}
+}
+
+func elements[T any](addr uintptr, count int) []T { return unsafe.Slice(mem.At[T](addr), count) }
+
+// combine folds in into acc. Go's min and max treat NaN and -0 as the contract does.
+func combine[T number](op Op, acc, in []T) {
+	in = in[:len(acc)]
+	switch op {
+	case Sum, Avg:
+		for i, x := range in {
+			acc[i] += x
+		}
+	case Prod:
+		for i, x := range in {
+			acc[i] *= x
+		}
+	case Min:
+		for i, x := range in {
+			acc[i] = min(acc[i], x)
+		}
+	case Max:
+		for i, x := range in {
+			acc[i] = max(acc[i], x)
+		}
+	}
+}
+
+func finish[T, W number](op Op, acc []T, ranks W) {
+	if op == Avg {
+		for i, x := range acc {
+			acc[i] = T(W(x) / ranks)
+		}
+	}
+}

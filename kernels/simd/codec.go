@@ -1,0 +1,102 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// A codec converts between a type's form in memory and its accumulators.
+type codec struct {
+	// widen loads one vector of memory into one or two accumulators.
+	widen func(operand.Mem) []reg.VecVirtual
+	// narrow turns a line's accumulators into vectors to store.
+	narrow func([]reg.VecVirtual) []reg.VecVirtual
+}
+
+func plainCodec(l level) codec {
+	return codec{
+		widen: func(m operand.Mem) []reg.VecVirtual {
+			v := l.vector()
+			build.VMOVUPS(m, v)
+			return []reg.VecVirtual{v}
+		},
+		narrow: func(acc []reg.VecVirtual) []reg.VecVirtual { return acc },
+	}
+}
+
+// float16Codec gives an accumulator to each half of a vector.
+func float16Codec(l level) codec {
+	const nearestEven = 0
+	return codec{
+		widen: func(m operand.Mem) []reg.VecVirtual {
+			low, high := l.vector(), l.vector()
+			build.VCVTPH2PS(m, low)
+			build.VCVTPH2PS(m.Offset(l.bytes/2), high)
+			return []reg.VecVirtual{low, high}
+		},
+		narrow: inPairs(func(low, high reg.VecVirtual) {
+			half := reg.VecVirtual.AsX
+			if l.bytes == lineBytes {
+				half = reg.VecVirtual.AsY
+			}
+			build.VCVTPS2PH(operand.Imm(nearestEven), low, half(low))
+			build.VCVTPS2PH(operand.Imm(nearestEven), high, half(high))
+			if l.bytes == lineBytes {
+				build.VINSERTF64X4(operand.Imm(1), half(high), low, low)
+			} else {
+				build.VINSERTF128(operand.Imm(1), half(high), low, low)
+			}
+		}),
+	}
+}
+
+// bfloat16Codec gives one accumulator to the even elements and one to the odd,
+// which needs no shuffle. Rounding cannot spoil a NaN: its low half is zero,
+// whether it came from an input or from the CPU.
+func bfloat16Codec(l level) codec {
+	upper, one, belowHalf := l.constant(0xffff0000), l.constant(1), l.constant(0x7fff)
+	return codec{
+		widen: func(m operand.Mem) []reg.VecVirtual {
+			even, odd := l.vector(), l.vector()
+			build.VMOVUPS(m, odd)
+			build.VPSLLD(operand.Imm(16), odd, even)
+			build.VANDPS(upper, odd, odd)
+			return []reg.VecVirtual{even, odd}
+		},
+		narrow: inPairs(func(even, odd reg.VecVirtual) {
+			for _, x := range []reg.VecVirtual{even, odd} {
+				tie := l.vector()
+				build.VPSRLD(operand.Imm(16), x, tie)
+				build.VANDPS(one, tie, tie)
+				build.VPADDD(belowHalf, x, x)
+				build.VPADDD(tie, x, x)
+			}
+			build.VPSRLD(operand.Imm(16), even, even)
+			build.VANDPS(upper, odd, odd)
+			build.VORPS(odd, even, even)
+		}),
+	}
+}
+
+// inPairs narrows with merge, which leaves its result in the first of each pair.
+func inPairs(merge func(first, second reg.VecVirtual)) func([]reg.VecVirtual) []reg.VecVirtual {
+	return func(acc []reg.VecVirtual) (merged []reg.VecVirtual) {
+		for pair := range slices.Chunk(acc, 2) {
+			merge(pair[0], pair[1])
+			merged = append(merged, pair[0])
+		}
+		return merged
+	}
+}
+
+// constant returns a vector with value in every 32-bit lane.
+func (l level) constant(value uint32) reg.VecVirtual {
+	word, v := build.GP32(), l.vector()
+	build.MOVL(operand.U32(value), word)
+	build.VMOVD(word, v.AsX())
+	build.VPBROADCASTD(v.AsX(), v)
+	return v
+}

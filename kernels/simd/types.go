@@ -1,0 +1,85 @@
+package main
+
+import (
+	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// A dataType is named as in package kernels, and so are its operators. What is
+// not listed is left to the portable loops.
+type dataType struct {
+	name       string
+	codec      func(level) codec
+	ops        map[string]combiner
+	onlyAVX512 map[string]bool
+	divide     *division // makes Avg of Sum
+}
+
+var (
+	needs512 = map[string]bool{"Prod": true, "Min": true, "Max": true}
+
+	singleOps = floatOps(build.VADDPS, build.VSUBPS, build.VMULPS, build.VMINPS, build.VMAXPS)
+	doubleOps = floatOps(build.VADDPD, build.VSUBPD, build.VMULPD, build.VMINPD, build.VMAXPD)
+
+	singleDivision = &division{build.VCVTSI2SSQ, build.VBROADCASTSS, build.VDIVPS}
+	doubleDivision = &division{build.VCVTSI2SDQ, build.VBROADCASTSD, build.VDIVPD}
+)
+
+var dataTypes = []dataType{
+	{name: "Int8", codec: plainCodec, ops: integerOps(build.VPADDB, nil, build.VPMINSB, build.VPMAXSB)},
+	{name: "Uint8", codec: plainCodec, ops: integerOps(build.VPADDB, nil, build.VPMINUB, build.VPMAXUB)},
+	{name: "Int32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINSD, build.VPMAXSD)},
+	{name: "Uint32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINUD, build.VPMAXUD)},
+	{name: "Int64", codec: plainCodec, ops: integerOps(build.VPADDQ, build.VPMULLQ, build.VPMINSQ, build.VPMAXSQ), onlyAVX512: needs512},
+	{name: "Uint64", codec: plainCodec, ops: integerOps(build.VPADDQ, build.VPMULLQ, build.VPMINUQ, build.VPMAXUQ), onlyAVX512: needs512},
+	{name: "Float16", codec: float16Codec, ops: singleOps, divide: singleDivision},
+	{name: "BFloat16", codec: bfloat16Codec, ops: singleOps, divide: singleDivision},
+	{name: "Float32", codec: plainCodec, ops: singleOps, divide: singleDivision},
+	{name: "Float64", codec: plainCodec, ops: doubleOps, divide: doubleDivision},
+}
+
+// An instruction takes its operands in Go's order: the result comes last.
+type instruction func(...operand.Op)
+
+// A combiner folds value into acc.
+type combiner func(l level, value, acc reg.VecVirtual)
+
+type division struct {
+	convert           func(integer, rest, result operand.Op)
+	broadcast, divide instruction
+}
+
+func single(i instruction) combiner {
+	if i == nil {
+		return nil
+	}
+	return func(_ level, value, acc reg.VecVirtual) { i(value, acc, acc) }
+}
+
+func integerOps(add, multiply, least, greatest instruction) map[string]combiner {
+	return map[string]combiner{"Sum": single(add), "Prod": single(multiply), "Min": single(least), "Max": single(greatest)}
+}
+
+// floatOps needs more than one instruction for Min and Max. The CPU's give their
+// second source if either is NaN or both are zero, so each is run both ways round.
+func floatOps(add, subtract, multiply, least, greatest instruction) map[string]combiner {
+	return map[string]combiner{
+		"Sum":  single(add),
+		"Prod": single(multiply),
+		"Min": func(l level, value, acc reg.VecVirtual) {
+			other := l.vector()
+			least(acc, value, other)
+			least(value, acc, acc)
+			build.VORPS(other, acc, acc) // keeps a NaN, and prefers -0
+		},
+		"Max": func(l level, value, acc reg.VecVirtual) {
+			other := l.vector()
+			greatest(acc, value, other)
+			greatest(value, acc, acc)
+			build.VXORPS(acc, other, other) // +0 where the two agree, -0 for unlike zeros
+			build.VORPS(other, acc, acc)    // keeps a NaN
+			subtract(other, acc, acc)       // -0 less -0 is +0
+		},
+	}
+}
