@@ -1,0 +1,8 @@
+//go:build !amd64
+
+package transport
+
+import "sync/atomic"
+
+// publish is a release store.
+func (f *hostFlag) publish(seq uint64) { atomic.StoreUint64((*uint64)(f), seq) }

@@ -1,0 +1,58 @@
+package transport
+
+import (
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/fault"
+)
+
+// A hostFlag is a sequence number in shared memory. It has one writer, and only
+// grows. A rank that sees a value also sees all that the writer did before it
+// published that value, and none of the writer's earlier loads is still to come.
+type hostFlag uint64
+
+// reached compares by signed difference, so a counter may wrap.
+func reached(value, seq uint64) bool { return int64(value-seq) >= 0 }
+
+func (f *hostFlag) load() uint64 { return atomic.LoadUint64((*uint64)(f)) }
+
+// A wait spins, then yields the CPU, then sleeps.
+const (
+	spins    = 1 << 16 // tens of microseconds
+	yieldFor = 20 * time.Millisecond
+	nap      = 200 * time.Microsecond
+)
+
+// await returns when the flag, which peer writes, has reached seq.
+func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int) error {
+	if fault.Enabled && c.faults.dropWait {
+		return nil
+	}
+	if !c.place.Crowded {
+		for range spins {
+			if reached(f.load(), seq) {
+				return nil
+			}
+		}
+	}
+	var start time.Time
+	for !reached(f.load(), seq) {
+		if start.IsZero() {
+			start = time.Now()
+		}
+		switch waited := time.Since(start); {
+		case c.aborted.Load():
+			return errAborted
+		case waited < min(yieldFor, c.timeout):
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+		case waited < c.timeout:
+			time.Sleep(nap) // also hands a lone P to other goroutines
+		case !reached(f.load(), seq): // this rank may be the one that stood still
+			return c.expired(kind, peer, lane, seq, c.plan.Bytes)
+		}
+	}
+	return nil
+}
