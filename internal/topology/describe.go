@@ -38,7 +38,7 @@ func (p *Placement) Describe(world *mpi.Comm) (results.Environment, error) {
 	nodes, links := map[int]bool{}, map[string]bool{}
 	for rank, v := range p.job.surveys {
 		nodes[v.Node] = true
-		env.Ranks = append(env.Ranks, describeRank(results.Rank{Rank: rank, Host: world.Host(rank), PID: all[rank].PID}, v, p.job.gpus[rank]))
+		env.Ranks = append(env.Ranks, withGPU(results.Rank{Rank: rank, Host: world.Host(rank), PID: all[rank].PID, Affinity: v.CPUs}, p.job.gpus[rank]))
 		for _, peer := range p.job.group(rank) {
 			if link := Link(all[rank].End, all[peer].End); peer > rank && link != "" {
 				links[link] = true
@@ -49,9 +49,8 @@ func (p *Placement) Describe(world *mpi.Comm) (results.Environment, error) {
 	return env, nil
 }
 
-// describeRank adds a rank's CPUs, and its GPU unless that is zero, to r.
-func describeRank(r results.Rank, v survey, g gpu) results.Rank {
-	r.Affinity = v.CPUs
+// withGPU adds g to r, unless g is zero.
+func withGPU(r results.Rank, g GPU) results.Rank {
 	if g.UUID != "" {
 		r.GPU, r.UUID, r.PCI, r.Ordinal, r.NUMA = g.Name, g.UUID, g.PCI, &g.Ordinal, g.NUMA
 	}

@@ -15,12 +15,12 @@ type job struct {
 	Request
 	surveys []survey
 	groupOf []int
-	gpus    []gpu            // by rank; zero for a rank on the host
+	gpus    []GPU            // by rank; zero for a rank on the host
 	tenants map[string][]int // the ranks on each GPU, by UUID
 }
 
 func newJob(surveys []survey, r Request) *job {
-	j := &job{Request: r, surveys: surveys, groupOf: groups(surveys, r.GroupSize), gpus: make([]gpu, len(surveys))}
+	j := &job{Request: r, surveys: surveys, groupOf: groups(surveys, r.GroupSize), gpus: make([]GPU, len(surveys))}
 	options := make([][]option[string], len(surveys))
 	for rank, v := range surveys {
 		for _, g := range v.GPUs {

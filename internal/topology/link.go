@@ -23,9 +23,12 @@ func (p *Placement) End() End {
 	return end
 }
 
+// NVLinks counts the links that carry traffic from a to b, directly or through switches.
+func NVLinks(a, b End) int { return a.Ports.ToGPU[b.PCI] + min(a.Ports.ToSwitch, b.Ports.ToSwitch) }
+
 // Link names the connection between two ranks of one host, or is "" if unknown.
 func Link(a, b End) string {
-	nvlinks := a.Ports.ToGPU[b.PCI] + min(a.Ports.ToSwitch, b.Ports.ToSwitch)
+	nvlinks := NVLinks(a, b)
 	rate := min(a.Ports.NVLinkMBps, b.Ports.NVLinkMBps)
 	generation, width := min(a.Ports.Generation, b.Ports.Generation), min(a.Ports.Width, b.Ports.Width)
 	switch {

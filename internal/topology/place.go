@@ -160,3 +160,6 @@ func (p *Placement) FreeBytes() (int64, error) {
 
 // CacheBytes returns the size of the largest last-level cache in the job.
 func (p *Placement) CacheBytes() int64 { return p.job.cacheBytes() }
+
+// Regroup returns what GroupOf would be with another GroupSize.
+func (p *Placement) Regroup(size int) []int { return groups(p.job.surveys, size) }

@@ -21,18 +21,18 @@ type survey struct {
 	Boot       string // the kernel's boot ID, which the containers of a machine share
 	CPUs       string // the affinity, as a CPU list
 	CacheBytes int64  // of the CPU
-	GPUs       []gpu  // in CUDA's order; none on the host device
+	GPUs       []GPU  // in CUDA's order; none on the host device
 	Opened     string // the UUID of the GPU that the rank must keep
 }
 
-// A gpu is a GPU as one rank sees it.
-type gpu struct {
+// A GPU is a device as one rank sees it.
+type GPU struct {
 	cuda.Device
 	NUMA     *int
 	Distance int // the NUMA distance from the rank's CPUs; zero if unknown
 }
 
-func (g gpu) String() string { return fmt.Sprintf("%s (%s, %s)", g.UUID, g.Name, g.PCI) }
+func (g GPU) String() string { return fmt.Sprintf("%s (%s, %s)", g.UUID, g.Name, g.PCI) }
 
 // migProfile matches the name of a MIG instance. Its group is set for a compute
 // instance that has only a part of its GPU instance.
@@ -40,7 +40,7 @@ var migProfile = regexp.MustCompile(`MIG (\d+c\.)?\d+g\.`)
 
 // isolatedFrom reports whether MIG rules out IPC between two GPUs. It allows it
 // only between the compute instances of one GPU instance.
-func (g gpu) isolatedFrom(peer gpu) bool {
+func (g GPU) isolatedFrom(peer GPU) bool {
 	mine, theirs := migProfile.FindStringSubmatch(g.Name), migProfile.FindStringSubmatch(peer.Name)
 	if g.UUID == peer.UUID || mine == nil && theirs == nil {
 		return false
@@ -48,12 +48,19 @@ func (g gpu) isolatedFrom(peer gpu) bool {
 	return g.PCI != peer.PCI || mine == nil || theirs == nil || mine[1] == "" || theirs[1] == ""
 }
 
-func (v survey) find(uuid string) (gpu, bool) {
-	i := slices.IndexFunc(v.GPUs, func(g gpu) bool { return g.UUID == uuid })
+func (v survey) find(uuid string) (GPU, bool) {
+	i := slices.IndexFunc(v.GPUs, func(g GPU) bool { return g.UUID == uuid })
 	if i < 0 {
-		return gpu{}, false
+		return GPU{}, false
 	}
 	return v.GPUs[i], true
+}
+
+// Look returns this process's CPU list and the GPUs that it could take for the
+// requested device. It needs no MPI and creates no context.
+func Look(device string) (cpus string, gpus []GPU, err error) {
+	v, err := thisSystem.survey(device)
+	return v.CPUs, v.GPUs, err
 }
 
 // survey fills in all that does not come from MPI. With an error, it has no GPUs.
@@ -66,7 +73,7 @@ func (s system) survey(device string) (survey, error) {
 		if s.cudaVersion() < firstWithMPSAttribute {
 			d.MPS = s.mpsListens()
 		}
-		g := gpu{Device: d}
+		g := GPU{Device: d}
 		if node, ok := s.number("sys/bus/pci/devices/" + d.PCI + "/numa_node"); ok && node >= 0 {
 			g.NUMA, g.Distance = new(int(node)), s.distance(cpus, int(node))
 		}
