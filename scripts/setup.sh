@@ -1,0 +1,155 @@
+#!/usr/bin/env bash
+# Installs the tools that are missing, and says so on standard error.
+#
+# usage: scripts/setup.sh GROUP...
+#   mpi       an MPI runtime
+#   both-mpi  Open MPI and MPICH with their headers, from Debian's packages
+#   lint      staticcheck, shellcheck and clang-format
+#   model     spin and gcc, for the protocol models
+#   browser   chromium, for the report's browser test
+#   nvcc      the pinned CUDA compiler, from conda-forge
+#
+# Root gets the system's packages. Anyone else gets conda-forge's, or failing that
+# Debian's unpacked, under .tools/; the Makefile puts .tools/bin on PATH.
+set -euo pipefail
+exec >&2
+
+readonly staticcheck_version=v0.8.2
+readonly nvcc_version=12.0.76 # emits PTX 8.0, which drivers from 525 on load
+
+tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
+PATH=$PATH:$tools/bin
+conda=$(type -P micromamba mamba conda | head -n 1 || true)
+apt_updated=false
+
+say() { echo "setup: $*"; }
+have() { [[ -n $(type -P "$@" || true) ]]; }
+root_with() { ((EUID == 0)) && have "$1"; }
+
+fail() {
+  say "$*"
+  exit 1
+}
+
+# quietly COMMAND... shows the command's output only if it fails.
+quietly() {
+  local output
+  output=$("$@" 2>&1 </dev/null) || {
+    echo "$output"
+    return 1
+  }
+}
+
+# apt_get ARG... updates the package lists first, once. An ordinary user keeps private ones.
+apt_get() {
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -y --no-install-recommends -o DPkg::Lock::Timeout=120)
+  if ((EUID != 0)); then
+    mkdir -p "$tools/apt/"{lists,archives}/partial
+    apt+=(-o "Dir::State::lists=$tools/apt/lists" -o "Dir::Cache=$tools/apt" -o Debug::NoLocking=1)
+  fi
+  # One unreachable source fails the update, though the others may have what is needed.
+  $apt_updated || quietly "${apt[@]}" update || true
+  apt_updated=true
+  quietly "${apt[@]}" "$@"
+}
+
+# expose COMMAND PATH [LIBRARY_PATH] makes .tools/bin/COMMAND run PATH.
+expose() {
+  [[ -x $2 ]] || fail "the package has no $2"
+  mkdir -p "$tools/bin"
+  {
+    echo '#!/usr/bin/env bash'
+    # shellcheck disable=SC2016 # for the wrapper to expand
+    [[ -z ${3-} ]] || printf 'export LD_LIBRARY_PATH=%q${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}\n' "$3"
+    printf 'exec %q "$@"\n' "$2"
+  } >"$tools/bin/$1"
+  chmod +x "$tools/bin/$1"
+}
+
+# from_conda COMMAND PACKAGE...
+from_conda() {
+  local command=$1 prefix=$tools/conda/$1
+  shift
+  say "installing $* from conda-forge into $prefix"
+  rm -rf "$prefix"
+  quietly "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" &&
+    expose "$command" "$prefix/bin/$command"
+}
+
+# from_debs COMMAND PACKAGE FILE unpacks a package, with the dependencies that the
+# system lacks, and exposes its FILE (a pattern) as COMMAND.
+from_debs() {
+  local root=$tools/debian deb program
+  say "unpacking the system's $2 package into $root"
+  apt_get install --download-only --reinstall "$2" || return
+  for deb in "$tools"/apt/archives/*.deb; do
+    dpkg -x "$deb" "$root" && rm "$deb" || return
+  done
+  program=$(compgen -G "$root/$3" | head -n 1)
+  expose "$1" "$program" "$root/usr/lib/$(uname -m)-linux-gnu:$root/usr/lib"
+}
+
+# need COMMAND APT DNF CONDA UNPACK FILE installs COMMAND if it is missing. The
+# other arguments name its package for each way of getting it; "-" rules one out.
+need() {
+  local command=$1 apt=$2 dnf=$3 forge=$4 unpack=$5 file=${6-}
+  have "$command" && return
+  say "$command is missing"
+  if root_with apt-get; then
+    say "installing $apt with apt-get"
+    apt_get install "$apt" && return
+  elif root_with dnf; then
+    say "installing $dnf with dnf"
+    quietly dnf -y install "$dnf" && return
+  fi
+  [[ -n $conda && $forge != - ]] && from_conda "$command" "$forge" && return
+  ((EUID != 0)) && have apt-get && [[ $unpack != - ]] && from_debs "$command" "$unpack" "$file" && return
+  fail "cannot install $command: install it yourself (Debian: $apt), or put micromamba on PATH"
+}
+
+setup_mpi() {
+  have "${YALI_MPIRUN:-mpirun}" mpiexec mpirun.{openmpi,mpich} /usr/lib64/{openmpi,mpich}/bin/mpirun && return
+  # Of Debian's two, only MPICH runs from another folder.
+  need mpirun openmpi-bin openmpi mpich mpich usr/bin/mpiexec.hydra
+  [[ ! -e $tools/bin/mpirun ]] || say "to run bin/yali-bench without make, add $tools/bin to PATH"
+}
+
+setup_both_mpi() {
+  local packages=(openmpi-bin libopenmpi-dev mpich libmpich-dev)
+  dpkg -s "${packages[@]}" &>/dev/null && return
+  root_with apt-get || fail "installing both MPIs takes root and apt-get"
+  say "installing ${packages[*]} with apt-get"
+  apt_get install "${packages[@]}"
+}
+
+setup_lint() {
+  need shellcheck shellcheck ShellCheck shellcheck shellcheck usr/bin/shellcheck
+  need clang-format clang-format clang-tools-extra clang-format clang-format 'usr/lib/llvm-*/bin/clang-format'
+  # Always our own: one built by an older Go cannot read this module.
+  [[ $("$tools/bin/staticcheck" -version 2>/dev/null) == *"(${staticcheck_version#v})"* ]] && return
+  say "building staticcheck $staticcheck_version into $tools/bin"
+  GOBIN=$tools/bin quietly go install "honnef.co/go/tools/cmd/staticcheck@$staticcheck_version"
+}
+
+setup_model() {
+  need gcc build-essential gcc gcc -
+  need spin spin spin - spin usr/bin/spin
+}
+
+setup_browser() {
+  have chromium-browser google-chrome || need chromium chromium chromium - chromium usr/lib/chromium/chromium
+}
+
+setup_nvcc() {
+  need g++ g++ gcc-c++ gxx=12 -
+  [[ $("$tools/bin/nvcc" --version 2>/dev/null) == *"V$nvcc_version"* ]] && return
+  [[ -n $conda ]] || fail "nvcc $nvcc_version comes from conda-forge: put micromamba or conda on PATH, or set NVCC"
+  from_conda nvcc "cuda-nvcc-tools=$nvcc_version" "cuda-nvcc-impl=$nvcc_version" cuda-cudart-dev \
+    "cuda-version=${nvcc_version%.*}"
+}
+
+(($# > 0)) || fail "name a group: mpi, both-mpi, lint, model, browser or nvcc"
+for group; do
+  [[ $(type -t "setup_${group//-/_}") == function ]] || fail "unknown group $group"
+  "setup_${group//-/_}"
+done
