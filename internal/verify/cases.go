@@ -107,6 +107,10 @@ func (g *generator) ascending() (last uint64, nth func(uint64) uint64) {
 	switch f := g.format; {
 	case signed(g.typ):
 		return allBits(g.typ), func(i uint64) uint64 { return i ^ signBit(g.typ) }
+	case !g.floating && g.orderFree:
+		// MPICH 4.0 compares unsigned values as signed, so a case keeps to one half.
+		top := g.random.Uint64() & signBit(g.typ)
+		return allBits(g.typ) / 2, func(i uint64) uint64 { return top | i }
 	case !g.floating:
 		return allBits(g.typ), func(i uint64) uint64 { return i }
 	default:

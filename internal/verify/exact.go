@@ -81,7 +81,7 @@ func (g *generator) exactAverage() {
 		unit := g.sign() * float64(odd) * g.unit(twos)
 		for rank, share := range g.shares(budget) {
 			for share > 0 && !g.scales(float64(share)*unit) {
-				share--
+				share = g.random.Uint64N(share)
 			}
 			g.inputs[rank] = 0
 			if share != 0 {
