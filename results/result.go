@@ -120,4 +120,7 @@ type Row struct {
 	Delivery  string    `json:"delivery,omitempty"`
 	// LinkBytes is what one call sends between groups, over all ranks.
 	LinkBytes *int64 `json:"link_bytes,omitempty"`
+	// Repeats is how often the gate had the row measured again. SamplesUS then
+	// holds the samples of every measurement.
+	Repeats int `json:"repeats,omitempty"`
 }

@@ -2,6 +2,7 @@
 package stats
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -57,4 +58,18 @@ func Spread(row *results.Row) (float64, bool) {
 		return 0, false
 	}
 	return max(*row.HighUS-row.TimeUS, row.TimeUS-*row.LowUS) / row.TimeUS, true
+}
+
+// Peak returns the row with the highest bus bandwidth among one or more.
+func Peak(rows []*results.Row) *results.Row {
+	return slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.BusBW, b.BusBW) })
+}
+
+// MeanBusBW returns the rows' mean bus bandwidth, or 0 for no rows.
+func MeanBusBW(rows []*results.Row) float64 {
+	mean := 0.0
+	for _, r := range rows {
+		mean += r.BusBW / float64(len(rows))
+	}
+	return mean
 }

@@ -1,4 +1,5 @@
-// Package units reads and prints sizes. Every suffix is a power of 1024.
+// Package units reads and prints sizes, counts and names. Every suffix of a size
+// is a power of 1024.
 package units
 
 import (

@@ -1,0 +1,114 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+)
+
+// A Verdict is the gate's answer. It is also the JSON that reports it.
+type Verdict struct {
+	Passed     bool      `json:"passed"`
+	Tolerance  float64   `json:"tolerance"`
+	RelativeTo string    `json:"relative_to,omitempty"`
+	Problems   []Problem `json:"problems"` // why it failed
+	Notes      []string  `json:"notes"`    // what was overridden, unknown or doubtful
+	Rows       []Row     `json:"rows"`
+}
+
+// A Problem is one reason to fail.
+type Problem struct {
+	Check   string `json:"check"` // a short, stable name, such as "slower"
+	Message string `json:"message"`
+	Code    int    `json:"exit_code"`
+}
+
+// A Row compares one algorithm at one point.
+type Row struct {
+	stats.Key
+	// OldAlgo is the baseline's algorithm, where it is not the new run's.
+	OldAlgo string    `json:"old_algo,omitempty"`
+	Old     *Estimate `json:"old"`
+	New     *Estimate `json:"new"`
+	Change  *float64  `json:"change"` // New/Old − 1, so positive is slower
+	Status  Status    `json:"verdict"`
+	Failed  bool      `json:"failed"`
+}
+
+// A Status is the verdict on one row.
+type Status string
+
+// The statuses. Only the first four say that a row was compared.
+const (
+	Same     Status = "ok"       // within the tolerance, or faster by less than noise
+	Faster   Status = "faster"   // by more than the tolerance and the noise
+	Noise    Status = "noise"    // slower by more than the tolerance, but not than the noise
+	Slower   Status = "slower"   // by more than the tolerance and the noise
+	Wrong    Status = "wrong"    // the new run has wrong data
+	Missing  Status = "missing"  // only the baseline has it
+	Added    Status = "new"      // only the new run has it
+	Unusable Status = "unusable" // one side lacks a positive time, or the reference's
+)
+
+// Count returns how many rows have one of the statuses.
+func (v *Verdict) Count(statuses ...Status) int {
+	n := 0
+	for i := range v.Rows {
+		if slices.Contains(statuses, v.Rows[i].Status) {
+			n++
+		}
+	}
+	return n
+}
+
+// Compared returns how many rows were held against the baseline.
+func (v *Verdict) Compared() int { return v.Count(Same, Faster, Noise, Slower) }
+
+// Err returns nil if the gate passed, and otherwise every reason. The exit code
+// is that of wrong data, else of runs that cannot be compared, else of a
+// regression.
+func (v *Verdict) Err() error {
+	if len(v.Problems) == 0 {
+		return nil
+	}
+	code := exit.Regression
+	var reasons []string
+	for _, p := range v.Problems {
+		reasons = append(reasons, p.Message)
+		if code != exit.WrongData && p.Code != exit.Regression {
+			code = p.Code
+		}
+	}
+	return exit.Errorf(code, "gate failed: %s", strings.Join(reasons, "\n"))
+}
+
+func (v *Verdict) fail(check string, code int, format string, args ...any) {
+	v.Problems = append(v.Problems, Problem{check, sentence(format, args...), code})
+}
+
+func (v *Verdict) note(format string, args ...any) {
+	v.Notes = append(v.Notes, sentence(format, args...))
+}
+
+// failUnless records a problem that the flag --allow-CHECK turns into a note.
+func (v *Verdict) failUnless(allowed bool, check string, code int, message string) {
+	if allowed {
+		v.note("%s (accepted by --allow-%s)", message, check)
+		return
+	}
+	v.fail(check, code, "%s (--allow-%s accepts this)", message, check)
+}
+
+// sentence formats a message, which may quote text from files.
+func sentence(format string, args ...any) string {
+	return units.Printable(fmt.Sprintf(format, args...))
+}
+
+// Describe names a row for people: "ring float32 sum out 1 KiB".
+func Describe(k stats.Key) string {
+	return strings.Join([]string{k.Algo, k.Datatype, k.Op, k.Placement, units.Exact(k.Bytes)}, " ")
+}

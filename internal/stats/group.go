@@ -1,0 +1,107 @@
+package stats
+
+import (
+	"slices"
+
+	"yali-bench/results"
+)
+
+// Limit is the algorithm name of the rows that measure the hardware's limit.
+const Limit = "copy"
+
+// IsBaseline reports whether algo is another library's all-reduce.
+func IsBaseline(algo string) bool { return algo == "nccl" || algo == "mpi" }
+
+// A Point is a place in a sweep: all that identifies a row but its algorithm.
+type Point struct {
+	Collective string `json:"collective"`
+	Datatype   string `json:"datatype"`
+	Op         string `json:"op"`
+	Placement  string `json:"placement"`
+	Bytes      int64  `json:"bytes"`
+}
+
+// A Key identifies a row.
+type Key struct {
+	Algo string `json:"algo"`
+	Point
+}
+
+// KeyOf returns the row's key.
+func KeyOf(r *results.Row) Key {
+	return Key{r.Algo, Point{r.Collective, r.Datatype, r.Op, r.Placement, r.Bytes}}
+}
+
+// A Group is the algorithms that were measured together at one point.
+type Group struct {
+	Point
+	Rows  []*results.Row // at most one for each algorithm
+	other *Group         // the same measurement in the other placement
+}
+
+// Groups gathers the rows by point, in order of first appearance. Where a sweep
+// was repeated, each repeat has its own groups. The groups point into rows.
+func Groups(rows []results.Row) []*Group {
+	type place struct {
+		Point
+		repeat int
+	}
+	var groups []*Group
+	seen := make(map[Key]int, len(rows))
+	at := make(map[place]*Group)
+	for i := range rows {
+		key := KeyOf(&rows[i])
+		here := place{key.Point, seen[key]}
+		seen[key]++
+		g := at[here]
+		if g == nil {
+			g = &Group{Point: key.Point}
+			groups, at[here] = append(groups, g), g
+			here.Placement = otherPlacement[here.Placement]
+			if g.other = at[here]; g.other != nil {
+				g.other.other = g
+			}
+		}
+		g.Rows = append(g.Rows, &rows[i])
+	}
+	return groups
+}
+
+var otherPlacement = map[string]string{"out": "in", "in": "out"}
+
+// Find returns the algorithm's row, or nil. A copy has no placement of its own,
+// so Limit is also looked for in the other placement.
+func (g *Group) Find(algo string) *results.Row {
+	rows := g.Rows
+	if algo == Limit && g.other != nil {
+		rows = slices.Concat(rows, g.other.Rows)
+	}
+	for _, r := range rows {
+		if r.Algo == algo {
+			return r
+		}
+	}
+	return nil
+}
+
+// Subjects returns the rows that a run's headline figures come from: those of
+// our own algorithms or, if there are none, of the baselines. It leaves out the
+// limit and rows with wrong data.
+func Subjects(rows []results.Row) []*results.Row {
+	ours := slices.ContainsFunc(rows, func(r results.Row) bool { return r.Algo != Limit && !IsBaseline(r.Algo) })
+	var subjects []*results.Row
+	for i := range rows {
+		if r := &rows[i]; r.Algo != Limit && IsBaseline(r.Algo) != ours && Wrong(r) == 0 {
+			subjects = append(subjects, r)
+		}
+	}
+	return subjects
+}
+
+// Wrong returns the row's wrong elements, which is 0 if it was not checked.
+func Wrong(r *results.Row) int64 {
+	if r.Wrong == nil {
+		return 0
+	}
+	return *r.Wrong
+}
