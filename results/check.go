@@ -1,0 +1,100 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"yali-bench/kernels"
+)
+
+const (
+	allReduce = "all_reduce"
+
+	// Times outside these bounds, a picosecond and 30 years, are nonsense. Within
+	// them no ratio of times or bandwidths overflows.
+	leastUS, mostUS = 1e-6, 1e15
+	maxRanks        = 1 << 20
+)
+
+// settle gives the row's names their canonical spelling, and refuses values that
+// no measurement has. Types and operators that we do not know are kept as they
+// are: a later release may have written them.
+func (r *Row) settle() error {
+	if t, err := kernels.ParseType(r.Datatype); err == nil {
+		r.Datatype = t.String()
+		r.Count = cmp.Or(r.Count, r.Bytes/int64(t.Size()))
+	}
+	r.Collective, r.Op, r.Placement = strings.ToLower(r.Collective), strings.ToLower(r.Op), strings.ToLower(r.Placement)
+	err := cmp.Or(
+		named("collective", r.Collective), named("algo", r.Algo), named("datatype", r.Datatype), named("op", r.Op),
+		outOrIn(r.Placement),
+		notNegative("bytes", &r.Bytes), notNegative("count", &r.Count), notNegative("wrong", r.Wrong),
+		isTime("time_us", &r.TimeUS), isTime("low_us", r.LowUS), isTime("high_us", r.HighUS),
+		isTime("p50_us", r.P50US), isTime("p99_us", r.P99US), isTime("max_us", r.MaxUS),
+		notNegative("algbw_gbs", &r.AlgBW), notNegative("busbw_gbs", &r.BusBW),
+	)
+	for i := 0; err == nil && i < len(r.SamplesUS); i++ {
+		err = isTime("one of samples_us", &r.SamplesUS[i])
+	}
+	if err == nil && r.LowUS != nil && r.HighUS != nil && *r.LowUS > *r.HighUS {
+		return fmt.Errorf("low_us %v is above high_us %v", *r.LowUS, *r.HighUS)
+	}
+	return err
+}
+
+func named(name, value string) error {
+	if value == "" {
+		return fmt.Errorf("%s is missing", name)
+	}
+	return nil
+}
+
+func outOrIn(placement string) error {
+	if placement != "out" && placement != "in" {
+		return fmt.Errorf("placement is %.40q, not out or in", placement)
+	}
+	return nil
+}
+
+func notNegative[T int64 | float64](name string, value *T) error {
+	if value != nil && *value < 0 {
+		return fmt.Errorf("%s is negative: %v", name, *value)
+	}
+	return nil
+}
+
+func isTime(name string, us *float64) error {
+	switch {
+	case us == nil || leastUS <= *us && *us <= mostUS:
+		return nil
+	case *us == 0:
+		return fmt.Errorf("%s is missing or zero", name)
+	}
+	return fmt.Errorf("%s is %v, which is not a possible time", name, *us)
+}
+
+// deriveBandwidths fills in the bandwidths that all-reduce rows lack.
+func (r *Run) deriveBandwidths() {
+	factor := busFactor(len(r.Environment.Ranks))
+	for i := range r.Results {
+		if row := &r.Results[i]; row.Collective == allReduce {
+			row.AlgBW = cmp.Or(row.AlgBW, algBW(row.Bytes, row.TimeUS))
+			row.BusBW = cmp.Or(row.BusBW, row.AlgBW*factor)
+		}
+	}
+}
+
+func algBW(bytes int64, us float64) float64 { return float64(bytes) / us / 1e3 }
+
+// busFactor is all-reduce's busbw over its algbw, or 0 for no ranks.
+func busFactor(ranks int) float64 { return 2 * float64(max(ranks-1, 0)) / float64(max(ranks, 1)) }
+
+// numberedRanks returns n ranks of which only the numbers are known.
+func numberedRanks(n int) []Rank {
+	var ranks []Rank
+	for i := range n {
+		ranks = append(ranks, Rank{Rank: i})
+	}
+	return ranks
+}

@@ -1,0 +1,161 @@
+package results
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var jsonOpening = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*["}]`)
+
+// opensJSON reports whether text starts with an object or a list of objects.
+func opensJSON(text []byte) bool { return jsonOpening.Match(text) }
+
+// readJSON reads any number of documents, ours or nccl-tests', one after
+// another or in a list, as `jq -s` leaves them.
+func readJSON(text []byte) ([]*Run, error) {
+	var runs []*Run
+	for at := 0; ; {
+		skip := bytes.IndexFunc(text[at:], func(r rune) bool { return !strings.ContainsRune("[], \t\r\n", r) })
+		if skip < 0 {
+			return runs, nil
+		}
+		doc := &document{text: text, start: at + skip}
+		run, err := doc.read()
+		if err != nil {
+			return nil, err
+		}
+		runs, at = append(runs, run), doc.end
+	}
+}
+
+// A document is one JSON object in a file.
+type document struct {
+	text       []byte // the whole file
+	start, end int    // end is set by decode
+}
+
+func (d *document) read() (*Run, error) {
+	name, value, err := d.firstMember("schema", "nccl_version")
+	switch {
+	case err != nil:
+		return nil, d.explain(err)
+	case name == "schema":
+		return d.readRun(string(value))
+	}
+	return nil, d.errorAt(0, `JSON with neither yali-bench's "schema" nor nccl-tests' "nccl_version"`)
+}
+
+func (d *document) decoder() *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(d.text[d.start:])) // read in place
+}
+
+// firstMember returns the first top-level member with one of two names, or an
+// empty name.
+func (d *document) firstMember(either, or string) (string, jsontext.Value, error) {
+	dec := d.decoder()
+	if _, err := dec.ReadToken(); err != nil {
+		return "", nil, err
+	}
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return "", nil, err
+		}
+		name := token.String()
+		value, err := dec.ReadValue()
+		if err != nil || name == either || name == or {
+			return name, value, err
+		}
+	}
+	return "", nil, nil
+}
+
+func (d *document) decode(into any) error {
+	dec := d.decoder()
+	if err := json.UnmarshalDecode(dec, into); err != nil {
+		return d.explain(err)
+	}
+	d.end = d.start + int(dec.InputOffset())
+	return nil
+}
+
+func (d *document) errorAt(offset int64, format string, args ...any) error {
+	return errorAt(lineOf(d.text, d.start+int(offset)), format, args...)
+}
+
+// explain words an error of the decoder for people, and finds its line.
+func (d *document) explain(err error) error {
+	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
+		return errorAt(lineOf(d.text, len(d.text)-1), "the JSON ends early: the file is cut short")
+	}
+	if e, ok := errors.AsType[*elementError](err); ok {
+		return d.errorAt(e.offset, "%v", e)
+	}
+	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return d.errorAt(e.ByteOffset, "bad JSON near %.80q: %v", e.JSONPointer, e.Err)
+	}
+	if e, ok := errors.AsType[*json.SemanticError](err); ok {
+		return d.errorAt(e.ByteOffset, "%.80q must be %s", e.JSONPointer, wanted(e.GoType))
+	}
+	return d.errorAt(0, "%w", err)
+}
+
+// wanted names the JSON that a type takes.
+func wanted(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int64, reflect.Uint64:
+		return "a whole number that fits in 64 bits"
+	case reflect.Float64:
+		return "a finite number"
+	case reflect.String:
+		return "a string"
+	case reflect.Slice:
+		return "a list"
+	}
+	if t.PkgPath() == "time" {
+		return "an RFC 3339 time"
+	}
+	return "an object"
+}
+
+// An elementError is a well-formed element of a list that makes no sense.
+type elementError struct {
+	offset int64
+	index  int
+	cause  error
+}
+
+func (e *elementError) Error() string { return fmt.Sprintf("result %d: %v", e.index+1, e.cause) }
+
+// eachElement decodes a list one element at a time, so that an error of use can
+// say where the element starts. Null is an empty list.
+func eachElement[T any](dec *jsontext.Decoder, use func(*T) error) error {
+	if dec.PeekKind() != '[' {
+		return json.UnmarshalDecode(dec, new([]T))
+	}
+	if _, err := dec.ReadToken(); err != nil {
+		return err
+	}
+	for index := 0; dec.PeekKind() != ']'; index++ {
+		offset := dec.InputOffset() + int64(max(0, bytes.IndexByte(dec.UnreadBuffer(), '{')))
+		var element T
+		if err := json.UnmarshalDecode(dec, &element); err != nil {
+			return err
+		}
+		if err := use(&element); err != nil {
+			return &elementError{offset, index, err}
+		}
+	}
+	_, err := dec.ReadToken()
+	return err
+}

@@ -1,0 +1,107 @@
+package results
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"yali-bench/internal/exit"
+)
+
+// maxFileBytes bounds what ReadFile takes: about 250,000 rows of JSON.
+const maxFileBytes = 256 << 20
+
+// ReadFile returns the runs in a file or pipe of up to 256 MiB. It knows the
+// format by content: our JSON and CSV, nccl-tests' text and JSON, and the output
+// of osu_allreduce.
+//
+// There is at least one run. Rows keep the file's order, repeats included, and
+// whatever was skipped or inferred is told in a run's Warnings. What a file does
+// not state is left empty; BusBW is 0 where the number of ranks is unknown.
+//
+// An error names the file, the line if there is one, and the cause. Its
+// ExitCode method returns 2.
+func ReadFile(path string) ([]*Run, error) {
+	data, err := load(path)
+	if err != nil {
+		return nil, fileError(path, err)
+	}
+	runs, err := parse(data)
+	if err != nil {
+		return nil, fileError(path, err)
+	}
+	return runs, nil
+}
+
+// parse reads a file's content in whichever format it has.
+func parse(data []byte) ([]*Run, error) {
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	if opensJSON(text) {
+		return readJSON(text)
+	}
+	return nil, errUnknownFormat
+}
+
+var (
+	errTooLarge      = fmt.Errorf("larger than the limit of %d MiB: split it, or filter out its debug lines", maxFileBytes>>20)
+	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV, nccl-tests' text or JSON, or osu_allreduce's output")
+)
+
+// load reads a file or a pipe whole. Anything else is refused before it is
+// opened, since a device may never end.
+func load(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, errors.New("is a folder, not a file")
+	case info.Mode()&fs.ModeDevice != 0:
+		return nil, errors.New("is a device, not a file")
+	case info.Size() > maxFileBytes:
+		return nil, errTooLarge
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(file, maxFileBytes+1)); err != nil {
+		return nil, err
+	}
+	if data.Len() > maxFileBytes {
+		return nil, errTooLarge
+	}
+	return data.Bytes(), nil
+}
+
+// A lineError is a cause and the line, counted from 1, where it lies.
+type lineError struct {
+	line  int
+	cause error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.cause) }
+
+func errorAt(line int, format string, args ...any) error {
+	return &lineError{line, fmt.Errorf(format, args...)}
+}
+
+// fileError puts the path before err, once, and makes it a usage error.
+func fileError(path string, err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	return exit.Errorf(exit.Usage, "%s: %w", path, err)
+}
+
+func (r *Run) warn(format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}

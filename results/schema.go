@@ -1,0 +1,65 @@
+package results
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// runFile is a Run as it is decoded. It shadows the required members whose zero
+// value is legal, so that their absence shows.
+type runFile struct {
+	Run
+	Complete *bool   `json:"complete"`
+	Results  rowList `json:"results"`
+}
+
+type rowFile struct {
+	Row
+	Bytes *int64 `json:"bytes"`
+}
+
+// A rowList checks its rows as they are decoded.
+type rowList struct {
+	present bool
+	rows    []Row
+}
+
+func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	l.present = true
+	return eachElement(dec, func(r *rowFile) error {
+		if r.Bytes == nil {
+			return errors.New("bytes is missing")
+		}
+		r.Row.Bytes = *r.Bytes
+		err := r.settle()
+		l.rows = append(l.rows, r.Row)
+		return err
+	})
+}
+
+// readRun reads one of our result files. Members that it does not know are
+// ignored, since releases add them without changing the schema.
+func (d *document) readRun(schema string) (*Run, error) {
+	switch version, err := strconv.Atoi(schema); {
+	case err != nil || version < 1:
+		return nil, d.errorAt(0, "schema is %.40s, not a version number", schema)
+	case version > Schema:
+		return nil, d.errorAt(0, "schema %d is newer than this release reads (%d): upgrade yali-bench", version, Schema)
+	}
+	var file runFile
+	if err := d.decode(&file); err != nil {
+		return nil, err
+	}
+	switch {
+	case file.Complete == nil:
+		return nil, d.errorAt(0, `"complete" is missing`)
+	case !file.Results.present:
+		return nil, d.errorAt(0, `"results" is missing`)
+	}
+	run := &file.Run
+	run.Complete, run.Results = *file.Complete, file.Results.rows
+	run.deriveBandwidths()
+	return run, nil
+}
