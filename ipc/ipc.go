@@ -66,15 +66,20 @@ type export struct {
 // maps all of it on every rank. It proves each mapping with a load and a store.
 // The ranks must be on one host, and ask for the same kind and size.
 func Share(c *mpi.Comm, k Kind, bytes int64) (*Region, error) {
-	r := &Region{comm: c, memory: new(hostMemory), addrs: make([]uintptr, c.Size())}
-	if k == CUDA {
-		r.memory = new(cudaMemory)
-	}
+	r := newRegion(c, k)
 	if err := r.connect(export{Kind: k, Bytes: bytes, Token: rand.Uint64() | 1}); err != nil {
 		_ = r.Close() // the first failure is the one to report
 		return nil, err
 	}
 	return r, nil
+}
+
+func newRegion(c *mpi.Comm, k Kind) *Region {
+	r := &Region{comm: c, memory: new(hostMemory), addrs: make([]uintptr, c.Size())}
+	if k == CUDA {
+		r.memory = new(cudaMemory)
+	}
+	return r
 }
 
 // Addr returns the address of rank's allocation in this process.

@@ -1,0 +1,192 @@
+package ipc
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/topology"
+	"yali-bench/mpi"
+)
+
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+var claims = []struct {
+	name string
+	body func(*testing.T, *mpi.Comm, Kind)
+}{
+	{"a region starts zeroed and peers see each other's stores", peersSeeStores},
+	{"one rank can share with itself", oneRankShares},
+	{"a refusal on one rank fails all", refusalFailsAll},
+	{"a mapping that does not work fails the probe", brokenMappingFailsProbe},
+}
+
+func TestHostMemory(t *testing.T) {
+	for _, launcher := range mpitest.Launchers(t) {
+		t.Run(launcher.Name, func(t *testing.T) {
+			launcher.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+				for _, claim := range claims {
+					t.Run(claim.name, func(t *testing.T) {
+						claim.body(t, world, Host)
+						wantNothingLeft(t)
+					})
+				}
+			})
+		})
+	}
+}
+
+func TestGPUMemory(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		for _, claim := range claims {
+			t.Run(claim.name, func(t *testing.T) {
+				_, err := topology.Place(world, topology.Request{Device: "cuda"})
+				must(t, err)
+				claim.body(t, world, CUDA)
+			})
+		}
+		t.Run("a bad handle names the launcher option", func(t *testing.T) {
+			_, err := topology.Place(world, topology.Request{Device: "cuda"})
+			must(t, err)
+			_, err = new(cudaMemory).open(make([]byte, len(cuda.Handle{}.Bytes)))
+			wantError(t, err, "cuIpcOpenMemHandle", "--gpu-bind=none")
+		})
+	})
+}
+
+func peersSeeStores(t *testing.T, world *mpi.Comm, kind Kind) {
+	for _, size := range []int64{int64(world.Size()), 5<<20 + 1} {
+		r, err := Share(world, kind, size)
+		must(t, err)
+		me, got, want := world.Rank(), make([]byte, size), make([]byte, size)
+		must(t, r.memory.read(got, r.Addr(me)))
+		if !bytes.Equal(got, want) {
+			t.Fatalf("a region of %d bytes is not zeroed", size)
+		}
+		must(t, world.Barrier("test"))
+		for rank := range world.Size() {
+			must(t, r.memory.write(r.Addr(rank)+uintptr(size)-uintptr(1+me), []byte{byte(16*me + rank + 1)}))
+			want[int(size)-1-rank] = byte(16*rank + me + 1)
+		}
+		must(t, world.Barrier("test"))
+		must(t, r.memory.read(got, r.Addr(me)))
+		if !bytes.Equal(got, want) {
+			t.Fatalf("the region ends with %x, want %x", got[size-3:], want[size-3:])
+		}
+		must(t, r.Close())
+		must(t, r.Close())
+	}
+}
+
+func oneRankShares(t *testing.T, world *mpi.Comm, kind Kind) {
+	alone, err := world.Split(world.Rank())
+	must(t, err)
+	peersSeeStores(t, alone, kind)
+	must(t, alone.Close())
+}
+
+func refusalFailsAll(t *testing.T, world *mpi.Comm, kind Kind) {
+	tooMuch := map[Kind]string{Host: "MiB of memory", CUDA: "OUT_OF_MEMORY"}[kind]
+	for _, cause := range []struct {
+		bytes int64
+		text  string
+	}{{0, "out of range"}, {1 << 46, tooMuch}, {8192, "asked for 8192 bytes"}} {
+		size := int64(4096)
+		if world.Rank() == 1 {
+			size = cause.bytes
+		}
+		_, err := Share(world, kind, size)
+		wantError(t, err, world.Name(1), cause.text)
+	}
+}
+
+// lossyMemory loses every other copy of the probe: its stores, or its loads.
+type lossyMemory struct {
+	memory
+	kept int
+}
+
+func (m lossyMemory) move(words []wordCopy) error {
+	var some []wordCopy
+	for i := m.kept; i < len(words); i += 2 {
+		some = append(some, words[i])
+	}
+	return m.memory.move(some)
+}
+
+func brokenMappingFailsProbe(t *testing.T, world *mpi.Comm, kind Kind) {
+	for kept, text := range []string{world.Name(2) + ": check the probe: a load from", "a store by " + world.Name(2)} {
+		r := newRegion(world, kind)
+		if world.Rank() == 2 {
+			r.memory = lossyMemory{r.memory, kept}
+		}
+		wantError(t, r.connect(export{Kind: kind, Bytes: 1, Token: 7}), text)
+		must(t, r.Close())
+	}
+}
+
+func TestAMailboxIgnoresWhatIsNotALetter(t *testing.T) {
+	var boxes [2]*mailbox
+	for i := range boxes {
+		var err error
+		boxes[i], err = newMailbox()
+		must(t, err)
+		defer boxes[i].close()
+	}
+	from, to := boxes[0], boxes[1]
+	silent, err := unix.Socket(unix.AF_UNIX, socketType, 0)
+	must(t, err)
+	defer unix.Close(silent)
+	must(t, unix.Connect(silent, socketOf(to.address)))
+	_, err = to.take(from.address)
+	wantError(t, err, "did not arrive")
+
+	must(t, to.send(to.address, os.Stdin))
+	must(t, from.send(to.address, os.Stderr))
+	file, err := to.take(from.address)
+	must(t, err)
+	defer file.Close()
+	got, _ := file.Stat()
+	if want, _ := os.Stderr.Stat(); !os.SameFile(got, want) {
+		t.Errorf("took %v, want standard error", got)
+	}
+}
+
+// wantNothingLeft looks for this process's memfds, mapped or open.
+func wantNothingLeft(t *testing.T) {
+	held, err := os.ReadFile("/proc/self/maps")
+	must(t, err)
+	fds, err := os.ReadDir("/proc/self/fd")
+	must(t, err)
+	for _, fd := range fds {
+		target, _ := os.Readlink("/proc/self/fd/" + fd.Name())
+		held = append(held, target+"\n"...)
+	}
+	for line := range strings.Lines(string(held)) {
+		if strings.Contains(line, "memfd:yali-bench") {
+			t.Errorf("still held: %s", line)
+		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if err == nil || !strings.Contains(err.Error(), text) {
+			t.Fatalf("got error %v, want one with %q", err, text)
+		}
+	}
+}

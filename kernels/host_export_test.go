@@ -1,0 +1,10 @@
+package kernels
+
+// LevelNames lists the instruction sets, for LoopAt.
+var LevelNames = []string{portable: "portable", avx2: "AVX2", avx512: "AVX-512"}
+
+// HasLevel reports whether this CPU runs an instruction set.
+func HasLevel(l int) bool { return level(l) <= bestLevel() }
+
+// LoopAt is HostLoop for a given instruction set.
+func LoopAt(l int, t Type, op Op, ranks int) Loop { return newLoop(t, op, ranks, level(l)) }

@@ -1,0 +1,151 @@
+package kernels_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/bittest"
+	"yali-bench/internal/mem"
+	"yali-bench/internal/verify"
+	"yali-bench/kernels"
+)
+
+func atEachLevel(t *testing.T, body func(t *testing.T, level int)) {
+	for level, name := range kernels.LevelNames {
+		t.Run(name, func(t *testing.T) {
+			if !kernels.HasLevel(level) {
+				t.Skip("this CPU lacks", name)
+			}
+			body(t, level)
+		})
+	}
+}
+
+// buffers maps n buffers, each of which starts on a page.
+func buffers(t testing.TB, n, bytes int) []uintptr {
+	addrs := make([]uintptr, n)
+	for i := range addrs {
+		data, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = unix.Munmap(data) })
+		addrs[i] = uintptr(unsafe.Pointer(&data[0]))
+	}
+	return addrs
+}
+
+// load puts each rank's input in its source, and returns the length of one.
+func load(c bittest.Case, srcs []uintptr) (bytes int64) {
+	for rank, src := range srcs {
+		input := c.Input(rank)
+		bytes = int64(len(input))
+		copy(mem.Bytes(src, bytes), input)
+	}
+	return bytes
+}
+
+func TestHostLoopsMatchTheReferenceOnRandomBits(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, level int) {
+		all, dst := buffers(t, 300, 32<<10), buffers(t, 1, 32<<10)
+		for ranks, count := range map[int]int{1: 1001, 2: 4001, 3: 4001, 7: 1001, 16: 501, len(all): 67} {
+			for _, typ := range kernels.Types() {
+				c := bittest.New(typ, ranks, count)
+				size := load(c, all[:ranks])
+				for _, op := range kernels.Ops() {
+					kernels.LoopAt(level, typ, op, ranks)(dst, all[:ranks], size, 0)
+					if err := c.Check(op, mem.Bytes(dst[0], size)); err != nil {
+						t.Error(err)
+					}
+				}
+			}
+		}
+	})
+}
+
+// Sixteen bits are every pair of 8-bit values, and every 16-bit value.
+func TestHostLoopsRoundEveryNarrowValue(t *testing.T) {
+	const count = 1 << 16
+	atEachLevel(t, func(t *testing.T, level int) {
+		addrs := buffers(t, 3, 2*count)
+		for _, typ := range []kernels.Type{kernels.F8E4M3, kernels.F8E5M2, kernels.Float16, kernels.BFloat16} {
+			size := typ.Size()
+			element := func(buffer, i int) []byte { return mem.Bytes(addrs[buffer]+uintptr(i*size), int64(size)) }
+			bits := func(buffer, i int) uint64 {
+				var wide [8]byte
+				copy(wide[:], element(buffer, i))
+				return binary.LittleEndian.Uint64(wide[:])
+			}
+			for i := range count {
+				copy(element(1, i), []byte{byte(i), byte(i >> 8)})
+				copy(element(2, i), []byte{byte(i >> 8), byte(i>>8 - i%4)})
+			}
+			for _, op := range []kernels.Op{kernels.Prod, kernels.Avg} {
+				kernels.LoopAt(level, typ, op, 2)(addrs[:1], addrs[1:], int64(count*size), 0)
+				for i := range count {
+					inputs := []uint64{bits(1, i), bits(2, i)}
+					if got, want := bits(0, i), verify.Reference(typ, op, inputs); !verify.Same(typ, got, want) {
+						t.Fatalf("%v %v of %#x is %#x, want %#x", typ, op, inputs, got, want)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
+	const page, ranks = 4096, 3
+	untouched := bytes.Repeat([]byte{0xa5}, page)
+	atEachLevel(t, func(t *testing.T, level int) {
+		pages := buffers(t, ranks+2, page)
+		for _, typ := range []kernels.Type{kernels.Uint8, kernels.Float16, kernels.Float64} {
+			loop, size := kernels.LoopAt(level, typ, kernels.Sum, ranks), uintptr(typ.Size())
+			for count := range 200 {
+				c, cold := bittest.New(typ, ranks, count), count%4
+				addrs := make([]uintptr, len(pages))
+				for i, start := range pages {
+					copy(mem.Bytes(start, page), untouched)
+					addrs[i] = start + uintptr(count/4+i*(count%3))%67*size
+				}
+				length := load(c, addrs[:ranks])
+				loop(addrs[ranks-1:], addrs[:ranks], length, cold) // the first destination is the last source
+				for i := ranks - 1; i < len(addrs); i++ {
+					output := mem.Bytes(addrs[i], length)
+					if err := c.Check(kernels.Sum, output); err != nil {
+						t.Fatalf("%d elements at %#x, %d cold: %v", count, addrs[i], cold, err)
+					}
+					if copy(output, untouched); !bytes.Equal(mem.Bytes(pages[i], page), untouched) {
+						t.Fatalf("%d %v elements at %#x, %d cold: a store fell outside", count, typ, addrs[i], cold)
+					}
+				}
+			}
+		}
+	})
+}
+
+func BenchmarkHostLoop(b *testing.B) {
+	const size = 64 << 10
+	addrs := buffers(b, 3, size)
+	for level, name := range kernels.LevelNames {
+		for _, typ := range kernels.Types() {
+			b.Run(fmt.Sprint(name, "/", typ), func(b *testing.B) {
+				if !kernels.HasLevel(level) {
+					b.Skip("this CPU lacks", name)
+				}
+				for _, src := range addrs[1:] {
+					copy(mem.Bytes(src, size), bytes.Repeat([]byte{0x3c}, size))
+				}
+				loop := kernels.LoopAt(level, typ, kernels.Sum, 2)
+				b.SetBytes(size)
+				for b.Loop() {
+					loop(addrs[:1], addrs[1:], size, 0)
+				}
+			})
+		}
+	}
+}
