@@ -140,11 +140,11 @@ func judge(key stats.Key, old, new *entry, o Options) Row {
 		row.Status = Added
 	case row.Change == nil:
 		row.Status, row.Failed = Unusable, !o.AllowMissing
-	case change < -o.Tolerance-slack && row.New.High < row.Old.Low:
+	case change < -o.Tolerance-slack && -change > row.Noise():
 		row.Status = Faster
 	case change <= o.Tolerance+slack:
 		row.Status = Same
-	case row.New.Low <= row.Old.High:
+	case change <= row.Noise():
 		row.Status = Noise
 	default:
 		row.Status, row.Failed = Slower, true

@@ -39,6 +39,15 @@ type Row struct {
 	Failed  bool      `json:"failed"`
 }
 
+// Noise returns the change that noise alone could explain, in the direction that
+// the row changed. The row must have a Change.
+func (r *Row) Noise() float64 {
+	if *r.Change < 0 {
+		return (r.Old.Value - r.Old.Low + r.New.High - r.New.Value) / r.Old.Value
+	}
+	return (r.Old.High - r.Old.Value + r.New.Value - r.New.Low) / r.Old.Value
+}
+
 // A Status is the verdict on one row.
 type Status string
 

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"cmp"
 	"slices"
 
 	"yali-bench/results"
@@ -69,12 +70,15 @@ func Groups(rows []results.Row) []*Group {
 
 var otherPlacement = map[string]string{"out": "in", "in": "out"}
 
+// Other returns the same measurement in the other placement, which may be empty.
+func (g *Group) Other() *Group { return cmp.Or(g.other, &Group{}) }
+
 // Find returns the algorithm's row, or nil. A copy has no placement of its own,
 // so Limit is also looked for in the other placement.
 func (g *Group) Find(algo string) *results.Row {
 	rows := g.Rows
-	if algo == Limit && g.other != nil {
-		rows = slices.Concat(rows, g.other.Rows)
+	if algo == Limit {
+		rows = slices.Concat(rows, g.Other().Rows)
 	}
 	for _, r := range rows {
 		if r.Algo == algo {

@@ -1,0 +1,147 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// A line is what one line of a table shows: some rows of one group.
+type line struct {
+	*stats.Group
+	rows []*results.Row
+}
+
+// A column is one column of the terminal's or Markdown's table.
+type column struct {
+	title, unit string
+	width       int    // in the terminal
+	left        bool   // aligned left
+	algo        string // the heading that it shares with its neighbours, if any
+	cell        func(line) string
+}
+
+// A measure is a column that shows something of one row.
+type measure struct {
+	column
+	of func(*stats.Group, *results.Row) string
+}
+
+// on makes the measure a column for one algorithm, or for the line's only row
+// if algo is empty.
+func (m measure) on(algo string) column {
+	c := m.column
+	c.algo = algo
+	c.cell = func(l line) string {
+		i := slices.IndexFunc(l.rows, func(r *results.Row) bool { return algo == "" || r.Algo == algo })
+		if i < 0 {
+			return absent
+		}
+		return m.of(l.Group, l.rows[i])
+	}
+	return c
+}
+
+// figureOf is a measure that prints a figure, which nil says was not measured.
+func figureOf(title, unit string, of func(*results.Row) *float64) measure {
+	return measure{column{title: title, unit: unit, width: figureWidth}, func(_ *stats.Group, r *results.Row) string {
+		return optional(of(r), figure, absent)
+	}}
+}
+
+const sizeWidth = 12
+
+var (
+	sizeColumn  = column{title: "size", width: sizeWidth, cell: func(l line) string { return sizeLabel(l.Bytes) }}
+	placeColumn = column{title: "place", width: 5, left: true, cell: func(l line) string { return l.Placement }}
+	checkColumn = column{title: "check", width: 5, left: true, cell: check}
+
+	algoMeasure   = measure{column{title: "algo", width: 6, left: true}, func(_ *stats.Group, r *results.Row) string { return r.Algo }}
+	tookMeasure   = measure{column{title: "took", width: 6, left: true}, took}
+	spreadMeasure = measure{column{title: "spread", width: 6}, spread}
+	limitMeasure  = measure{column{title: "limit", width: 5}, func(g *stats.Group, r *results.Row) string {
+		return ratio("%.0f%%", 100, g.Find(stats.Limit), r)
+	}}
+
+	mainMeasures = []measure{
+		figureOf("time", "µs", func(r *results.Row) *float64 { return &r.TimeUS }),
+		figureOf("algbw", "GB/s", func(r *results.Row) *float64 { return &r.AlgBW }),
+		figureOf("busbw", "GB/s", func(r *results.Row) *float64 { return &r.BusBW }),
+		spreadMeasure,
+	}
+	tailMeasures = []measure{
+		figureOf("p50", "µs", func(r *results.Row) *float64 { return r.P50US }),
+		figureOf("p99", "µs", func(r *results.Row) *float64 { return r.P99US }),
+		figureOf("max", "µs", func(r *results.Row) *float64 { return r.MaxUS }),
+	}
+)
+
+func sizeLabel(bytes int64) string {
+	if label := units.Exact(bytes); len(label) <= sizeWidth {
+		return label
+	}
+	return units.Bytes(bytes)
+}
+
+// The words of the check column.
+const (
+	checkedRight = "ok"
+	checkedWrong = "WRONG"
+)
+
+func check(l line) string {
+	switch {
+	case slices.ContainsFunc(l.rows, func(r *results.Row) bool { return stats.Wrong(r) != 0 }):
+		return checkedWrong
+	case slices.ContainsFunc(l.rows, func(r *results.Row) bool { return r.Wrong == nil }):
+		return absent
+	}
+	return checkedRight
+}
+
+// took is what auto took. A baseline's set-up is too long for a column, and
+// becomes a footnote.
+func took(_ *stats.Group, r *results.Row) string {
+	if r.Algo != "auto" {
+		return ""
+	}
+	return r.Chosen
+}
+
+func spread(_ *stats.Group, r *results.Row) string {
+	switch s, ok := stats.Spread(r); {
+	case !ok:
+		return absent
+	case s < 0.0995:
+		return fmt.Sprintf("±%.1f%%", 100*s)
+	case s < 9.995:
+		return fmt.Sprintf("±%.0f%%", 100*s)
+	}
+	return ">999%"
+}
+
+// speedUp is how many times faster than a baseline one of our algorithms is.
+func speedUp(baseline string) measure {
+	return measure{column{title: "vs " + baseline, unit: "speed", width: len(baseline) + 3}, func(g *stats.Group, r *results.Row) string {
+		if r.Algo == stats.Limit || stats.IsBaseline(r.Algo) {
+			return ""
+		}
+		return ratio("%.2fx", 1, g.Find(baseline), r)
+	}}
+}
+
+// ratio prints the yardstick's time over the row's, times scale.
+func ratio(layout string, scale float64, yardstick, r *results.Row) string {
+	if yardstick == nil || r.TimeUS <= 0 {
+		return absent
+	}
+	x := scale * yardstick.TimeUS / r.TimeUS
+	if x >= 99.995 { // leave out the decimals
+		layout = strings.Replace(layout, ".2", ".0", 1)
+	}
+	return fmt.Sprintf(layout, x)
+}

@@ -1,0 +1,145 @@
+package output
+
+import (
+	"bytes"
+	"encoding/csv"
+	"strconv"
+	"strings"
+	"time"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// rowFields are the leading CSV columns. They are named as in JSON, and an
+// empty cell is JSON's null.
+func rowFields(r *results.Row) []field {
+	samples := make([]string, len(r.SamplesUS))
+	for i, us := range r.SamplesUS {
+		samples[i] = decimal(us)
+	}
+	return []field{
+		{"collective", inert(r.Collective)},
+		{"algo", inert(r.Algo)},
+		{"chosen", inert(r.Chosen)},
+		{"datatype", inert(r.Datatype)},
+		{"op", inert(r.Op)},
+		{"placement", inert(r.Placement)},
+		{"bytes", integer(r.Bytes)},
+		{"count", integer(r.Count)},
+		{"time_us", decimal(r.TimeUS)},
+		{"algbw_gbs", decimal(r.AlgBW)},
+		{"busbw_gbs", decimal(r.BusBW)},
+		{"wrong", optional(r.Wrong, integer, "")},
+		{"low_us", optional(r.LowUS, decimal, "")},
+		{"high_us", optional(r.HighUS, decimal, "")},
+		{"p50_us", optional(r.P50US, decimal, "")},
+		{"p99_us", optional(r.P99US, decimal, "")},
+		{"max_us", optional(r.MaxUS, decimal, "")},
+		{"samples_us", strings.Join(samples, " ")},
+		{"iters", known(r.Iters)},
+		{"cache_warm", strconv.FormatBool(r.CacheWarm)},
+		{"lanes", known(r.Lanes)},
+		{"delivery", inert(r.Delivery)},
+		{"link_bytes", optional(r.LinkBytes, integer, "")},
+		{"repeats", known(r.Repeats)},
+	}
+}
+
+// runFields are the columns that every line of a run repeats, so that any one
+// line tells the gate what it may be compared with.
+func runFields(run *results.Run) []field {
+	env := &run.Environment
+	started := ""
+	if !run.Started.IsZero() {
+		started = run.Started.Format(time.RFC3339Nano)
+	}
+	return []field{
+		{"device", inert(env.Device)},
+		{"sharing", inert(env.Sharing)},
+		{"ranks", known(len(env.Ranks))},
+		{"hosts", known(env.Hosts)},
+		{"groups", known(env.Groups)},
+		{"timing", inert(run.Config.Timing)},
+		{"graph", strconv.Itoa(run.Config.Graph)},
+		{"blocking", strconv.FormatBool(run.Config.Blocking)},
+		{"average", inert(run.Config.Average)},
+		{"complete", strconv.FormatBool(run.Complete)},
+		{"started", started},
+		{"tool", inert(run.Tool.Name)},
+		{"version", inert(run.Tool.Version)},
+		{"host", inert(firstRank(env).Host)},
+		{"gpu", inert(firstRank(env).GPU)},
+		{"cpu", inert(env.CPU)},
+		{"link", inert(env.Link)},
+		{"driver", inert(env.Driver)},
+		{"mpi", inert(env.MPI)},
+		{"nccl", inert(env.NCCL)},
+	}
+}
+
+// verdictFields are the columns of a comparison.
+func verdictFields(r *gate.Row, v *gate.Verdict) []field {
+	value := func(e gate.Estimate) string { return decimal(e.Value) }
+	return []field{
+		{"collective", inert(r.Collective)},
+		{"algo", inert(r.Algo)},
+		{"old_algo", inert(r.OldAlgo)},
+		{"datatype", inert(r.Datatype)},
+		{"op", inert(r.Op)},
+		{"placement", inert(r.Placement)},
+		{"bytes", integer(r.Bytes)},
+		{"relative_to", inert(v.RelativeTo)},
+		{"old", optional(r.Old, value, "")},
+		{"new", optional(r.New, value, "")},
+		{"change", optional(r.Change, decimal, "")},
+		{"verdict", string(r.Status)},
+		{"gate_passed", strconv.FormatBool(v.Passed)},
+	}
+}
+
+func writeCSV(w *bytes.Buffer, d document) error {
+	if d.run == nil {
+		return writeLines(w, d.verdict.Rows, func(r *gate.Row) []field { return verdictFields(r, d.verdict) })
+	}
+	shared := runFields(d.run)
+	return writeLines(w, d.run.Results, func(r *results.Row) []field { return append(rowFields(r), shared...) })
+}
+
+// writeLines writes a header line, then one line for each row.
+func writeLines[R any](w *bytes.Buffer, rows []R, fields func(*R) []field) error {
+	var cells []string
+	for _, f := range fields(new(R)) {
+		cells = append(cells, f.name)
+	}
+	table := csv.NewWriter(w)
+	table.Write(cells) // a failure is kept for table.Error
+	for i := range rows {
+		for column, f := range fields(&rows[i]) {
+			cells[column] = f.value
+		}
+		table.Write(cells)
+	}
+	table.Flush()
+	return table.Error()
+}
+
+// inert puts an apostrophe before text that a spreadsheet would run as a
+// formula. Text that starts with an apostrophe gets one too, so a reader always
+// removes exactly one.
+func inert(text string) string {
+	text = units.Printable(text)
+	if start := strings.TrimLeft(text, " "); start != "" && strings.ContainsRune("=+-@'", rune(start[0])) {
+		return "'" + text
+	}
+	return text
+}
+
+// known prints a count, or nothing for the zero that stands for unknown.
+func known(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}

@@ -1,0 +1,157 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// A field is a named value. Its text is not yet escaped for any format, unless
+// the function that returns it says so.
+type field struct{ name, value string }
+
+// knownFields drops the fields that have no value.
+func knownFields(fields ...field) []field {
+	return slices.DeleteFunc(fields, func(f field) bool { return f.value == "" })
+}
+
+func title(run *results.Run) string {
+	return joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version) + ": all-reduce"
+}
+
+// setup tells people what a run ran on and how its time was taken.
+func setup(run *results.Run) []field {
+	env := &run.Environment
+	return knownFields(
+		field{"Ranks", describeRanks(env)},
+		field{"Devices", describeDevices(env)},
+		field{"Link", env.Link},
+		field{"Software", joined("; ", env.MPI, prefixed("driver ", env.Driver), prefixed("NCCL ", env.NCCL))},
+		field{"Timing", describeTiming(&run.Config)},
+	)
+}
+
+func firstRank(env *results.Environment) results.Rank {
+	if len(env.Ranks) == 0 {
+		return results.Rank{}
+	}
+	return env.Ranks[0]
+}
+
+// distinct returns the known values of one property of the ranks, each once.
+func distinct(ranks []results.Rank, of func(results.Rank) string) []string {
+	var values []string
+	seen := map[string]bool{"": true}
+	for _, rank := range ranks {
+		if value := of(rank); !seen[value] {
+			values, seen[value] = append(values, value), true
+		}
+	}
+	return values
+}
+
+func some(names []string) string {
+	const most = 4
+	if len(names) > most {
+		return strings.Join(names[:most], ", ") + ", ..."
+	}
+	return strings.Join(names, ", ")
+}
+
+func describeRanks(env *results.Environment) string {
+	if len(env.Ranks) == 0 {
+		return ""
+	}
+	text := units.Count(len(env.Ranks), "rank")
+	names := distinct(env.Ranks, func(r results.Rank) string { return r.Host })
+	if hosts := cmp.Or(env.Hosts, len(names)); hosts > 0 {
+		text += " on " + units.Count(hosts, "host")
+	}
+	if len(names) > 0 {
+		text += " (" + some(names) + ")"
+	}
+	if env.Groups > 1 {
+		text += fmt.Sprintf(", in %d groups that talk through MPI", env.Groups)
+	}
+	return text
+}
+
+var sharingWordings = map[string]string{
+	"distinct":    "one for each rank",
+	"mps":         "shared by ranks under MPS",
+	"time-sliced": "shared by ranks and time-sliced, without MPS",
+}
+
+func describeDevices(env *results.Environment) string {
+	if env.Device != "cuda" {
+		return joined(", ", lookUp(map[string]string{"host": "host memory, no GPU"}, env.Device), env.CPU)
+	}
+	text := "GPUs"
+	if gpus := distinct(env.Ranks, func(r results.Rank) string { return r.UUID }); len(gpus) > 0 {
+		text = units.Count(len(gpus), "GPU")
+	}
+	if models := distinct(env.Ranks, func(r results.Rank) string { return r.GPU }); len(models) > 0 {
+		text += " (" + some(models) + ")"
+	}
+	return joined(", ", text, lookUp(sharingWordings, env.Sharing))
+}
+
+var (
+	timingWordings = map[string]string{
+		"throughput": "throughput (calls back to back, by the host clock)",
+		"latency":    "latency (each call awaited, by the host clock)",
+		"events":     "events (by the device's clock)",
+	}
+	averageWordings = map[string]string{"max": "slowest rank", "min": "fastest rank", "mean": "mean over ranks", "rank0": "rank 0"}
+)
+
+func describeTiming(c *results.Config) string {
+	parts := []string{lookUp(timingWordings, c.Timing)}
+	if c.Graph > 0 {
+		parts = append(parts, "CUDA graphs of "+units.Count(c.Graph, "call"))
+	}
+	if c.Blocking {
+		parts = append(parts, "blocking")
+	}
+	parts = append(parts, lookUp(averageWordings, c.Average))
+	if c.Samples > 0 {
+		parts = append(parts, "median of "+units.Count(c.Samples, "sample"))
+	}
+	return joined(", ", parts...)
+}
+
+// headlines are the figures that close a run, and what casts doubt on them.
+func headlines(run *results.Run) []field {
+	var lines []field
+	if subjects := stats.Subjects(run.Results); len(subjects) > 0 {
+		peak := stats.Peak(subjects)
+		lowest := slices.MinFunc(subjects, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
+		lines = append(lines,
+			field{"Peak bandwidth", figure(peak.BusBW) + " GB/s busbw " + where(peak)},
+			field{"Lowest latency", figure(lowest.TimeUS) + " µs " + where(lowest)})
+	}
+	for i := range run.Results {
+		if r := &run.Results[i]; stats.Wrong(r) != 0 {
+			lines = append(lines, field{"WRONG DATA", units.Count(*r.Wrong, "wrong element") + " " + where(r)})
+		}
+	}
+	if !run.Complete {
+		lines = append(lines, field{"Incomplete", incomplete})
+	}
+	return lines
+}
+
+const incomplete = "the run ended before its last row"
+
+func where(r *results.Row) string {
+	return fmt.Sprintf("at %s (%s, %s %s, %s)", units.Exact(r.Bytes), r.Algo, r.Datatype, r.Op, placementName(r.Placement))
+}
+
+func placementName(placement string) string {
+	return lookUp(map[string]string{"out": "out of place", "in": "in place"}, placement)
+}

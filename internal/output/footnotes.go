@@ -1,0 +1,63 @@
+package output
+
+import (
+	"fmt"
+	"slices"
+
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+// noisySpread is the spread from which a time gets a footnote.
+const noisySpread = 0.10
+
+const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+// footnotes are the remarks on a table's rows, lettered as they first appear.
+type footnotes struct{ texts []string }
+
+// marks returns the letters of the line's remarks.
+func (f *footnotes) marks(l line) string {
+	var marks []byte
+	for _, r := range l.rows {
+		for _, text := range remarks(l.Group, r) {
+			i := slices.Index(f.texts, text)
+			if i < 0 && len(f.texts) < len(letters) {
+				i, f.texts = len(f.texts), append(f.texts, text)
+			}
+			if i >= 0 {
+				marks = append(marks, letters[i])
+			}
+		}
+	}
+	slices.Sort(marks)
+	return string(slices.Compact(marks))
+}
+
+// fields returns each remark under its letter.
+func (f *footnotes) fields() []field {
+	fields := make([]field, len(f.texts))
+	for i, text := range f.texts {
+		fields[i] = field{letters[i : i+1], text}
+	}
+	return fields
+}
+
+func remarks(g *stats.Group, r *results.Row) []string {
+	var texts []string
+	if r.CacheWarm {
+		texts = append(texts, "Cache-warm: the calls reuse buffers that fit in the cache, which flatters the time.")
+	}
+	if spread, ok := stats.Spread(r); spread > noisySpread {
+		texts = append(texts, fmt.Sprintf("Noisy: the median's 95%% interval is wider than ±%.0f%%. Try more --samples or a quieter machine.", 100*noisySpread))
+	} else if !ok && len(r.SamplesUS) > 0 {
+		texts = append(texts, fmt.Sprintf("No spread: a 95%% interval needs --samples %d or more.", stats.MinSamples))
+	}
+	if limit := g.Find(stats.Limit); limit != nil && r.TimeUS*1.005 < limit.TimeUS {
+		texts = append(texts, "Over 100%: the limit is the fastest copy that was measured, and this was faster still.")
+	}
+	if r.Chosen != "" && took(g, r) == "" {
+		texts = append(texts, r.Algo+": "+r.Chosen)
+	}
+	return texts
+}

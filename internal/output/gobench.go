@@ -1,0 +1,64 @@
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// writeGoBench writes the Go benchmark format, a line for each sample.
+func writeGoBench(w *bytes.Buffer, d document) error {
+	run, env := d.run, &d.run.Environment
+	// benchstat compares only files whose configuration is the same, so what
+	// changes from run to run stays out of it.
+	for _, f := range knownFields(
+		field{"device", env.Device}, field{"sharing", env.Sharing}, field{"gpu", firstRank(env).GPU},
+		field{"ranks", known(len(env.Ranks))}, field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
+	) {
+		fmt.Fprintf(w, "%s: %s\n", f.name, units.Printable(f.value))
+	}
+	fmt.Fprintln(w, "Unit busbw-GB/s better=higher")
+	for i := range run.Results {
+		writeBenchmark(w, &run.Results[i])
+	}
+	if !run.Complete {
+		fmt.Fprintln(w, "# incomplete:", incomplete)
+	}
+	return nil
+}
+
+var unsafeInName = regexp.MustCompile(`[^\w.]`)
+
+func writeBenchmark(w *bytes.Buffer, r *results.Row) {
+	var name strings.Builder
+	name.WriteString("BenchmarkAllReduce")
+	for _, f := range keyFields(stats.KeyOf(r)) {
+		name.WriteString("/" + f.name + "=" + unsafeInName.ReplaceAllString(f.value, "_"))
+	}
+	if stats.Wrong(r) != 0 { // as in go test, a failed benchmark has no time
+		fmt.Fprintf(w, "--- FAIL: %s (%s)\n", &name, units.Count(*r.Wrong, "wrong element"))
+		return
+	}
+	samples := r.SamplesUS
+	if len(samples) == 0 {
+		samples = []float64{r.TimeUS}
+	}
+	for _, us := range samples {
+		fmt.Fprintf(w, "%s\t%d\t%.10g ns/op", &name, max(r.Iters, 1), 1e3*us)
+		if us > 0 {
+			fmt.Fprintf(w, "\t%.6g busbw-GB/s", r.BusBW*r.TimeUS/us)
+		}
+		w.WriteByte('\n')
+	}
+}
+
+// keyFields tell a row from the others of its run.
+func keyFields(k stats.Key) []field {
+	return []field{{"algo", k.Algo}, {"datatype", k.Datatype}, {"op", k.Op}, {"placement", k.Placement}, {"bytes", integer(k.Bytes)}}
+}

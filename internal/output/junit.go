@@ -1,0 +1,130 @@
+package output
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+type junitSuite struct {
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Errors   int         `xml:"errors,attr"`
+	Skipped  int         `xml:"skipped,attr"`
+	Cases    []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Failure *junitMessage `xml:"failure"`
+	Skipped *junitMessage `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitMessage struct {
+	Message string `xml:"message,attr"`
+}
+
+// writeJUnit writes a test case for each row and one for the whole: those of the
+// gate if there is a verdict, else those of the run's own checks.
+func writeJUnit(w *bytes.Buffer, d document) error {
+	suite := junitSuite{Name: "yali-bench"}
+	switch {
+	case d.verdict == nil:
+		suite.Cases = append(runCases(d.run), completeCase(d.run))
+	case len(d.verdict.Rows) == 0 && d.run != nil:
+		suite.Cases = append(runCases(d.run), gateCases(d.verdict)...)
+	default:
+		suite.Cases = gateCases(d.verdict)
+	}
+	for _, c := range suite.Cases {
+		suite.Tests++
+		if c.Failure != nil {
+			suite.Failures++
+		} else if c.Skipped != nil {
+			suite.Skipped++
+		}
+	}
+	w.WriteString(xml.Header)
+	encoder := xml.NewEncoder(w)
+	encoder.Indent("", "  ")
+	err := encoder.Encode(struct {
+		XMLName  xml.Name   `xml:"testsuites"`
+		Tests    int        `xml:"tests,attr"`
+		Failures int        `xml:"failures,attr"`
+		Suite    junitSuite `xml:"testsuite"`
+	}{Tests: suite.Tests, Failures: suite.Failures, Suite: suite})
+	w.WriteByte('\n')
+	return err
+}
+
+func rowCase(k stats.Key, output string) junitCase {
+	return junitCase{Class: units.Printable("yali-bench." + k.Collective), Name: units.Printable(gate.Describe(k)), Output: output}
+}
+
+func runCases(run *results.Run) []junitCase {
+	var cases []junitCase
+	for i := range run.Results {
+		r := &run.Results[i]
+		c := rowCase(stats.KeyOf(r), fmt.Sprintf("%s µs, %s GB/s busbw", figure(r.TimeUS), figure(r.BusBW)))
+		if stats.Wrong(r) != 0 {
+			c.Failure = &junitMessage{units.Count(*r.Wrong, "wrong element")}
+		} else if r.Wrong == nil {
+			c.Skipped = &junitMessage{"not checked"}
+		}
+		cases = append(cases, c)
+	}
+	return cases
+}
+
+func completeCase(run *results.Run) junitCase {
+	c := junitCase{Class: "yali-bench", Name: "complete"}
+	if !run.Complete {
+		c.Failure = &junitMessage{incomplete}
+	}
+	return c
+}
+
+func gateCases(v *gate.Verdict) []junitCase {
+	var cases []junitCase
+	titles := verdictTitles(v)
+	for i := range v.Rows {
+		r := &v.Rows[i]
+		parts := verdictCells(r)
+		for j := range parts {
+			parts[j] = titles[j] + " " + parts[j]
+		}
+		c := rowCase(r.Key, strings.Join(parts[keyCells:], ", "))
+		if r.Failed {
+			c.Failure = &junitMessage{c.Output}
+		} else if r.Change == nil {
+			c.Skipped = &junitMessage{c.Output}
+		}
+		cases = append(cases, c)
+	}
+	return append(cases, wholeGateCase(v))
+}
+
+// wholeGateCase fails for the problems that no row's case stands for.
+func wholeGateCase(v *gate.Verdict) junitCase {
+	c := junitCase{Class: "yali-bench", Name: "soundness and floors", Output: strings.Join(v.Notes, "\n")}
+	var reasons []string
+	for _, p := range v.Problems {
+		if !slices.Contains([]string{"slower", "missing"}, p.Check) {
+			reasons = append(reasons, p.Message)
+		}
+	}
+	if len(reasons) > 0 {
+		c.Failure = &junitMessage{strings.Join(reasons, "; ")}
+	}
+	return c
+}

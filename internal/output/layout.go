@@ -1,0 +1,130 @@
+package output
+
+import (
+	"slices"
+
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+// A shape is what decides a table's columns.
+type shape struct {
+	algos   []string // in order of appearance
+	inPlace bool     // some rows are in place
+	tails   bool     // some rows have percentiles
+}
+
+// include widens the shape to hold the groups, and reports whether it had to.
+func (s *shape) include(groups []*stats.Group) (grew bool) {
+	const most = 16 // more than we have, and a bound on the work for a strange file
+	algos, inPlace, tails := len(s.algos), s.inPlace, s.tails
+	for _, g := range groups {
+		s.inPlace = s.inPlace || g.Placement != "out"
+		for _, r := range g.Rows {
+			s.tails = s.tails || r.P50US != nil || r.P99US != nil || r.MaxUS != nil
+			if len(s.algos) < most && !s.has(r.Algo) {
+				s.algos = append(s.algos, r.Algo)
+			}
+		}
+	}
+	return len(s.algos) != algos || s.inPlace != inPlace || s.tails != tails
+}
+
+func (s *shape) has(algo string) bool { return slices.Contains(s.algos, algo) }
+
+// measures returns what is shown of an algorithm, or of any if algo is empty.
+func (s *shape) measures(algo string) []measure {
+	measures := slices.Clone(mainMeasures)
+	if s.tails {
+		measures = append(measures, tailMeasures...)
+	}
+	if s.has(stats.Limit) {
+		measures = append(measures, limitMeasure)
+	}
+	ours := func(a string) bool { return a != stats.Limit && !stats.IsBaseline(a) }
+	for _, baseline := range s.algos {
+		if stats.IsBaseline(baseline) && ours(algo) && slices.ContainsFunc(s.algos, ours) {
+			measures = append(measures, speedUp(baseline))
+		}
+	}
+	if s.has("auto") && (algo == "" || algo == "auto") {
+		measures = append(measures, tookMeasure)
+	}
+	return measures
+}
+
+// A layout is a table's columns, and the lines that it makes of a group.
+type layout struct {
+	columns []column
+	lines   func(*stats.Group) []line
+}
+
+// sideBySide gives each group one line, on which the limit is only a share.
+func (s *shape) sideBySide(notes *footnotes) layout {
+	var middle []column
+	for _, algo := range s.algos {
+		if algo != stats.Limit {
+			for _, m := range s.measures(algo) {
+				middle = append(middle, m.on(algo))
+			}
+		}
+	}
+	return layout{s.framed(middle, notes), func(g *stats.Group) []line {
+		rows := slices.DeleteFunc(slices.Clone(g.Rows), func(r *results.Row) bool { return r.Algo == stats.Limit })
+		if len(rows) == 0 {
+			return nil
+		}
+		return []line{{g, rows}}
+	}}
+}
+
+// stacked gives each row its own line, and always fits the page.
+func (s *shape) stacked(notes *footnotes) layout {
+	middle := []column{algoMeasure.on("")}
+	for _, m := range s.measures("") {
+		middle = append(middle, m.on(""))
+	}
+	return layout{s.framed(middle, notes), func(g *stats.Group) []line {
+		lines := make([]line, len(g.Rows))
+		for i := range g.Rows {
+			lines[i] = line{g, g.Rows[i : i+1]}
+		}
+		return lines
+	}}
+}
+
+func (s *shape) framed(middle []column, notes *footnotes) []column {
+	first := []column{sizeColumn}
+	if s.inPlace {
+		first = append(first, placeColumn)
+	}
+	return slices.Concat(first, middle, []column{checkColumn, {title: "note", width: 4, left: true, cell: notes.marks}})
+}
+
+// span returns the columns that the layout takes with gap spaces before each.
+func (l layout) span(gap int) int {
+	total := 0
+	for _, c := range l.columns {
+		total += gap + c.width
+	}
+	return total
+}
+
+// A section is consecutive groups of one type and operator.
+type section struct {
+	heading string
+	groups  []*stats.Group
+}
+
+func sections(rows []results.Row) []section {
+	var all []section
+	for _, g := range stats.Groups(rows) {
+		heading := g.Datatype + " " + g.Op
+		if len(all) == 0 || all[len(all)-1].heading != heading {
+			all = append(all, section{heading: heading})
+		}
+		last := &all[len(all)-1]
+		last.groups = append(last.groups, g)
+	}
+	return all
+}

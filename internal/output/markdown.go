@@ -1,0 +1,128 @@
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// markdownRows bounds the results and the comparison each, so that the page
+// stays under the 1 MiB that GitHub takes for a job summary.
+const markdownRows = 3000
+
+func writeMarkdown(w *bytes.Buffer, d document) error {
+	if d.verdict != nil {
+		writeMarkdownVerdict(w, d.verdict)
+	}
+	if d.run != nil {
+		writeMarkdownRun(w, d.run)
+	}
+	return nil
+}
+
+func writeMarkdownVerdict(w *bytes.Buffer, v *gate.Verdict) {
+	fmt.Fprintf(w, "## %s\n\n", verdictOutcome(v))
+	var items []field
+	for _, p := range v.Problems {
+		items = append(items, field{"Failed", p.Message})
+	}
+	for _, note := range v.Notes {
+		items = append(items, field{"Note", note})
+	}
+	writeMarkdownList(w, items)
+	if len(v.Rows) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "%s\n\n", escapeMarkdown(verdictRule(v)))
+	rows := v.Rows
+	if len(rows) > markdownRows { // the failures must be among those shown
+		passed := func(r gate.Row) bool { return !r.Failed }
+		failed := func(r gate.Row) bool { return r.Failed }
+		rows = append(slices.DeleteFunc(slices.Clone(rows), passed), slices.DeleteFunc(slices.Clone(rows), failed)...)[:markdownRows]
+	}
+	writeMarkdownLine(w, verdictTitles(v))
+	w.WriteString("| --: | :-- | :-- | :-- | :-- | --: | --: | --: | --: | :-- |\n")
+	for i := range rows {
+		writeMarkdownLine(w, verdictCells(&rows[i]))
+	}
+	w.WriteByte('\n')
+	writeLeftOut(w, len(v.Rows))
+}
+
+func writeMarkdownRun(w *bytes.Buffer, run *results.Run) {
+	fmt.Fprintf(w, "## %s\n\n", escapeMarkdown(title(run)))
+	items := append(headlines(run), setup(run)...)
+	for _, warning := range run.Warnings {
+		items = append(items, field{"Warning", warning})
+	}
+	writeMarkdownList(w, items)
+	var notes footnotes
+	for _, s := range sections(run.Results[:min(len(run.Results), markdownRows)]) {
+		shape := shape{inPlace: true}
+		shape.include(s.groups)
+		writeMarkdownSection(w, s, shape.stacked(&notes))
+	}
+	writeMarkdownList(w, notes.fields())
+	writeLeftOut(w, len(run.Results))
+}
+
+func writeMarkdownSection(w *bytes.Buffer, s section, l layout) {
+	fmt.Fprintf(w, "### %s\n\n", escapeMarkdown(s.heading))
+	cells, rule := make([]string, len(l.columns)), "|"
+	for i, c := range l.columns {
+		cells[i] = joined(" ", c.title, c.unit)
+		rule += map[bool]string{true: " :-- |", false: " --: |"}[c.left]
+	}
+	writeMarkdownLine(w, cells)
+	fmt.Fprintln(w, rule)
+	for _, g := range s.groups {
+		for _, line := range l.lines(g) {
+			for i, c := range l.columns {
+				cells[i] = c.cell(line)
+			}
+			writeMarkdownLine(w, cells)
+		}
+	}
+	w.WriteByte('\n')
+}
+
+func writeMarkdownLine(w *bytes.Buffer, cells []string) {
+	for _, cell := range cells {
+		w.WriteString("| " + escapeMarkdown(cell) + " ")
+	}
+	w.WriteString("|\n")
+}
+
+func writeMarkdownList(w *bytes.Buffer, items []field) {
+	for _, item := range items {
+		fmt.Fprintf(w, "- **%s:** %s\n", item.name, escapeMarkdown(item.value))
+	}
+	if len(items) > 0 {
+		w.WriteByte('\n')
+	}
+}
+
+func writeLeftOut(w *bytes.Buffer, rows int) {
+	if rows > markdownRows {
+		fmt.Fprintf(w, "Left out: %s. JSON and CSV hold them all.\n\n", units.Count(rows-markdownRows, "row"))
+	}
+}
+
+// markup matches what Markdown could take for markup within a line, bare links
+// and mentions included.
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]|~#$@!]|://|(?i:www)\\.")
+
+var entities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func escapeMarkdown(text string) string {
+	return entities.Replace(markup.ReplaceAllStringFunc(units.Printable(text), func(match string) string {
+		last := len(match) - 1
+		return match[:last] + `\` + match[last:]
+	}))
+}

@@ -1,0 +1,152 @@
+package output
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// An ncclLog streams one algorithm in the layout of nccl-tests, which many
+// scripts parse by position and by keyword.
+type ncclLog struct {
+	algo   string
+	halves int // sizes left out for having only one placement
+}
+
+func newNCCLLog(palette) stream { return new(ncclLog) }
+
+const ncclColumns = `#
+#                                                              out-of-place                       in-place
+#       size         count      type   redop    root     time   algbw   busbw  #wrong     time   algbw   busbw  #wrong
+#        (B)    (elements)                               (us)  (GB/s)  (GB/s)             (us)  (GB/s)  (GB/s)
+`
+
+func (n *ncclLog) begin(w *bytes.Buffer, run *results.Run) {
+	n.algo = ncclAlgo(run)
+	c, env := &run.Config, &run.Environment
+	fmt.Fprintf(w, "# %s\n", unmistakable(implementation(run, n.algo)))
+	fmt.Fprintln(w, "# Collective test starting: all_reduce_perf")
+	step := integer(c.StepBytes) + "(bytes)"
+	if c.StepFactor > 0 {
+		step = decimal(c.StepFactor) + "(factor)"
+	}
+	fmt.Fprintf(w, "# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %.0f graph: %d\n",
+		c.MinBytes, c.MaxBytes, step, max(c.Warmup, 0), c.Iters, max(c.AggIters, 1), flag(c.Check), c.Graph)
+	fmt.Fprint(w, "#\n# Using devices\n")
+	for _, r := range env.Ranks {
+		fmt.Fprintf(w, "#  Rank %2d Group  0 Pid %6d on %10s device %2s [%s] %s\n", r.Rank, r.PID, word(r.Host),
+			optional(r.Ordinal, strconv.Itoa, "0"), busID(r.PCI), unmistakable(cmp.Or(r.GPU, "CPU")))
+	}
+	w.WriteString(ncclColumns)
+}
+
+// ncclAlgo picks the one algorithm to show: auto if the run has it, else the
+// first.
+func ncclAlgo(run *results.Run) string {
+	var algos []string
+	for _, r := range stats.Subjects(run.Results) {
+		algos = append(algos, r.Algo)
+	}
+	if algos = append(algos, run.Config.Algos...); len(algos) == 0 || slices.Contains(algos, "auto") {
+		return "auto"
+	}
+	return algos[0]
+}
+
+// implementation keeps our figure from being taken for NCCL's.
+func implementation(run *results.Run, algo string) string {
+	what := "its own all-reduce, not NCCL"
+	if stats.IsBaseline(algo) {
+		what = "the " + strings.ToUpper(algo) + " library"
+	}
+	env := &run.Environment
+	return fmt.Sprintf("%s measured %s: %s", joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version), what,
+		joined(" ", "algo="+word(algo), prefixed("device=", env.Device), prefixed("sharing=", env.Sharing), prefixed("timing=", run.Config.Timing)))
+}
+
+var ncclTypes = map[string]string{"float32": "float", "float16": "half", "float64": "double"}
+
+func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
+	for _, s := range sections(rows) {
+		slices.SortStableFunc(s.groups, func(a, b *stats.Group) int { return cmp.Compare(a.Bytes, b.Bytes) })
+		for _, g := range s.groups {
+			here, there := g.Find(n.algo), g.Other().Find(n.algo)
+			if here != nil && there == nil {
+				n.halves++
+			} else if here != nil && g.Placement == "out" {
+				fmt.Fprintf(w, " %11d  %12d  %8s  %6s      -1%s%s\n",
+					g.Bytes, here.Count, word(lookUp(ncclTypes, g.Datatype)), word(g.Op), ncclFigures(here), ncclFigures(there))
+			}
+		}
+	}
+	return nil
+}
+
+func ncclFigures(r *results.Row) string {
+	return fmt.Sprintf("  %7s  %6s  %6s  %6s", fitted(r.TimeUS, 7), fitted(r.AlgBW, 6), fitted(r.BusBW, 6), optional(r.Wrong, integer, "N/A"))
+}
+
+// fitted prints up to two decimals, as far as they fit, and never an exponent.
+func fitted(x float64, width int) string {
+	for decimals := 2; ; decimals-- {
+		if text := strconv.FormatFloat(x, 'f', decimals, 64); len(text) <= width || decimals == 0 {
+			return text
+		}
+	}
+}
+
+// end writes the footer, which scripts take as the sign of a finished run. A run
+// that ended early gets one only to report its wrong data.
+func (n *ncclLog) end(w *bytes.Buffer, d document) error {
+	var shown []*results.Row
+	var wrong int64
+	for i := range d.run.Results {
+		r := &d.run.Results[i]
+		if wrong += stats.Wrong(r); r.Algo == n.algo {
+			shown = append(shown, r)
+		}
+	}
+	switch {
+	case wrong != 0:
+		fmt.Fprintf(w, "# Out of bounds values : %d FAILED\n", wrong)
+	case !d.run.Complete:
+		fmt.Fprintln(w, "# Incomplete:", incomplete)
+		return nil
+	case n.halves > 0:
+		return exit.Errorf(exit.Usage, "the nccl format needs both placements, and %s of %s lacks one: measure with --placement both",
+			units.Count(n.halves, "row"), word(n.algo))
+	default:
+		fmt.Fprintln(w, "# Out of bounds values : 0 OK")
+	}
+	fmt.Fprintf(w, "# Avg bus bandwidth    : %.4f\n#\n# Collective test concluded: all_reduce_perf\n#\n", stats.MeanBusBW(shown))
+	return nil
+}
+
+var (
+	// keywords are what scripts search whole lines for.
+	keywords  = regexp.MustCompile(`(?i)bandwidth|failed|(out-of|in)-place|test +failure|rank +\d|(^| )on( |$)|nthread|(alg|bus)bw|out of bounds`)
+	notInWord = regexp.MustCompile(`[^\w.-]`)
+	pciPrefix = regexp.MustCompile(`(?i)[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}`)
+)
+
+// unmistakable blanks out of free text what a script would take for a keyword.
+func unmistakable(text string) string { return keywords.ReplaceAllString(units.Printable(text), "_") }
+
+// word makes text one field.
+func word(text string) string {
+	return unmistakable(notInWord.ReplaceAllString(cmp.Or(text, "unknown"), "_"))
+}
+
+// busID returns a PCI address without its function.
+func busID(address string) string {
+	return cmp.Or(strings.ToLower(pciPrefix.FindString(address)), "0000:00:00")
+}

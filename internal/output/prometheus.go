@@ -1,0 +1,126 @@
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// rowGauges are the metrics of a row, in base units. nil is not measured.
+var rowGauges = []struct {
+	name, help string
+	scale      float64
+	of         func(*results.Row) *float64
+}{
+	{"time_seconds", "Median time of one call.", 1e-6, func(r *results.Row) *float64 { return &r.TimeUS }},
+	{"time_p99_seconds", "99th percentile of the time of one call.", 1e-6, func(r *results.Row) *float64 { return r.P99US }},
+	{"algbw_bytes_per_second", "Message size over time.", 1e9, func(r *results.Row) *float64 { return &r.AlgBW }},
+	{"busbw_bytes_per_second", "Bus bandwidth.", 1e9, func(r *results.Row) *float64 { return &r.BusBW }},
+	{"wrong_elements", "Wrong elements over all ranks.", 1, func(r *results.Row) *float64 {
+		if r.Wrong == nil {
+			return nil
+		}
+		return new(float64(*r.Wrong))
+	}},
+}
+
+// A series is one line of a metric.
+type series struct {
+	labels string
+	value  float64
+}
+
+// writePrometheus writes the text format that node_exporter's textfile
+// collector takes.
+func writePrometheus(w *bytes.Buffer, d document) error {
+	if d.run != nil {
+		writeRunGauges(w, d.run)
+	}
+	if d.verdict != nil {
+		writeGateGauges(w, d.verdict)
+	}
+	return nil
+}
+
+func writeRunGauges(w *bytes.Buffer, run *results.Run) {
+	env := &run.Environment
+	shared := knownFields(field{"device", env.Device}, field{"ranks", known(len(env.Ranks))})
+	info := knownFields(
+		field{"version", run.Tool.Version}, field{"sharing", env.Sharing}, field{"timing", run.Config.Timing},
+		field{"graph", strconv.Itoa(run.Config.Graph)}, field{"host", firstRank(env).Host}, field{"gpu", firstRank(env).GPU},
+		field{"link", env.Link}, field{"driver", env.Driver}, field{"mpi", env.MPI}, field{"nccl", env.NCCL})
+	writeGauge(w, "info", "What the run ran on.", series{labels(shared, info), 1})
+	writeGauge(w, "complete", "1 if the run reached its last row.", series{labels(shared), flag(run.Complete)})
+	if !run.Started.IsZero() {
+		writeGauge(w, "start_time_seconds", "When the run started.", series{labels(shared), float64(run.Started.Unix())})
+	}
+	names := make([]string, len(run.Results))
+	for i := range run.Results {
+		names[i] = labels(keyFields(stats.KeyOf(&run.Results[i])), shared)
+	}
+	for _, gauge := range rowGauges {
+		var all []series
+		for i := range run.Results {
+			if value := gauge.of(&run.Results[i]); value != nil {
+				all = append(all, series{names[i], gauge.scale * *value})
+			}
+		}
+		writeGauge(w, gauge.name, gauge.help, all...)
+	}
+}
+
+func writeGateGauges(w *bytes.Buffer, v *gate.Verdict) {
+	writeGauge(w, "gate_passed", "1 if the gate passed.", series{"", flag(v.Passed)})
+	var changes []series
+	for _, r := range v.Rows {
+		if r.Change != nil {
+			changes = append(changes, series{labels(keyFields(r.Key), knownFields(field{"old_algo", r.OldAlgo})), *r.Change})
+		}
+	}
+	writeGauge(w, "gate_change_ratio", "Change against the baseline; 0.1 is 10% slower.", changes...)
+}
+
+// writeGauge writes one metric. A repeated series would make the whole file
+// invalid, so only its last value is written.
+func writeGauge(w *bytes.Buffer, name, help string, all ...series) {
+	if len(all) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "# HELP yali_bench_%s %s\n# TYPE yali_bench_%[1]s gauge\n", name, help)
+	last := make(map[string]int, len(all))
+	for i, s := range all {
+		last[s.labels] = i
+	}
+	for i, s := range all {
+		if last[s.labels] == i {
+			fmt.Fprintf(w, "yali_bench_%s%s %.12g\n", name, s.labels, s.value)
+		}
+	}
+}
+
+var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func labels(sets ...[]field) string {
+	var pairs []string
+	for _, f := range slices.Concat(sets...) {
+		pairs = append(pairs, f.name+`="`+labelEscapes.Replace(units.Printable(f.value))+`"`)
+	}
+	if len(pairs) == 0 {
+		return ""
+	}
+	return "{" + strings.Join(pairs, ",") + "}"
+}
+
+func flag(set bool) float64 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,141 @@
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+// A table streams a run for the terminal. Its columns have fixed widths, so
+// that each line can be printed as its rows finish.
+type table struct {
+	color   palette
+	shape   shape
+	notes   footnotes
+	heading string // of the section in progress
+	layout  layout
+	gap     int
+}
+
+func newTable(color palette) stream { return &table{color: color} }
+
+func (t *table) begin(w *bytes.Buffer, run *results.Run) {
+	fmt.Fprintln(w, t.color.paint(bold, clip(title(run), pageWidth)))
+	writeFields(w, setup(run), "")
+}
+
+func (t *table) rows(w *bytes.Buffer, rows []results.Row) error {
+	for _, s := range sections(rows) {
+		if grew := t.shape.include(s.groups); grew || s.heading != t.heading {
+			t.heading = s.heading
+			t.arrange()
+			if err := t.writeHead(w); err != nil {
+				return err
+			}
+		}
+		if err := t.writeGroups(w, s.groups); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *table) end(w *bytes.Buffer, d document) error {
+	if t.shape.has(stats.Limit) || len(t.notes.texts) > 0 {
+		fmt.Fprintln(w)
+	}
+	if t.shape.has(stats.Limit) {
+		w.WriteString(paragraph("", limitLegend))
+	}
+	writeFields(w, t.notes.fields(), ")")
+	fmt.Fprintln(w)
+	writeFields(w, headlines(d.run), ":")
+	if d.verdict == nil {
+		return nil
+	}
+	fmt.Fprintln(w)
+	return writeVerdictTable(w, d)
+}
+
+const limitLegend = "The limit is the speed of a plain copy of the bytes that any all-reduce must move."
+
+// writeFields writes fields one under the other, with their values aligned.
+func writeFields(w *bytes.Buffer, fields []field, suffix string) {
+	longest := 0
+	for _, f := range fields {
+		longest = max(longest, len(f.name+suffix))
+	}
+	for _, f := range fields {
+		w.WriteString(paragraph(fmt.Sprintf("%-*s ", longest, f.name+suffix), f.value))
+	}
+}
+
+// arrange puts algorithms side by side where they fit, and spaces the columns
+// as widely as the page allows.
+func (t *table) arrange() {
+	t.layout = t.shape.sideBySide(&t.notes)
+	if t.layout.span(1) > pageWidth || slices.Equal(t.shape.algos, []string{stats.Limit}) {
+		t.layout = t.shape.stacked(&t.notes)
+	}
+	if t.gap = 2; t.layout.span(t.gap) > pageWidth {
+		t.gap = 1
+	}
+}
+
+func (t *table) writeHead(w *bytes.Buffer) error {
+	heading := t.heading
+	if !t.shape.inPlace {
+		heading += ", " + placementName("out")
+	}
+	fmt.Fprintf(w, "\n%s\n", t.color.paint(bold, clip(heading, pageWidth)))
+	if banner := t.banner(); banner != "" {
+		fmt.Fprintln(w, banner)
+	}
+	var titles, units []string
+	for _, c := range t.layout.columns {
+		titles, units = append(titles, c.title), append(units, c.unit)
+	}
+	return writeGrid(w, t.layout.columns, t.gap, [][]string{titles, units})
+}
+
+// banner rules off each algorithm's columns under its name.
+func (t *table) banner() string {
+	var text strings.Builder
+	for columns := t.layout.columns; len(columns) > 0; {
+		algo, span := columns[0].algo, -t.gap
+		for ; len(columns) > 0 && columns[0].algo == algo; columns = columns[1:] {
+			span += t.gap + columns[0].width
+		}
+		name, rule := "", " "
+		if algo != "" {
+			name, rule = " "+clip(algo, span-4)+" ", "-"
+		}
+		rest := span - width(name)
+		text.WriteString(strings.Repeat(" ", t.gap) + strings.Repeat(rule, rest/2) + name + strings.Repeat(rule, rest-rest/2))
+	}
+	return strings.TrimRight(text.String(), " ")
+}
+
+func (t *table) writeGroups(w *bytes.Buffer, groups []*stats.Group) error {
+	var cells [][]string
+	for _, g := range groups {
+		for _, l := range t.layout.lines(g) {
+			var row []string
+			for _, c := range t.layout.columns {
+				text := clip(c.cell(l), c.width)
+				if c.title == checkColumn.title {
+					text = t.color.paint(checkColors[text], text)
+				}
+				row = append(row, text)
+			}
+			cells = append(cells, row)
+		}
+	}
+	return writeGrid(w, t.layout.columns, t.gap, cells)
+}
+
+var checkColors = map[string]string{checkedRight: green, checkedWrong: red}

@@ -1,0 +1,111 @@
+package output
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/units"
+)
+
+// verdictTitles returns the titles of verdictCells' columns.
+func verdictTitles(v *gate.Verdict) []string {
+	unit := " µs"
+	if v.RelativeTo != "" {
+		unit = " ratio"
+	}
+	return []string{"size", "algo", "type", "op", "place", "old" + unit, "new" + unit, "change", "noise", "verdict"}
+}
+
+// keyCells is how many of verdictCells say which row it is.
+const keyCells = 5
+
+// verdictCells returns a comparison's cells: short, printable and the verdict
+// last.
+func verdictCells(r *gate.Row) []string {
+	value := func(e gate.Estimate) string { return figure(e.Value) }
+	status := string(r.Status)
+	if r.Failed {
+		status = strings.ToUpper(status)
+	}
+	if r.New != nil && r.New.Repeats > 0 {
+		status += " (repeated)"
+	}
+	noise := absent
+	if r.Change != nil {
+		noise = percent(r.Noise(), "")
+	}
+	return []string{
+		sizeLabel(r.Bytes), clip(r.Algo+prefixed(" vs ", r.OldAlgo), 14), clip(r.Datatype, 8), clip(r.Op, 6), clip(r.Placement, 5),
+		optional(r.Old, value, absent), optional(r.New, value, absent),
+		optional(r.Change, func(x float64) string { return percent(x, "+") }, absent), noise, status,
+	}
+}
+
+// percent prints a fraction, with plus before one that is not negative.
+func percent(fraction float64, plus string) string {
+	if fraction >= 99.99 {
+		return ">9999%"
+	}
+	return fmt.Sprintf("%"+plus+".1f%%", 100*fraction)
+}
+
+// verdictRule says what the rows were held to.
+func verdictRule(v *gate.Verdict) string {
+	what := "time"
+	if v.RelativeTo != "" {
+		what = "time over that of " + v.RelativeTo
+	}
+	return fmt.Sprintf("A row fails if its %s grows by more than %.4g%% and by more than its noise.", what, 100*v.Tolerance)
+}
+
+// verdictOutcome is the verdict in a few words.
+func verdictOutcome(v *gate.Verdict) string {
+	outcome := "Gate passed"
+	if !v.Passed {
+		outcome = "Gate FAILED"
+	}
+	if len(v.Rows) == 0 {
+		return outcome
+	}
+	return fmt.Sprintf("%s: %s compared, %d slower, %d faster",
+		outcome, units.Count(v.Compared(), "row"), v.Count(gate.Slower), v.Count(gate.Faster))
+}
+
+var statusColors = map[gate.Status]string{gate.Faster: green, gate.Noise: yellow}
+
+// writeVerdictTable writes the verdict for the terminal. A comparison can have
+// 100,000 rows, which is too many for tablewriter.
+func writeVerdictTable(w *bytes.Buffer, d document) error {
+	v := d.verdict
+	if len(v.Rows) > 0 {
+		w.WriteString(paragraph("", verdictRule(v)) + "\n")
+		grid := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
+		writeLine := func(cells []string, color string) {
+			last := len(cells) - 1
+			fmt.Fprintf(grid, "%s\t  %s\n", strings.Join(cells[:last], "\t"), d.color.paint(color, cells[last]))
+		}
+		writeLine(verdictTitles(v), "")
+		for i := range v.Rows {
+			color := statusColors[v.Rows[i].Status]
+			if v.Rows[i].Failed {
+				color = red
+			}
+			writeLine(verdictCells(&v.Rows[i]), color)
+		}
+		if err := grid.Flush(); err != nil {
+			return err
+		}
+		w.WriteByte('\n')
+	}
+	for _, note := range v.Notes {
+		w.WriteString(paragraph("Note: ", note))
+	}
+	fmt.Fprintln(w, d.color.paint(map[bool]string{true: green, false: red}[v.Passed], verdictOutcome(v)))
+	for _, p := range v.Problems {
+		w.WriteString(paragraph("  - ", p.Message))
+	}
+	return nil
+}
