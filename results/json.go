@@ -6,33 +6,25 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var jsonOpening = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*["}]`)
-
-// opensJSON reports whether text starts with an object or a list of objects.
-func opensJSON(text []byte) bool { return jsonOpening.Match(text) }
-
 // readJSON reads any number of documents, ours or nccl-tests', one after
 // another or in a list, as `jq -s` leaves them.
-func readJSON(text []byte) ([]*Run, error) {
-	var runs []*Run
-	for at := 0; ; {
-		skip := bytes.IndexFunc(text[at:], func(r rune) bool { return !strings.ContainsRune("[], \t\r\n", r) })
+func (h *harvest) readJSON(text []byte) error {
+	for d := (document{text: text, line: 1}); ; {
+		skip := bytes.IndexFunc(text[d.end:], func(r rune) bool { return !strings.ContainsRune("[], \t\r\n", r) })
 		if skip < 0 {
-			return runs, nil
+			return nil
 		}
-		doc := &document{text: text, start: at + skip}
-		run, err := doc.read()
-		if err != nil {
-			return nil, err
+		d.line += bytes.Count(text[d.start:d.end+skip], []byte("\n"))
+		d.start = d.end + skip
+		if err := h.add(d.read()); err != nil {
+			return err
 		}
-		runs, at = append(runs, run), doc.end
 	}
 }
 
@@ -40,17 +32,23 @@ func readJSON(text []byte) ([]*Run, error) {
 type document struct {
 	text       []byte // the whole file
 	start, end int    // end is set by decode
+	line       int    // of start
 }
 
-func (d *document) read() (*Run, error) {
-	name, value, err := d.firstMember("schema", "nccl_version")
-	switch {
-	case err != nil:
-		return nil, d.explain(err)
-	case name == "schema":
-		return d.readRun(string(value))
+func (d *document) read() (run *Run, skipped, err error) {
+	if d.text[d.start] != '{' {
+		return nil, nil, d.errorAt(0, "text that is not a JSON object lies between the results")
 	}
-	return nil, d.errorAt(0, `JSON with neither yali-bench's "schema" nor nccl-tests' "nccl_version"`)
+	switch name, value, err := d.firstMember("schema", "nccl_version"); {
+	case err != nil:
+		return nil, nil, d.explain(err)
+	case name == "schema":
+		run, err := d.readRun(string(value))
+		return run, nil, err
+	case name == "nccl_version":
+		return d.readNCCL()
+	}
+	return nil, nil, d.errorAt(0, `JSON with neither yali-bench's "schema" nor nccl-tests' "nccl_version"`)
 }
 
 func (d *document) decoder() *jsontext.Decoder {

@@ -2,11 +2,14 @@ package results
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 
 	"yali-bench/internal/exit"
 )
@@ -42,15 +45,56 @@ func parse(data []byte) ([]*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opensJSON(text) {
-		return readJSON(text)
+	var h harvest
+	if onlyJSON(text) {
+		err = h.readJSON(text)
+	} else {
+		// A job's log may hold any of the formats, and then none is overlooked.
+		log, table := cutAtCSV(text)
+		err = cmp.Or(h.readJSON(embeddedJSON(log)), h.readLog(log), h.readCSV(table, lineOf(log, len(log))))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return h.result()
+}
+
+// A harvest gathers the runs in a file.
+type harvest struct {
+	runs    []*Run
+	skipped []error // why each run of another collective was left out
+}
+
+// add takes the outcome of reading one run, and returns its error.
+func (h *harvest) add(run *Run, skipped, err error) error {
+	if run != nil {
+		h.runs = append(h.runs, run)
+	}
+	if skipped != nil {
+		h.skipped = append(h.skipped, skipped)
+	}
+	return err
+}
+
+// result refuses a file with no rows, unless it is ours and says so itself.
+func (h *harvest) result() ([]*Run, error) {
+	switch {
+	case slices.ContainsFunc(h.runs, func(r *Run) bool { return r.Results != nil }):
+		for _, why := range h.skipped {
+			h.runs[0].warn("%v", why)
+		}
+		return h.runs, nil
+	case len(h.skipped) > 0:
+		return nil, fmt.Errorf("%w; the file has no all-reduce rows", h.skipped[0])
+	case len(h.runs) > 0:
+		return nil, errors.New(strings.Join(append(h.runs[0].Warnings, "the file has no rows"), "; "))
 	}
 	return nil, errUnknownFormat
 }
 
 var (
 	errTooLarge      = fmt.Errorf("larger than the limit of %d MiB: split it, or filter out its debug lines", maxFileBytes>>20)
-	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV, nccl-tests' text or JSON, or osu_allreduce's output")
+	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV (write them with -J), nccl-tests' text or JSON, or osu_allreduce's output")
 )
 
 // load reads a file or a pipe whole. Anything else is refused before it is

@@ -22,12 +22,11 @@ type rowFile struct {
 
 // A rowList checks its rows as they are decoded.
 type rowList struct {
-	present bool
-	rows    []Row
+	rows []Row // nil if the member is absent
 }
 
 func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	l.present = true
+	l.rows = []Row{}
 	return eachElement(dec, func(r *rowFile) error {
 		if r.Bytes == nil {
 			return errors.New("bytes is missing")
@@ -55,7 +54,7 @@ func (d *document) readRun(schema string) (*Run, error) {
 	switch {
 	case file.Complete == nil:
 		return nil, d.errorAt(0, `"complete" is missing`)
-	case !file.Results.present:
+	case file.Results.rows == nil:
 		return nil, d.errorAt(0, `"results" is missing`)
 	}
 	run := &file.Run

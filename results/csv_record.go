@@ -1,0 +1,191 @@
+package results
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"yali-bench/kernels"
+)
+
+// A record is one line of our CSV. Its methods read cells by column name, give a
+// zero for an empty or absent cell, and keep the first error.
+type record struct {
+	table *csvTable
+	cells []string
+	line  int
+	err   error
+}
+
+func (r *record) row() Row {
+	if n, width := len(r.cells), r.table.width; n < width || slices.ContainsFunc(r.cells[width:], filled) {
+		r.fail(fmt.Errorf("the row has %d cells, but the header has %d", n, width))
+		return Row{}
+	}
+	row := Row{
+		Collective: r.text("collective"), Algo: r.text("algo"), Chosen: r.text("chosen"),
+		Datatype: r.text("datatype"), Op: r.text("op"), Placement: r.text("placement"),
+		Bytes: r.integer("bytes"), Count: r.integer("count"), Wrong: optional(r, "wrong", r.integer),
+		TimeUS: r.decimal("time_us"), AlgBW: r.decimal("algbw_gbs"), BusBW: r.decimal("busbw_gbs"),
+		LowUS: optional(r, "low_us", r.decimal), HighUS: optional(r, "high_us", r.decimal),
+		P50US: optional(r, "p50_us", r.decimal), P99US: optional(r, "p99_us", r.decimal), MaxUS: optional(r, "max_us", r.decimal),
+		SamplesUS: r.samples("samples_us"), Iters: int(r.integer("iters")), CacheWarm: r.boolean("cache_warm", false),
+		Lanes: int(r.integer("lanes")), Delivery: r.text("delivery"), LinkBytes: optional(r, "link_bytes", r.integer),
+	}
+	if r.number("bytes") == "" {
+		r.fail(errors.New("bytes is missing"))
+	}
+	r.fail(row.settle())
+	r.fail(mangled(&row))
+	return row
+}
+
+// mangled finds the harm of opening a file in a spreadsheet of another locale,
+// which takes decimal points for thousands: a number grows a thousandfold or more.
+func mangled(row *Row) error {
+	const advice = "a spreadsheet may have misread the separators"
+	if t, err := kernels.ParseType(row.Datatype); err == nil && row.Bytes/int64(t.Size()) != row.Count {
+		return fmt.Errorf("%d bytes are not %d elements of %v: %s", row.Bytes, row.Count, t, advice)
+	}
+	if ratio := row.AlgBW / algBW(row.Bytes, row.TimeUS); row.AlgBW > 0 && (ratio > 500 || ratio < 1.0/500) {
+		return fmt.Errorf("%d bytes in %v us are far from %v GB/s: %s", row.Bytes, row.TimeUS, row.AlgBW, advice)
+	}
+	return nil
+}
+
+// runColumns describe a run, and are repeated on each of its rows.
+var runColumns = []string{
+	"device", "sharing", "ranks", "hosts", "groups", "timing", "graph", "blocking", "average", "complete", "started",
+	"tool", "version", "host", "gpu", "cpu", "link", "driver", "mpi", "nccl",
+}
+
+// runKey is the same for the records of one run.
+func (r *record) runKey() string {
+	var key strings.Builder
+	for _, name := range runColumns {
+		key.WriteString(r.cell(name))
+		key.WriteByte(0)
+	}
+	return key.String()
+}
+
+func (r *record) run() *Run {
+	run := &Run{
+		Schema: Schema, Complete: r.boolean("complete", true),
+		Tool: Tool{Name: r.text("tool"), Version: r.text("version")},
+		Config: Config{
+			Timing: r.text("timing"), Graph: int(r.integer("graph")), Blocking: r.boolean("blocking", false), Average: r.text("average"),
+		},
+		Environment: Environment{
+			Device: r.text("device"), Sharing: r.text("sharing"), Hosts: int(r.integer("hosts")), Groups: int(r.integer("groups")),
+			CPU: r.text("cpu"), Link: r.text("link"), Driver: r.text("driver"), MPI: r.text("mpi"), NCCL: r.text("nccl"),
+		},
+	}
+	if ranks := r.integer("ranks"); ranks < 0 || ranks > maxRanks {
+		r.fail(fmt.Errorf("ranks is %d, not between 1 and %d", ranks, maxRanks))
+	} else if ranks > 0 {
+		run.Environment.Ranks = numberedRanks(int(ranks))
+		run.Environment.Ranks[0] = Rank{Host: r.text("host"), GPU: r.text("gpu")}
+	}
+	if r.cell("complete") == "" {
+		run.warn("line %d: the CSV does not say whether the run is complete; taken as complete", r.line)
+	}
+	if started := r.cell("started"); started != "" {
+		var err error
+		if run.Started, err = time.Parse(time.RFC3339, started); err != nil {
+			run.warn("line %d: the start %.40q is not an RFC 3339 time; taken as unknown", r.line, started)
+		}
+	}
+	return run
+}
+
+func (r *record) fail(err error) {
+	if r.err == nil && err != nil {
+		r.err = &lineError{r.line, err}
+	}
+}
+
+func (r *record) failIn(name string, err error) {
+	if err != nil {
+		r.fail(fmt.Errorf("%s %.40q %w", name, r.cell(name), err))
+	}
+}
+
+func (r *record) cell(name string) string {
+	if i, ok := r.table.columns[name]; ok && i < len(r.cells) {
+		return r.cells[i]
+	}
+	return ""
+}
+
+// text drops the apostrophe that keeps a spreadsheet from running a cell, and
+// copies the rest so that it does not keep its whole line alive.
+func (r *record) text(name string) string {
+	return strings.Clone(strings.TrimPrefix(r.cell(name), "'"))
+}
+
+// number returns a cell in Go's spelling, or "" for one that stands for null.
+func (r *record) number(name string) string {
+	switch cell := strings.TrimPrefix(r.cell(name), "'"); cell {
+	case "N/A", "#N/A", "NA", "n/a", "null", "NULL", "None":
+		return ""
+	default:
+		number, err := plain(cell, r.table.mark)
+		r.failIn(name, err)
+		return number
+	}
+}
+
+func (r *record) decimal(name string) float64 {
+	value, err := finite(cmp.Or(r.number(name), "0"))
+	r.failIn(name, err)
+	return value
+}
+
+func (r *record) integer(name string) int64 {
+	value, err := whole(cmp.Or(r.number(name), "0"))
+	r.failIn(name, err)
+	return value
+}
+
+func optional[T any](r *record, name string, read func(string) T) *T {
+	if r.number(name) == "" {
+		return nil
+	}
+	return new(read(name))
+}
+
+// samples reads a list, which a spreadsheet leaves alone unless it has one value.
+func (r *record) samples(name string) []float64 {
+	words := strings.Fields(r.cell(name))
+	if len(words) < 2 {
+		if one := optional(r, name, r.decimal); one != nil {
+			return []float64{*one}
+		}
+		return nil
+	}
+	values := make([]float64, len(words))
+	for i, word := range words {
+		var err error
+		values[i], err = finite(strings.Replace(word, ",", ".", 1))
+		r.failIn(name, err)
+	}
+	return values
+}
+
+// boolean takes the words that spreadsheets of the common locales write.
+func (r *record) boolean(name string, absent bool) bool {
+	switch strings.ToLower(r.cell(name)) {
+	case "":
+		return absent
+	case "true", "1", "yes", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar":
+		return true
+	case "false", "0", "no", "falsch", "faux", "falso", "onwaar":
+		return false
+	}
+	r.failIn(name, errors.New("is neither true nor false"))
+	return false
+}

@@ -1,0 +1,64 @@
+package results
+
+import (
+	"regexp"
+	"strings"
+)
+
+// nccl-tests prints a row in three pieces, and NCCL's debug lines land between
+// them with no space before: "…sum      -1node7:41:41 [0] NCCL INFO …". This file
+// finds where the row's piece ends.
+
+var (
+	// debugStart matches the word in which a debug line starts, up to the end of
+	// its host name.
+	debugStart = regexp.MustCompile(`(\S*?):\d+:\d+ \[-?\d+\] `)
+
+	// closedValue matches the values that end a piece and that no further
+	// character can extend, so they are safe to cut from an unknown host's name.
+	closedValue = regexp.MustCompile(`^(?:-1|N/A|\de[-+]\d\d|0|sum|prod|min|max|avg)`)
+)
+
+// A hostSet holds the host names that a log gives beyond doubt.
+type hostSet map[string]bool
+
+// learn takes the host from a rank line, or from a debug line of its own.
+func (h hostSet) learn(text string) {
+	if rank, _, ok := parseRankLine(text); ok {
+		h[rank.Host] = true
+		return
+	}
+	first, _, _ := strings.Cut(strings.TrimPrefix(text, " "), " ")
+	if host, rest, _ := strings.Cut(first, ":"); host != "" && strings.Count(rest, ":") == 1 {
+		h[host] = true
+	}
+}
+
+// maxHostName is the longest name that a host can have.
+const maxHostName = 255
+
+// cutDebug returns what precedes another program's message in a line. If the end
+// of a value is in doubt, it leaves a word that is not a value.
+func (h hostSet) cutDebug(text string) string {
+	for _, start := range []string{"NCCL version", "libfabric:"} {
+		text, _, _ = strings.Cut(text, start)
+	}
+	if !strings.Contains(text, "[") {
+		return text
+	}
+	bracket := strings.Index(text, "[")
+	at := debugStart.FindStringSubmatchIndex(text[:min(len(text), bracket+len("[-000] "))])
+	if at == nil {
+		return text[:bracket] // Open MPI and UCX start with a bracket
+	}
+	before, word := text[:at[2]], text[at[2]:at[3]]
+	for i := max(0, len(word)-maxHostName); i < len(word); i++ {
+		if h[word[i:]] {
+			return before + word[:i]
+		}
+	}
+	if value := closedValue.FindString(word); value != "" && !strings.HasPrefix(word, "0.") {
+		return before + value
+	}
+	return before + word + ":"
+}

@@ -1,0 +1,77 @@
+package results
+
+import (
+	"bytes"
+	"iter"
+	"regexp"
+	"strings"
+)
+
+// A line is what a program printed on one line of a log.
+type line struct {
+	number int
+	text   string // without prefixes
+	source string // the prefixes that say who printed it
+	last   bool   // the file ends with no line break after it
+}
+
+const clock = `\d\d:\d\d:\d\d(?:[.,]\d+)?`
+
+var (
+	// timePrefix matches what CI systems and loggers put first, which differs
+	// from line to line.
+	timePrefix = regexp.MustCompile(`^(?:` + strings.Join([]string{
+		`(?:[^\t]+\t[^\t]+\t)?\d{4}[-/]\d\d[-/]\d\d[T ]` + clock + `(?:Z|[+-]\d\d:?\d\d)?:?(?: \d\d[OE]\b| std(?:out|err) [FP]\b)?`,
+		`(?:[A-Z][a-z]{2} ){1,2} ?\d\d? ` + clock + `(?: \d{4})?`,
+		clock,
+		`\[[^\[\]]*` + clock + `[^\[\]]*\]:?`,
+		`\[ *\+?\d+\.\d+s?\]`,
+	}, "|") + `)`)
+
+	// sourcePrefix matches the labels of srun, mpirun, torchrun, pdsh, kubectl and
+	// docker compose, and a mail's quoting.
+	sourcePrefix = regexp.MustCompile(`^(?: *\d+:(?:\s|$)| ?\[[^\[\]"]*\]:?| ?[\w.-]+(?:\[\d+\])?:(?:\s|$)| ?[\w.-]+ +\| |> ?)`)
+
+	// streamTag matches Open MPI's tag, which it also puts in the middle of a line
+	// that arrives in pieces.
+	streamTag = regexp.MustCompile(`(\[[\w,@.-]+\])?(?:\[[\w.-]+:\d+\])?<std(?:out|err)>:`)
+)
+
+// lines yields the lines of a log that are not blank, numbered from first. A
+// carriage return, as progress bars print, also starts a line, but not a number.
+func lines(log []byte, first int) iter.Seq[line] {
+	return func(yield func(line) bool) {
+		number := first
+		for raw := range bytes.Lines(log) {
+			for piece := range bytes.SplitSeq(bytes.TrimRight(raw, "\r\n"), []byte("\r")) {
+				l := line{number: number, last: raw[len(raw)-1] != '\n'}
+				if l.source, l.text = cutPrefixes(string(piece)); strings.TrimSpace(l.text) != "" && !yield(l) {
+					return
+				}
+			}
+			number++
+		}
+	}
+}
+
+// maxPrefixes is more than any stack of CI system, container and launcher adds.
+const maxPrefixes = 6
+
+func cutPrefixes(text string) (source, rest string) {
+	if strings.Contains(text, "<std") {
+		if tag := streamTag.FindStringSubmatch(text); tag != nil {
+			source, text = tag[1], streamTag.ReplaceAllString(text, "")
+		}
+	}
+	for i := 0; i < maxPrefixes && strings.ContainsAny(text, ":[|>"); i++ {
+		start := strings.TrimLeft(text, " ")
+		if stamp := timePrefix.FindString(start); stamp != "" {
+			text = start[len(stamp):]
+		} else if label := sourcePrefix.FindString(text); label != "" {
+			source, text = source+strings.TrimSpace(label), text[len(label):]
+		} else {
+			break
+		}
+	}
+	return source, strings.ReplaceAll(text, "\u00a0", " ") // as a web page's copy has
+}

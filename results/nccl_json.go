@@ -1,0 +1,191 @@
+package results
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"yali-bench/kernels"
+)
+
+// ncclFile is what nccl-tests writes with -J. Its "env" holds every variable of
+// the job, secrets included, and is never read.
+type ncclFile struct {
+	StartTime string   `json:"start_time"`
+	Args      []string `json:"args"`
+	Version   int      `json:"nccl_version"`
+	Config    struct {
+		Threads    int     `json:"nthreads"`
+		GPUs       int     `json:"ngpus"`
+		MinBytes   int64   `json:"minimum_bytes"`
+		MaxBytes   int64   `json:"maximum_bytes"`
+		StepFactor float64 `json:"step_factor"`
+		StepBytes  int64   `json:"step_bytes"`
+		Warmup     int     `json:"warmup_iters"`
+		Iters      int     `json:"iterations"`
+		AggIters   int     `json:"aggregated_iterations"`
+		Validation int     `json:"validation"`
+		Graph      int     `json:"graph"`
+		Blocking   any     `json:"blocking_collectives"` // "true" or "false"
+		// Devices has the first GPU of each process.
+		Devices []struct {
+			Rank    int    `json:"rank"`
+			Group   int    `json:"group"`
+			PID     int    `json:"pid"`
+			Host    string `json:"hostname"`
+			Ordinal int    `json:"device"`
+			PCI     string `json:"device_hex"`
+			GPU     string `json:"device_info"`
+		} `json:"devices"`
+	} `json:"config"`
+	Results     ncclRowList `json:"results"`
+	OutOfBounds struct {
+		Count *int64 `json:"count"`
+	} `json:"out_of_bounds"`
+}
+
+type ncclFileRow struct {
+	Bytes   *int64          `json:"size"`
+	Count   int64           `json:"count"`
+	Type    string          `json:"type"`
+	Op      string          `json:"redop"`
+	Root    any             `json:"root"` // a padded string
+	Out     *ncclFileTiming `json:"out_of_place"`
+	In      *ncclFileTiming `json:"in_place"`
+	OutTail ncclFileTail    `json:"out_of_place_per_iter"`
+	InTail  ncclFileTail    `json:"in_place_per_iter"`
+}
+
+type ncclFileTiming struct {
+	US    *float64 `json:"time"`
+	CPUUS *float64 `json:"cpu_time"`
+	AlgBW float64  `json:"alg_bw"`
+	BusBW float64  `json:"bus_bw"`
+	Wrong *float64 `json:"nwrong"`
+}
+
+type ncclFileTail struct {
+	P50 float64 `json:"p50_us"`
+	P99 float64 `json:"p99_us"`
+	Max float64 `json:"max_us"`
+}
+
+type ncclRowList []*ncclRow
+
+func (l *ncclRowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	return eachElement(dec, func(f *ncclFileRow) error {
+		row, err := f.row()
+		*l = append(*l, row)
+		return err
+	})
+}
+
+func (f *ncclFileRow) row() (*ncclRow, error) {
+	if f.Bytes == nil {
+		return nil, errors.New("size is missing")
+	}
+	datatype, err := kernels.ParseType(f.Type)
+	if err != nil {
+		return nil, fmt.Errorf("unknown data type %.40q", f.Type)
+	}
+	row := &ncclRow{bytes: *f.Bytes, count: f.Count, datatype: datatype, op: f.Op, rooted: true}
+	if row.other = f.Op == "none" || f.Op == "" || isDigits(strings.TrimSpace(fmt.Sprint(f.Root))); row.other {
+		return row, nil
+	}
+	return row, cmp.Or(knownOp(f.Op), f.Out.addTo(row, "out", f.OutTail), f.In.addTo(row, "in", f.InTail))
+}
+
+// addTo gives the row a timing. A nil one was not measured.
+func (f *ncclFileTiming) addTo(row *ncclRow, placement string, tail ncclFileTail) error {
+	const slack = 0.005 // the file has six decimals, but its readers often keep two
+	switch {
+	case f == nil:
+		return nil
+	case f.CPUUS != nil:
+		return errCPUTime
+	case f.US == nil:
+		return errors.New("time is missing")
+	}
+	t := ncclTiming{
+		placement: placement, us: *f.US, usSlack: slack, algBW: printed{f.AlgBW, slack}, busBW: printed{f.BusBW, slack},
+		p50: positive(tail.P50), p99: positive(tail.P99), max: positive(tail.Max),
+	}
+	if f.Wrong != nil {
+		t.wrong = wrongCount(*f.Wrong)
+	}
+	row.timings = append(row.timings, t)
+	return nil
+}
+
+// readNCCL reads a document of nccl-tests. Like a section of a log, one of
+// another collective gives no run but a reason.
+func (d *document) readNCCL() (run *Run, skipped, err error) {
+	var file ncclFile
+	if err := d.decode(&file); err != nil {
+		return nil, nil, err
+	}
+	n := newNCCLRun(d.line)
+	n.rows, n.outOfBounds = file.Results, file.OutOfBounds.Count
+	n.run.Complete = n.outOfBounds != nil
+	for _, row := range n.rows {
+		row.line = d.line
+		n.run.Complete = n.run.Complete && (row.other || len(row.timings) > 0)
+	}
+	if !n.run.Complete {
+		n.run.warn("line %d: the run that starts here ends before its summary", n.line)
+	}
+	if len(file.Args) > 0 {
+		n.program = file.Args[0]
+	}
+	n.run.Started, _ = time.Parse(time.DateTime, file.StartTime) // local time, of no stated zone
+	n.run.Environment.NCCL = ncclVersion(file.Version)
+	n.run.Config = file.config(n.run.Config.Timing)
+	file.listRanks(&n)
+	return n.finish()
+}
+
+func (f *ncclFile) config(timing string) Config {
+	c := &f.Config
+	return Config{
+		Args: f.Args, MinBytes: c.MinBytes, MaxBytes: c.MaxBytes, StepFactor: c.StepFactor, StepBytes: c.StepBytes,
+		Timing: timing, Graph: c.Graph, Average: ncclAverage(f.Args), Iters: c.Iters, AggIters: c.AggIters, Warmup: c.Warmup,
+		Blocking: fmt.Sprint(c.Blocking) == "true", Check: c.Validation != 0,
+	}
+}
+
+// ncclAverage finds -a among the arguments.
+func ncclAverage(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	code := "1"
+	for i, arg := range args {
+		for _, flag := range []string{"--average", "-a"} {
+			if value, ok := strings.CutPrefix(arg, flag); ok && value != "" {
+				code = strings.TrimPrefix(value, "=")
+			} else if ok && i+1 < len(args) {
+				code = args[i+1]
+			}
+		}
+	}
+	return map[string]string{"0": "rank0", "1": "mean", "2": "min", "3": "max"}[code]
+}
+
+// listRanks adds the GPUs that each process drives after the one that it names.
+func (f *ncclFile) listRanks(n *ncclRun) {
+	c := &f.Config
+	each := min(max(c.Threads, 1), maxRanks) * min(max(c.GPUs, 1), maxRanks)
+	if each > maxRanks/max(len(c.Devices), 1) {
+		return
+	}
+	for _, d := range c.Devices {
+		n.addRank(Rank{Rank: d.Rank, Host: d.Host, PID: d.PID, GPU: d.GPU, PCI: d.PCI, Ordinal: new(d.Ordinal)}, d.Group)
+		for i := 1; i < each; i++ {
+			n.addRank(Rank{Rank: d.Rank + i, Host: d.Host, PID: d.PID, Ordinal: new(d.Ordinal + i)}, d.Group)
+		}
+	}
+}

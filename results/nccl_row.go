@@ -1,0 +1,185 @@
+package results
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"yali-bench/kernels"
+)
+
+// An ncclRow is one row of nccl-tests, with a timing for each placement.
+type ncclRow struct {
+	line         int
+	bytes, count int64
+	datatype     kernels.Type
+	op           string
+	other        bool // it has a root or no operator; its timings are not read
+	rooted       bool // it has a root column, as every collective's has since 2022
+	timings      []ncclTiming
+
+	lacks   []column // those still to come
+	suspect bool     // it was put together from pieces, or its columns are a guess
+}
+
+type ncclTiming struct {
+	placement     string
+	us, usSlack   float64 // the slack is the most that rounding changed
+	algBW, busBW  printed
+	wrong         *int64
+	largestError  *float64 // what releases before 2022 print in place of wrong
+	p50, p99, max *float64
+}
+
+// findRow returns a line's words and where among them a row starts, or -1. A row
+// starts with two integers and a type, whatever comes before.
+func findRow(text string, hosts hostSet, inTable bool) ([]string, int) {
+	words := strings.Fields(text)
+	for i := 0; i+2 < len(words); i++ {
+		if !isDigits(words[i]) || !isDigits(words[i+1]) || isDigits(words[i+2][:1]) {
+			continue
+		}
+		if _, err := kernels.ParseType(words[i+2]); err == nil || i == 0 && inTable {
+			rest := hosts.cutDebug(strings.Join(words[i+3:], " "))
+			return append(words[:i+3], strings.Fields(rest)...), i
+		}
+	}
+	return nil, -1
+}
+
+func isDigits(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
+
+// startRow reads a row, or its first piece.
+func (s *stream) startRow(l line, words []string) error {
+	row, err := newNCCLRow(l.number, words)
+	if err != nil {
+		return err
+	}
+	if t := s.nccl; t != nil && t.partial != nil {
+		return t.partial.unfinished()
+	} else if t.inTable() && t.columns == nil && t.excerpt && len(t.rows) > 0 && row.bytes < t.rows[len(t.rows)-1].bytes {
+		s.nccl = nil // with no headers, only the sizes show where a table ends
+	}
+	t := s.enter(atRows, l.number)
+	t.failure = 0
+	row.lacks, row.suspect = t.columns, t.columns == nil
+	if row.suspect {
+		row.lacks = guessColumns(words)
+	}
+	if row.other = !t.mayBeAllReduce() || lacksReduction(row.lacks, words[3:]); row.other {
+		t.rows = append(t.rows, row)
+		return nil
+	}
+	t.partial = row
+	return t.fill(l, words[3:])
+}
+
+func newNCCLRow(at int, words []string) (*ncclRow, error) {
+	row := &ncclRow{line: at}
+	var err error
+	if row.bytes, err = strconv.ParseInt(words[0], 10, 64); err != nil {
+		return nil, errorAt(at, "size %.40s is too large", words[0])
+	}
+	if row.count, err = strconv.ParseInt(words[1], 10, 64); err != nil {
+		return nil, errorAt(at, "count %.40s is too large", words[1])
+	}
+	if row.datatype, err = kernels.ParseType(words[2]); err != nil {
+		return nil, errorAt(at, "unknown data type %.40q", words[2])
+	}
+	return row, nil
+}
+
+// lacksReduction reports whether a row has no operator, or has a root.
+func lacksReduction(columns []column, words []string) bool {
+	if columns[0].name != "redop" && columns[0].name != "op" {
+		return true
+	}
+	if len(words) > 0 && (words[0] == "none" || isNumber(words[0])) {
+		return true
+	}
+	return columns[1].name == "root" && len(words) > 1 && isDigits(words[1])
+}
+
+func isNumber(word string) bool {
+	_, err := strconv.ParseFloat(word, 64)
+	return err == nil
+}
+
+func isValue(word string) bool { return word == "N/A" || isNumber(word) }
+
+// fill gives the partial row the words of one line. The values may be followed by
+// another program's message, but must not run into it.
+func (t *ncclText) fill(l line, words []string) error {
+	row := t.partial
+	for len(words) > 0 && len(row.lacks) > 0 {
+		if err := row.take(row.lacks[0], words[0]); err != nil {
+			if l.last && len(words) == 1 {
+				return nil // the file was cut in this word
+			}
+			return &lineError{l.number, err}
+		}
+		words, row.lacks = words[1:], row.lacks[1:]
+		if len(words) > 0 && row.atBreak() && startsMessage(words[0]) {
+			break
+		}
+	}
+	if len(row.lacks) > 0 {
+		return nil
+	}
+	if len(words) > 0 && isValue(words[0]) || rowEnd.MatchString(strings.Join(words, " ")) {
+		return errorAt(l.number, "the row has more values than the table has columns")
+	}
+	t.rows, t.partial = append(t.rows, row), nil
+	return nil
+}
+
+// atBreak reports whether the row stands where nccl-tests stops to measure.
+func (r *ncclRow) atBreak() bool { return len(r.lacks) > 0 && r.lacks[0].placement != "" }
+
+func startsMessage(word string) bool {
+	return !isValue(word) && !strings.ContainsAny(word[:1], "0123456789.-")
+}
+
+// rowEnd matches the bandwidths and the check of a row, whatever became of its
+// start.
+var rowEnd = regexp.MustCompile(`\d[.,]\d\d \d+[.,]\d\d (?:\d+|N/A|\de[-+]\d\d)(?: |$)`)
+
+// continueRow takes a line of the table that starts no row. It is the next piece
+// of a row, or another program's message, or a row that was damaged.
+func (t *ncclText) continueRow(l line, words []string) error {
+	values := len(words)
+	if i := slices.IndexFunc(words, func(w string) bool { return !isValue(w) }); i >= 0 {
+		values = i
+	}
+	switch {
+	case len(words) == 0 || !t.mayBeAllReduce():
+		return nil
+	case t.partial != nil && (values == len(words) || values > 2):
+		t.partial.suspect = true
+		return t.fill(l, words)
+	case t.partial == nil && len(t.rows) > 0 && t.rows[len(t.rows)-1].other && values > 2:
+		return nil
+	case l.last && values > 0 && len(words) <= 3:
+		t.partial = &ncclRow{line: l.number}
+		return nil
+	case values > 1 || values == len(words) || rowEnd.MatchString(strings.Join(words, " ")):
+		return errorAt(l.number, "this looks like a row but does not start with a size, a count and a type: %.60q", strings.Join(words, " "))
+	}
+	return nil
+}
+
+func (r *ncclRow) unfinished() error {
+	return errorAt(r.line, "the row lacks its last %d values", len(r.lacks))
+}
+
+// inconsistency returns an error if a timing's bandwidth is not the row's size
+// over its time, rounding aside.
+func (r *ncclRow) inconsistency(t ncclTiming) error {
+	least, most := algBW(r.bytes, t.us+t.usSlack), algBW(r.bytes, max(t.us-t.usSlack, 0))
+	if t.us > 0 && (t.algBW.most() < least*0.99 || t.algBW.least() > most*1.01) {
+		return &lineError{r.line, fmt.Errorf("%d bytes in %v us are not the row's %v GB/s", r.bytes, t.us, t.algBW.value)}
+	}
+	return nil
+}

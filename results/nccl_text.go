@@ -1,0 +1,207 @@
+package results
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// ncclText is a run of nccl-tests as its lines come in.
+type ncclText struct {
+	ncclRun
+	stage   stage
+	banner  string   // the line above the column names
+	columns []column // nil until a whole header is seen
+	partial *ncclRow // the row that still lacks values
+	failure int      // the line of a failure after the last row
+}
+
+// A stage is a part of nccl-tests' output. They come in this order, so a line
+// of an earlier stage starts a new run.
+type stage int
+
+const (
+	atVersion stage = iota + 1
+	atName
+	atSettings
+	atDevices
+	atHeader
+	atRows
+	atFooter
+)
+
+// statements are the lines around the table. A line is tried against a pattern
+// only if it has the key.
+var statements = []struct {
+	key     string
+	pattern *regexp.Regexp
+	stage   stage // 0 if it can come anywhere
+	apply   func(t *ncclText, match []string)
+}{
+	{"# nccl-tests version", regexp.MustCompile(`version (\S+)(?:.* nccl-library=(\d+))?`), atVersion, func(t *ncclText, m []string) {
+		t.run.Tool.Version, t.run.Environment.NCCL = m[1], ncclVersion(atoi(m[2]))
+	}},
+	{" measured ", implementationForm, atVersion, (*ncclText).applyImplementation},
+	{"test starting:", regexp.MustCompile(`Collective test starting: (\S+)`), atName, func(t *ncclText, m []string) { t.program = m[1] }},
+	{"nThread", regexp.MustCompile(`nThread \d+ nGpus \d+ .*`), atSettings, func(t *ncclText, m []string) { t.applySettings(m[0]) }},
+	{"Blocking Enabled", anything, 0, func(t *ncclText, _ []string) { t.run.Config.Blocking = true }},
+	{"NCCL version", regexp.MustCompile(`NCCL version (\d+\.\d+\.\d+)`), 0, func(t *ncclText, m []string) { t.run.Environment.NCCL = m[1] }},
+	{"-place", regexp.MustCompile(`#.*(?:out-of-place|in-place).*`), 0, func(t *ncclText, m []string) { t.banner = m[0] }},
+	{"Out of bounds values", regexp.MustCompile(`values *: *(\d+)`), atFooter, func(t *ncclText, m []string) {
+		t.outOfBounds = new(int64(atoi(m[1])))
+	}},
+}
+
+var (
+	anything    = regexp.MustCompile(``)
+	settingForm = regexp.MustCompile(`(minBytes|maxBytes|step|warmup iters|agg iters|iters|validation|graph|unalign):? (\d+)(\(factor\))?`)
+	rankForm    = regexp.MustCompile(`# +Rank +(\d+)(?: Group +(\d+))?(?: Pid +(\d+))? on +(\S+) device +(-?\d+) \[([^\]]*)\] *(.*)`)
+	// implementationForm is the line by which our own --format nccl says what ran.
+	implementationForm = regexp.MustCompile(`# (\S+)(?: (.*?))? measured .*: algo=(\S+)(?: device=(\S+))?(?: sharing=(\S+))?(?: timing=(\S+))?`)
+	programForm        = regexp.MustCompile(`\b[a-z_]+_perf`)
+)
+
+func (s *stream) readNCCL(l line) error {
+	if words, at := findRow(l.text, s.hosts, s.nccl.inTable()); at >= 0 {
+		if at == 1 && words[0] == "#" {
+			return nil // commented out
+		}
+		return s.startRow(l, words[at:])
+	}
+	if stated, err := s.readStatement(l); stated || err != nil {
+		return err
+	}
+	if strings.Contains(l.text, "_perf") && !strings.Contains(l.text, "concluded") {
+		s.program = cmp.Or(programForm.FindString(l.text), s.program)
+	}
+	if !s.nccl.inTable() || strings.HasPrefix(strings.TrimSpace(l.text), "#") {
+		return nil
+	}
+	if reportsFailure(l) {
+		s.nccl.failure = l.number
+	}
+	return s.nccl.continueRow(l, strings.Fields(s.hosts.cutDebug(l.text)))
+}
+
+func (t *ncclText) inTable() bool { return t != nil && (t.stage == atHeader || t.stage == atRows) }
+
+// enter returns the run that a line of some stage belongs to.
+func (s *stream) enter(next stage, at int) *ncclText {
+	repeats := next == atDevices || next == atRows || next == atFooter
+	if t := s.nccl; t == nil || t.stage > next || t.stage == next && !repeats {
+		s.nccl = &ncclText{ncclRun: newNCCLRun(at)}
+		s.nccl.mentioned, s.program, s.osu = s.program, "", nil
+		*s.sections = append(*s.sections, s.nccl)
+	}
+	s.nccl.stage = next
+	s.nccl.excerpt = s.nccl.excerpt && next >= atHeader
+	return s.nccl
+}
+
+// readStatement reports whether a line is one of those around the table.
+func (s *stream) readStatement(l line) (bool, error) {
+	if rank, group, ok := parseRankLine(l.text); ok {
+		s.enter(atDevices, l.number).addRank(rank, group)
+		return true, nil
+	}
+	if names := headerNames(l.text); names != nil {
+		banner := ""
+		if s.nccl != nil {
+			banner = s.nccl.banner
+		}
+		return true, s.enter(atHeader, l.number).setHeader(names, banner, l.number)
+	}
+	for _, st := range statements {
+		if !strings.Contains(l.text, st.key) {
+			continue
+		}
+		match := st.pattern.FindStringSubmatch(l.text)
+		if match == nil {
+			continue
+		}
+		if st.stage == atFooter && s.nccl != nil && s.nccl.partial != nil {
+			return true, s.nccl.partial.unfinished()
+		}
+		if st.stage != 0 {
+			s.enter(st.stage, l.number)
+		}
+		if s.nccl != nil && (st.stage != 0 || s.nccl.stage != atFooter) {
+			st.apply(s.nccl, match)
+		}
+		return !s.nccl.inTable(), nil // in the table, it may follow a piece of a row
+	}
+	return false, nil
+}
+
+func (t *ncclText) applyImplementation(m []string) {
+	t.run.Tool, t.algo = Tool{Name: m[1], Version: m[2]}, m[3]
+	t.run.Environment.Device, t.run.Environment.Sharing, t.run.Config.Timing = m[4], m[5], m[6]
+}
+
+func (t *ncclText) applySettings(text string) {
+	c := &t.run.Config
+	for _, m := range settingForm.FindAllStringSubmatch(text, -1) {
+		switch n := atoi(m[2]); m[1] + m[3] {
+		case "minBytes":
+			c.MinBytes = int64(n)
+		case "maxBytes":
+			c.MaxBytes = int64(n)
+		case "step":
+			c.StepBytes = int64(n)
+		case "step(factor)":
+			c.StepFactor = float64(n)
+		case "warmup iters":
+			c.Warmup = n
+		case "iters":
+			c.Iters = n
+		case "agg iters":
+			c.AggIters = n
+		case "validation":
+			c.Check = n != 0
+		case "graph":
+			c.Graph = n
+		case "unalign":
+			c.Unalign = n
+		}
+	}
+}
+
+func parseRankLine(text string) (rank Rank, group int, ok bool) {
+	if !strings.Contains(text, " device ") {
+		return Rank{}, 0, false
+	}
+	m := rankForm.FindStringSubmatch(text)
+	if m == nil {
+		return Rank{}, 0, false
+	}
+	rank = Rank{Rank: atoi(m[1]), PID: atoi(m[3]), Host: m[4], Ordinal: new(atoi(m[5])), PCI: m[6], GPU: strings.TrimSpace(m[7])}
+	return rank, atoi(m[2]), true
+}
+
+// atoi reads digits that a pattern matched. No digits give 0, and too many give
+// the largest int.
+func atoi(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
+}
+
+func (t *ncclText) finish() (run *Run, skipped, err error) {
+	if t.stage == atFooter && t.excerpt && len(t.rows) == 0 {
+		return nil, nil, nil // a summary alone
+	}
+	switch {
+	case t.partial != nil:
+		t.run.warn("line %d: the run ends in the middle of this row, which is left out", t.partial.line)
+	case t.stage == atFooter:
+		t.run.Complete = true
+	case t.failure != 0:
+		t.run.warn("line %d: the run failed", t.failure)
+	case t.excerpt && len(t.rows) > 0:
+		t.run.Complete = true
+		t.run.warn("line %d: an excerpt with no preamble and no summary, taken as complete", t.line)
+	default:
+		t.run.warn("line %d: the run that starts here ends before its summary", t.line)
+	}
+	return t.ncclRun.finish()
+}

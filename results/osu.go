@@ -1,0 +1,185 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// osuText is a run of one of the OSU micro-benchmarks as its lines come in.
+type osuText struct {
+	run       *Run // nil for any test but the blocking all-reduce
+	line      int
+	title     string
+	algo      string
+	datatype  string
+	announced bool     // a title or a type has come, so a header may
+	columns   []string // of the open table
+	source    string   // who printed its header
+	lastBytes int64    // in the open table, or -1
+	rows      int
+	failure   int // the line of a failure after the last row
+}
+
+var (
+	osuTitle  = regexp.MustCompile(`# OSU (\w+)(?:-(\w+))?(?: MANAGED)? (.*?Test)(?: v(\S+))?`)
+	osuType   = regexp.MustCompile(`# Datatype: (\w+)`)
+	osuHeader = regexp.MustCompile(`#\s*Size\s+(?:Avg )?Latency ?\(us\).*`)
+	osuColumn = regexp.MustCompile(`(?:\w+ )?Latency ?\(us\)|P\d+ Tail Lat\(us\)|\w+`)
+	// osuRowLike matches a row, whatever was done to one end of it.
+	osuRowLike = regexp.MustCompile(`^\s*\d+(?:\s+\d|\s\s|\t|\s*$)|^\s*\d+\.\d\d(?:\s|$)|\d\s{4,}\d+[.,]\d\d(?:\s|$)`)
+	intelRank  = regexp.MustCompile(`MPI startup\(\): (\d+) +(\d+) +(\S+) +\{([\d,-]*)`)
+
+	osuTypes = map[string]string{"MPI_CHAR": "int8", "MPI_SIGNED_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float32", "MPI_DOUBLE": "float64"}
+)
+
+// readOSU reports whether a line is OSU's.
+func (s *stream) readOSU(l line) (bool, error) {
+	switch {
+	case strings.Contains(l.text, "MPI startup()"):
+		if m := intelRank.FindStringSubmatch(l.text); m != nil {
+			if m[1] == "0" {
+				s.ranks = nil
+			}
+			s.ranks = append(s.ranks, Rank{Rank: atoi(m[1]), PID: atoi(m[2]), Host: m[3], Affinity: strings.Trim(m[4], ",")})
+		}
+		return true, nil
+	case strings.Contains(l.text, "# OSU "):
+		s.startOSU(l)
+		return true, nil
+	case strings.Contains(l.text, "Latency") && osuHeader.MatchString(l.text):
+		if s.osu == nil || s.osu.run != nil && !s.osu.announced {
+			return true, errorAt(l.number, `a table of OSU's with no "# OSU" title line, which alone names its collective`)
+		}
+		s.osu.setHeader(l)
+		return true, nil
+	case s.osu == nil:
+		return false, nil
+	}
+	if _, at := findRow(l.text, s.hosts, false); at >= 0 {
+		return false, nil
+	}
+	return s.osu.read(l, s.hosts)
+}
+
+func (s *stream) startOSU(l line) {
+	// Releases that do not name the type use MPI_FLOAT.
+	t := &osuText{line: l.number, title: strings.TrimSpace(l.text), datatype: "float32", announced: true, lastBytes: -1}
+	if m := osuTitle.FindStringSubmatch(l.text); m != nil && strings.EqualFold(m[3], "Allreduce Latency Test") {
+		// OSU awaits each call, and reports the mean over ranks.
+		t.run = foreignRun("osu_allreduce", strings.ToLower(cmp.Or(m[2], "host")), "latency")
+		t.run.Tool.Version, t.run.Config.Average, t.run.Complete, t.algo = m[4], "mean", true, strings.ToLower(m[1])
+		if t.run.setRanks(s.ranks); len(s.ranks) == 0 {
+			t.run.warn("line %d: OSU does not state the number of ranks, so busbw is unknown", l.number)
+		}
+	}
+	s.osu, s.nccl, s.ranks = t, nil, nil
+	*s.sections = append(*s.sections, t)
+}
+
+func (t *osuText) setHeader(l line) {
+	t.columns = osuColumn.FindAllString(osuHeader.FindString(l.text), -1)
+	t.source, t.announced, t.lastBytes = l.source, false, -1
+}
+
+func (t *osuText) read(l line, hosts hostSet) (bool, error) {
+	if m := osuType.FindStringSubmatch(l.text); m != nil {
+		if t.datatype, t.announced = osuTypes[m[1]], true; t.datatype == "" && t.run != nil {
+			return true, errorAt(l.number, "unknown data type %.40q", m[1])
+		}
+		return true, nil
+	}
+	if reportsFailure(l) {
+		t.failure = l.number
+	}
+	if strings.HasPrefix(strings.TrimSpace(l.text), "#") || !osuRowLike.MatchString(l.text) {
+		return false, nil
+	}
+	t.rows, t.failure = t.rows+1, 0
+	if t.run == nil {
+		return true, nil
+	}
+	row, err := t.parseRow(strings.Fields(hosts.cutDebug(l.text)))
+	switch {
+	case err != nil && l.last:
+		t.run.Complete = false
+		t.run.warn("line %d: the run ends in the middle of this row, which is left out", l.number)
+		return true, nil
+	case err != nil:
+		return true, &lineError{l.number, err}
+	case l.source != t.source:
+		return true, errorAt(l.number, "this looks like a row, but its prefix %.40q is not the header's", l.source)
+	case row.Bytes <= t.lastBytes:
+		return true, errorAt(l.number, "size %d follows %d with no header between them", row.Bytes, t.lastBytes)
+	}
+	t.lastBytes = row.Bytes
+	return true, t.run.add(row, l.number)
+}
+
+// osuTime has the two decimals that show that a time was not cut short.
+var osuTime = regexp.MustCompile(`^\d+\.\d\d+$|^\d(?:\.\d+)?[eE][-+]\d\d$`)
+
+func (t *osuText) parseRow(words []string) (Row, error) {
+	row := Row{Algo: t.algo, Datatype: t.datatype, Op: "sum", Placement: "out"}
+	if t.columns == nil {
+		return row, fmt.Errorf(`a row comes before the "# Size" header`)
+	}
+	if n := len(t.columns); len(words) < n || len(words) > n && isNumber(words[n]) {
+		return row, fmt.Errorf("the row has %d values, but the table has %d columns", len(words), n)
+	}
+	for i, name := range t.columns {
+		if !takeOSU(&row, name, words[i], i == 1) {
+			return row, fmt.Errorf("cannot read %.40q as %s", words[i], name)
+		}
+	}
+	return row, nil
+}
+
+// takeOSU stores one word of a row, and reports whether it is well formed. Min
+// and Max are over ranks, not over calls, so they are no tail.
+func takeOSU(row *Row, name, word string, isTime bool) bool {
+	whole, err := strconv.ParseInt(word, 10, 64)
+	us, _ := strconv.ParseFloat(word, 64)
+	switch {
+	case name == "Size":
+		row.Bytes = whole
+	case name == "Iterations":
+		row.Iters = int(whole)
+	case name == "Errors":
+		row.Wrong = &whole
+	case name == "Validation": // OSU does not count, so a failure counts as one
+		row.Wrong = new(int64(slices.Index([]string{"Pass", "Fail"}, word)))
+		return *row.Wrong >= 0
+	case isTime:
+		row.TimeUS = us
+		return osuTime.MatchString(word)
+	case strings.HasPrefix(name, "P50"):
+		row.P50US = positive(us)
+		return osuTime.MatchString(word)
+	case strings.HasPrefix(name, "P99 "):
+		row.P99US = positive(us)
+		return osuTime.MatchString(word)
+	default:
+		return isNumber(word)
+	}
+	return err == nil
+}
+
+func (t *osuText) finish() (run *Run, skipped, err error) {
+	switch {
+	case t.run == nil:
+		return nil, errorAt(t.line, "skipped %d rows of another test: %.80s", t.rows, strings.TrimLeft(t.title, "# ")), nil
+	case t.failure != 0:
+		t.run.Complete = false
+		t.run.warn("line %d: the run failed", t.failure)
+	case t.lastBytes < 0 || t.announced:
+		t.run.Complete = false
+		t.run.warn("line %d: the run that starts here ends before a table's first row", t.line)
+	}
+	t.run.Config.Check = slices.Contains(t.columns, "Validation") || slices.Contains(t.columns, "Errors")
+	t.run.deriveBandwidths()
+	return t.run, nil, nil
+}
