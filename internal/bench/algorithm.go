@@ -1,0 +1,159 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+)
+
+// An algorithm is one of ours, a baseline or the limit. The harness knows them
+// only through this interface.
+type algorithm interface {
+	// supports returns an errors.ErrUnsupported for what it cannot reduce.
+	supports(t kernels.Type, op kernels.Op) error
+	// need returns the device memory that connect takes, besides the common pool.
+	need(s poolShape) int64
+	// connect is collective and agreed.
+	connect(s poolShape) error
+	// methods is collective, and returns the ways to do c: the same on every rank.
+	// The harness measures the fastest.
+	methods(c Case) ([]method, error)
+	// abort may be called from any goroutine at any time.
+	abort()
+	// close is collective.
+	close() error
+}
+
+// A method is one way to do a case.
+type method struct {
+	label    string // the row's Chosen
+	lanes    int
+	delivery string
+
+	// call enqueues one call on the stream, or on the host does it.
+	call func(dst, src uintptr) error
+	// group, if not nil, wraps the calls of one iteration.
+	group func(enqueue func() error) error
+	// guard, if not nil, wraps work in which a library may wait with no deadline.
+	guard func(work func() error) error
+
+	pool  *pool
+	count int64 // the elements in each of a call's two buffers
+	kind  kind
+	graph bool // calls are captured, and the graph replayed
+	waits bool // a call waits for the stream
+}
+
+// A kind says what a method's output must be.
+type kind uint8
+
+const (
+	ourReduction     kind = iota // the bits of the contract in package kernels
+	foreignReduction             // a reduction in any order
+	plainCopy                    // the input
+)
+
+// stateless gives defaults to an algorithm that holds nothing of its own.
+type stateless struct{}
+
+func (stateless) supports(kernels.Type, kernels.Op) error { return nil }
+func (stateless) need(poolShape) int64                    { return 0 }
+func (stateless) connect(poolShape) error                 { return nil }
+func (stateless) abort()                                  {}
+func (stateless) close() error                            { return nil }
+
+// An entrant is an algorithm under its name.
+type entrant struct {
+	name string
+	algorithm
+}
+
+// enrol finds the algorithms that can run here. It allocates nothing.
+func (b *Bench) enrol() error {
+	names := b.cfg.Algos
+	if b.optional() {
+		names = Algos
+	}
+	for i, name := range names {
+		if name == Copy || slices.Contains(names[:i], name) {
+			continue
+		}
+		a, err := b.newAlgorithm(name)
+		if err = b.world.Agree("set up "+name, err); err == nil {
+			b.entrants = append(b.entrants, entrant{name, a})
+			err = b.world.Agree("set up "+name, b.vet(name, a))
+		}
+		if err := b.excuse(name, err); err != nil {
+			return err
+		}
+	}
+	switch {
+	case b.cfg.NoLimit:
+	case b.place.Groups > 1:
+		b.warnf("there is no copy limit across hosts or groups: it depends on the network")
+	case b.crossesLink():
+		b.entrants = append(b.entrants, entrant{Copy, &linkCopy{b: b}})
+	default:
+		b.entrants = append(b.entrants, entrant{Copy, localCopy{b: b}})
+	}
+	return nil
+}
+
+func (b *Bench) newAlgorithm(name string) (algorithm, error) {
+	switch name {
+	case NCCL:
+		return newNCCL(b)
+	case MPI:
+		return &mpiBaseline{b: b}, nil
+	}
+	// A setting that the plan refuses should end the run before it has begun.
+	_, err := b.layout.Plan(b.request(plan.Direct, b.cases[0].Bytes))
+	if err != nil {
+		return nil, usagef("%w", err)
+	}
+	return ours{b: b, name: name}, nil
+}
+
+// optional reports whether a baseline that cannot run is skipped with a note.
+func (b *Bench) optional() bool { return slices.Contains(b.cfg.Algos, All) }
+
+// excuse turns an agreed failure of an optional baseline into a note, and takes
+// that baseline out of the run.
+func (b *Bench) excuse(name string, err error) error {
+	if err == nil || !b.optional() || name != NCCL && name != MPI || exit.Code(err) == exit.Timeout {
+		return err
+	}
+	b.entrants = slices.DeleteFunc(b.entrants, func(e entrant) bool { return e.name == name })
+	b.warnf("%s is skipped: %s", name, oneLine(err))
+	return nil
+}
+
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
+
+// vet refuses, or notes, the types and operators that a cannot reduce.
+func (b *Bench) vet(name string, a algorithm) error {
+	var lacks []string
+	for _, t := range b.cfg.Types {
+		var ops []string
+		for _, op := range b.cfg.Ops {
+			err := a.supports(t, op)
+			if errors.Is(err, errors.ErrUnsupported) && b.optional() {
+				ops = append(ops, op.String())
+			} else if err != nil {
+				return fmt.Errorf("%w\nLeave it out, or use --algo all, which skips what cannot run", err)
+			}
+		}
+		if len(ops) > 0 {
+			lacks = append(lacks, fmt.Sprintf("%v %s", t, strings.Join(ops, "/")))
+		}
+	}
+	if len(lacks) > 0 {
+		b.warnf("%s is skipped for what it cannot reduce: %s", name, strings.Join(lacks, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"yali-bench/mpi"
+)
+
+// averages holds the ways to make one figure of the ranks' times.
+var averages = map[string]func(byRank []float64) float64{
+	"max":   slices.Max[[]float64],
+	"min":   slices.Min[[]float64],
+	"rank0": func(byRank []float64) float64 { return byRank[0] },
+	"mean": func(byRank []float64) (mean float64) {
+		for _, value := range byRank {
+			mean += value / float64(len(byRank))
+		}
+		return mean
+	},
+}
+
+// A batch is the outcome of timed steps.
+type batch struct {
+	byRank []float64       // µs for each call
+	steps  []time.Duration // this rank's, under Latency
+}
+
+// run times one batch. It is collective, and every rank learns all ranks' times.
+// With witnessed, the outputs of some of the timed calls are checked.
+func (t *trial) run(steps int64, witnessed bool) (batch, error) {
+	b := t.b
+	err := t.leadIn(steps)
+	var witnesses []witness
+	if err == nil && witnessed {
+		witnesses, err = b.checker.arm(t, *t.cursor, t.calls(steps))
+	}
+	if err != nil {
+		return batch{}, fmt.Errorf("%s: %w", t.what, err)
+	}
+	mine, err := t.time(steps)
+	if err != nil {
+		return batch{}, fmt.Errorf("%s: %w", t.what, err)
+	}
+	byRank, err := mpi.Gather(b.world, t.what, microseconds(mine.total)/float64(t.calls(steps)))
+	if err != nil {
+		return batch{}, err
+	}
+	t.pace.observe(slices.Max(byRank) * float64(t.calls(1)))
+	if err = b.checker.check(t, witnesses); err == nil && t.kind == ourReduction {
+		err = b.comm.Audit()
+	}
+	return batch{byRank, mine.steps}, t.agree(err)
+}
+
+// leadIn makes a few calls off the clock, so that a batch starts from the caches
+// that its own algorithm leaves and not from those of the one before it.
+func (t *trial) leadIn(steps int64) error {
+	lead := steps / 4
+	if t.b.cfg.Iters > 0 {
+		lead = 0
+	}
+	if err := t.refresh(t.calls(lead + steps)); err != nil || lead == 0 {
+		return err
+	}
+	return t.enqueue(lead)
+}
+
+// refresh gives calls in place new inputs. Results that were reduced over and
+// over would run to zero or infinity, through values that some CPUs are slow on.
+func (t *trial) refresh(calls int64) error {
+	p, r := t.pool, t.rotation
+	if !t.inPlace() {
+		return nil
+	}
+	if p.fresh -= calls; p.fresh >= 0 {
+		return nil
+	}
+	p.fresh, *t.cursor = r.slots-calls, 0
+	return t.b.copyBytes(r.dst, r.dst-uintptr(p.half()), r.extent())
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -1,0 +1,196 @@
+// Package bench measures all-reduce: our algorithms, the baselines and the copy
+// limit, through one rotation of buffers, one timer and one set of checks.
+//
+// A case is measured in four phases. Each algorithm offers methods; each method
+// becomes a trial, whose pace is calibrated; a race leaves each algorithm its
+// fastest trial; and those are sampled in turn and checked.
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/mpi"
+	"yali-bench/results"
+	"yali-bench/transport"
+)
+
+// A Bench is a set of ranks that is ready to measure. All its methods but Abort
+// are for the goroutine that opened it.
+type Bench struct {
+	world    *mpi.Comm
+	cfg      Config
+	place    *topology.Placement
+	layout   plan.Layout
+	cases    []Case
+	entrants []entrant
+	faults   faults
+
+	comm    *transport.Comm
+	gpu     *gpu // nil on the host
+	pool    *pool
+	checker *checker
+
+	ramped bool // the clocks have been brought up
+	ended  bool // closed, or failed in a way that rules out collective calls
+
+	env      results.Environment
+	warnings []string
+	phases   map[string]float64
+}
+
+// Open checks cfg against the ranks' devices and memory, and only then connects
+// and allocates. It is collective, and fails on every rank or on none.
+func Open(world *mpi.Comm, cfg Config) (*Bench, error) {
+	b := &Bench{world: world, cfg: cfg.withDefaults(), phases: map[string]float64{}}
+	shape, err := b.survey()
+	if err != nil {
+		return nil, err
+	}
+	if err := b.connect(shape); err != nil {
+		b.Abort(time.Second)
+		return nil, err
+	}
+	return b, nil
+}
+
+// survey decides what will run, and in how much memory.
+func (b *Bench) survey() (_ poolShape, err error) {
+	defer b.phase("survey")()
+	if err := b.world.Agree("check the settings", b.readConfig()); err != nil {
+		return poolShape{}, err
+	}
+	o := b.cfg.Transport
+	if b.place, err = topology.Place(b.world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, GroupSize: o.GroupSize}); err != nil {
+		return poolShape{}, err
+	}
+	b.warnings = slices.Concat(b.place.Warnings, b.warnings)
+	if b.layout, err = plan.NewLayout(b.place.Limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes}); err != nil {
+		err = usagef("%w", err)
+	} else {
+		err = b.cfg.suits(b.place)
+	}
+	if err := b.world.Agree("check the settings", err); err != nil {
+		return poolShape{}, err
+	}
+	if b.env, err = b.place.Describe(b.world); err != nil {
+		return poolShape{}, err
+	}
+	if err := b.enrol(); err != nil {
+		return poolShape{}, err
+	}
+	return b.fit()
+}
+
+func (b *Bench) readConfig() (err error) {
+	if err := b.cfg.Validate(); err != nil {
+		return err
+	}
+	if b.cases, b.warnings = listCases(b.cfg.Types, b.cfg.Ops, b.cfg.Sizes); len(b.cases) == 0 {
+		return usagef("no size holds a whole element: raise -e")
+	}
+	b.faults, err = readFaults(b.world.Rank())
+	return err
+}
+
+func (b *Bench) connect(shape poolShape) (err error) {
+	defer b.phase("connect")()
+	if b.comm, err = transport.Connect(b.world, b.cfg.Transport); err != nil {
+		return err
+	}
+	b.env.ScratchBytes = b.comm.ScratchBytes()
+	buffer, err := b.comm.Register(shape.bytes())
+	if err != nil {
+		return err
+	}
+	b.pool = newPool(buffer.Addr(), shape)
+	if b.place.GPU != nil {
+		b.gpu, err = openGPU(b)
+	}
+	if err == nil {
+		b.checker, err = newChecker(b)
+	}
+	if err := b.world.Agree("load the harness", err); err != nil {
+		return err
+	}
+	for _, e := range slices.Clone(b.entrants) {
+		if err := b.excuse(e.name, e.connect(shape)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Environment says what the ranks run on.
+func (b *Bench) Environment() results.Environment { return b.env }
+
+// Warnings returns what the user should know about the run.
+func (b *Bench) Warnings() []string { return slices.Clone(b.warnings) }
+
+// Phases returns the seconds that this rank has spent in each phase so far.
+func (b *Bench) Phases() map[string]float64 { return maps.Clone(b.phases) }
+
+// Cases returns the sweep: by type, then operator, then size.
+func (b *Bench) Cases() []Case { return slices.Clone(b.cases) }
+
+// Abort makes waits for peers give up, and returns when this rank's device is
+// idle or after about limit. Any goroutine may call it.
+func (b *Bench) Abort(limit time.Duration) {
+	deadline := time.Now().Add(limit)
+	for _, e := range b.entrants {
+		e.abort() // first, since NCCL's kernels are on the stream that is to drain
+	}
+	if b.comm != nil {
+		b.comm.Abort(time.Until(deadline))
+	}
+}
+
+// Close is collective. After Measure has failed, other than by wrong elements,
+// it does nothing: peers may still be using this rank's memory.
+func (b *Bench) Close() error {
+	if b.ended {
+		return nil
+	}
+	b.ended = true
+	defer b.phase("close")()
+	for _, e := range b.entrants {
+		if err := e.close(); err != nil {
+			return fmt.Errorf("close %s: %w", e.name, err)
+		}
+	}
+	err := b.checker.close()
+	if b.gpu != nil {
+		err = errors.Join(err, b.gpu.close())
+	}
+	return errors.Join(err, b.comm.Close())
+}
+
+// agree is mpi's Agree, but also says what a time-out happened in.
+func (b *Bench) agree(what string, err error) error {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = fmt.Errorf("%s: %w", what, err)
+	}
+	return b.world.Agree(what, err)
+}
+
+// any reports whether a condition holds on some rank.
+func (b *Bench) any(mine bool) (bool, error) {
+	byRank, err := mpi.Gather(b.world, "agree on the next step", mine)
+	return slices.Contains(byRank, true), err
+}
+
+func (b *Bench) warnf(format string, args ...any) {
+	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
+}
+
+// phase returns a function that adds the time until it is called to a phase.
+func (b *Bench) phase(name string) (stop func()) {
+	start := time.Now()
+	return func() { b.phases[name] += time.Since(start).Seconds() }
+}

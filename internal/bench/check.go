@@ -1,0 +1,172 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/verify"
+	"yali-bench/mpi"
+)
+
+const (
+	// A batch has maxWitnesses, or as many as make witnessBytes, or one.
+	maxWitnesses = 8
+	witnessBytes = 16 << 20
+	// changeRounds is how often the back-to-back run changes every input.
+	changeRounds = 2
+)
+
+// A checker makes the inputs of trials and checks their outputs.
+type checker struct {
+	b *Bench
+	// reductions makes this rank's inputs. copies makes rank 0's on every rank,
+	// which is also the result of an all-reduce over that rank alone.
+	reductions, copies verify.Checker
+	calls              uint64 // patterns used so far
+}
+
+func newChecker(b *Bench) (_ *checker, err error) {
+	k := &checker{b: b}
+	if k.reductions, err = verify.New(b.place.GPU, b.comm.Stream(), b.world.Rank()); err != nil {
+		return nil, err
+	}
+	k.copies, err = verify.New(b.place.GPU, b.comm.Stream(), 0)
+	return k, err
+}
+
+func (k *checker) close() error { return errors.Join(k.reductions.Close(), k.copies.Close()) }
+
+func (k *checker) of(t *trial) verify.Checker {
+	if t.kind == plainCopy {
+		return k.copies
+	}
+	return k.reductions
+}
+
+// next returns a pattern for t that no call has had.
+func (k *checker) next(t *trial) verify.Pattern {
+	k.calls++
+	ranks := k.b.world.Size()
+	if t.kind == plainCopy {
+		ranks = 1
+	}
+	return t.c.pattern(k.b.cfg.Seed, k.calls, ranks, t.kind != ourReduction || k.b.place.Groups > 1)
+}
+
+// stock fills all inputs of t's pool that its size can reach with ordinary numbers.
+func (k *checker) stock(t *trial) error {
+	element := int64(t.c.Type.Size())
+	r := t.pool.rotation(t.count, element)
+	t.pool.fresh = 0
+	return k.reductions.Fill(r.src, r.extent()/element, t.c.pattern(k.b.cfg.Seed, 0, k.b.world.Size(), true))
+}
+
+// A witness is an output whose call has inputs of its own, and is checked.
+type witness struct {
+	dst     uintptr
+	pattern verify.Pattern
+}
+
+// witnesses returns how many of t's slots may be witnesses at once.
+func (t *trial) witnesses() int64 {
+	return max(1, min(maxWitnesses, witnessBytes/t.c.Bytes, t.rotation.slots))
+}
+
+// arm picks witnesses among the calls from slot first on, the last call included.
+// It fills their inputs, and poisons and guards their outputs.
+func (k *checker) arm(t *trial, first, calls int64) ([]witness, error) {
+	distinct := min(calls, t.rotation.slots)
+	witnesses := make([]witness, min(distinct, t.witnesses()))
+	for i := range witnesses {
+		dst, src := t.rotation.slot(first + calls - 1 - int64(i)*distinct/int64(len(witnesses)))
+		w, prepare := witness{dst, k.next(t)}, k.of(t).Poison
+		if t.inPlace() {
+			prepare = k.of(t).Fence
+		}
+		if err := cmp.Or(k.of(t).Fill(src, t.count, w.pattern), prepare(dst, t.count, w.pattern)); err != nil {
+			return nil, err
+		}
+		witnesses[i] = w
+	}
+	return witnesses, nil
+}
+
+func (k *checker) check(t *trial, witnesses []witness) error {
+	for _, w := range witnesses {
+		if err := k.of(t).Check(w.dst, t.count, w.pattern); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// backToBack runs calls whose inputs change, on the same buffers, with no
+// synchronisation between ranks or with the host. A trial with a graph replays one.
+func (k *checker) backToBack(t *trial) (err error) {
+	calls := t.witnesses()
+	burst := func() error { return t.rotation.run(t.call, 0, calls) }
+	enqueue := func() error { return t.guarded(burst) }
+	if t.graph {
+		graph, failed := t.capture(burst)
+		if failed != nil {
+			return failed
+		}
+		defer func() { err = cmp.Or(err, graph.Free()) }()
+		enqueue = graph.Launch
+	}
+	for range changeRounds {
+		witnesses, err := k.arm(t, 0, calls)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(enqueue(), k.check(t, witnesses)); err != nil {
+			return err
+		}
+	}
+	return k.b.comm.Wait()
+}
+
+// findings is what the checks of one series have found on this rank.
+type findings struct {
+	wrong int64
+	first error
+}
+
+// collect adds what the checks since the last collect have found.
+func (k *checker) collect(t *trial, when string, f *findings) error {
+	if err := k.b.comm.Wait(); err != nil {
+		return err
+	}
+	report, err := k.of(t).Collect()
+	if f.wrong += report.Wrong; report.Wrong > 0 && f.first == nil {
+		f.first = exit.Errorf(exit.WrongData, "wrong data %s: %v", when, report)
+	}
+	return err
+}
+
+// addVerdict runs the back-to-back check, and adds up the findings of all ranks.
+func (s *series) addVerdict() error {
+	k, world := s.b.checker, s.b.world
+	if s.kind != plainCopy { // a copy does not wait for its peer
+		if err := k.backToBack(s.trial); err != nil {
+			return fmt.Errorf("check %s: %w", s.what, err)
+		}
+		if err := s.agree(cmp.Or(k.collect(s.trial, "in back-to-back calls", &s.found), s.b.comm.Audit())); err != nil {
+			return err
+		}
+	}
+	byRank, err := mpi.Gather(world, s.what, s.found.wrong)
+	if err != nil {
+		return err
+	}
+	s.row.Wrong = new(int64)
+	for _, wrong := range byRank {
+		*s.row.Wrong += wrong
+	}
+	if s.wrong = s.agree(s.found.first); exit.Code(s.wrong) != exit.WrongData {
+		return s.wrong
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/kernels"
+	"yali-bench/transport"
+)
+
+// The algorithms, besides those of package plan.
+const (
+	Auto = "auto"
+	NCCL = "nccl"
+	MPI  = "mpi"
+	Copy = "copy" // the limit
+	All  = "all"  // whatever can run here
+)
+
+// Algos lists the algorithms that All stands for.
+var Algos = append(slices.Clone(plan.Algos), Auto, NCCL, MPI)
+
+// The placements.
+const (
+	OutOfPlace = "out"
+	InPlace    = "in"
+)
+
+// The timing modes.
+const (
+	Throughput = "throughput" // calls back to back, by the host's clock
+	Latency    = "latency"    // each call awaited
+	Events     = "events"     // calls back to back, by the GPU's clock
+)
+
+// maxGraphCalls bounds the calls that one graph holds.
+const maxGraphCalls = 100_000
+
+// A Config must be the same on every rank. Unless noted, zero is the default.
+type Config struct {
+	Sizes       []int64 // bytes, ascending
+	ShrinkToFit bool    // drop the sizes that do not fit in memory, instead of refusing
+	Types       []kernels.Type
+	Ops         []kernels.Op
+	Algos       []string // from Algos, or just All
+	NoLimit     bool     // leave out Copy
+	Placements  []string
+	Unalign     int // elements by which every buffer is moved
+
+	Iters    int // iterations in a sample; by default, as many as a time budget allows
+	AggIters int // calls in an iteration
+	Warmup   int // iterations before the samples; -1 is the default
+	Samples  int
+	Check    bool
+	Blocking bool   // wait, and meet at a barrier, after each iteration
+	Average  string // over ranks: max, mean, min or rank0
+	Seed     uint64
+	Timing   string
+	// Graph is the iterations in a CUDA graph. Where Iters is given, a graph holds
+	// that many, and Graph is the replays in a sample.
+	Graph int
+
+	Delivery    string
+	NCCLLibrary string
+	Transport   transport.Options
+}
+
+func (c Config) withDefaults() Config {
+	c.Types = orDefault(c.Types, kernels.Float32)
+	c.Ops = orDefault(c.Ops, kernels.Sum)
+	c.Algos = orDefault(c.Algos, plan.Ring, Auto)
+	c.Placements = orDefault(c.Placements, OutOfPlace)
+	c.AggIters = cmp.Or(c.AggIters, 1)
+	c.Average = cmp.Or(c.Average, "max")
+	c.Timing = cmp.Or(c.Timing, Throughput)
+	c.Transport.Timeout = cmp.Or(c.Transport.Timeout, 30*time.Second)
+	return c
+}
+
+func orDefault[T any](given []T, otherwise ...T) []T {
+	if len(given) > 0 {
+		return given
+	}
+	return otherwise
+}
+
+// Validate finds the mistakes that show without knowing the device.
+func (c Config) Validate() error {
+	c = c.withDefaults()
+	switch {
+	case min(c.Unalign, c.Iters, c.AggIters, c.Warmup+1, c.Samples, c.Graph) < 0:
+		return usagef("a count of iterations, samples or elements is negative")
+	case averages[c.Average] == nil:
+		return usagef("unknown average %q: use max, mean, min or rank0", c.Average)
+	case c.Blocking && c.Graph > 0:
+		return usagef("-z waits after each call, which a graph (-G) cannot do: drop one of them")
+	case c.Blocking && c.Timing != Throughput:
+		return usagef("-z does not go with --timing %s: drop one of them", c.Timing)
+	case c.Graph > 0 && cmp.Or(c.Iters, c.Graph) > maxGraphCalls/c.AggIters:
+		return usagef("a graph holds at most %d calls: lower -n, -m or -G", maxGraphCalls)
+	}
+	return cmp.Or(
+		known("algorithm", c.Algos, append([]string{All, Copy}, Algos...)),
+		known("placement", c.Placements, []string{OutOfPlace, InPlace}),
+		known("timing", []string{c.Timing}, []string{Throughput, Latency, Events}))
+}
+
+func known(kind string, given, choices []string) error {
+	for _, name := range given {
+		if !slices.Contains(choices, name) {
+			return usagef("unknown %s %q: use one of %s", kind, name, strings.Join(choices, ", "))
+		}
+	}
+	return nil
+}
+
+// suits finds the settings that cannot work where the ranks are.
+func (c Config) suits(place *topology.Placement) error {
+	switch {
+	case place.GPU == nil && c.Graph > 0:
+		return usagef("-G needs a GPU, and this run is on the host")
+	case place.GPU == nil && c.Timing == Events:
+		return usagef("--timing events needs a GPU, and this run is on the host")
+	case place.Groups > 1 && c.Graph > 0:
+		return usagef("-G does not work across hosts or groups: their MPI stage cannot be in a graph")
+	}
+	return nil
+}
+
+func usagef(format string, args ...any) error { return exit.Errorf(exit.Usage, format, args...) }

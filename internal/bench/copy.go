@@ -1,0 +1,103 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/mem"
+	"yali-bench/kernels"
+)
+
+// localCopy is the limit on the host and on a shared GPU: each rank copies its
+// input to its output.
+type localCopy struct {
+	stateless
+	b *Bench
+}
+
+func (l localCopy) methods(c Case) ([]method, error) {
+	base := method{pool: l.b.pool, count: c.count(), kind: plainCopy}
+	if l.b.gpu == nil {
+		return hostCopies(base, c.Bytes), nil
+	}
+	return l.b.gpuCopies(base, c.Bytes)
+}
+
+func (m method) with(label string, call func(dst, src uintptr) error) method {
+	m.label, m.call = label, call
+	return m
+}
+
+// hostCopies returns the ways to copy bytes on the host.
+func hostCopies(base method, bytes int64) []method {
+	// The loop cannot be preempted, and a signal should not wait for all of it.
+	const chunk = 4 << 20
+	loop := kernels.HostLoop(kernels.Uint8, kernels.Sum, 1)
+	simd := func(cold int) func(dst, src uintptr) error {
+		dsts, srcs := make([]uintptr, 1), make([]uintptr, 1)
+		return func(dst, src uintptr) error {
+			for at := int64(0); at < bytes; at += chunk {
+				dsts[0], srcs[0] = dst+uintptr(at), src+uintptr(at)
+				loop(dsts, srcs, min(chunk, bytes-at), cold)
+			}
+			return nil
+		}
+	}
+	memmove := func(dst, src uintptr) error {
+		copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
+		return nil
+	}
+	return []method{base.with("memmove", memmove), base.with("simd", simd(0)), base.with("non-temporal", simd(1))}
+}
+
+// gpuCopies returns the ways to copy bytes on a GPU.
+func (b *Bench) gpuCopies(base method, bytes int64) ([]method, error) {
+	kernel, err := b.gpu.copyKernel()
+	if err != nil {
+		return nil, err
+	}
+	stream := b.gpu.stream
+	ways := []method{base.with("memcpy", func(dst, src uintptr) error { return stream.Copy(dst, src, bytes) })}
+	for _, grid := range copyGrids(bytes, b.place.Limits.SMs/max(1, b.place.Limits.RanksPerGPU), b.gpu.overlap) {
+		launch := cuda.Bind[copyArgs](kernel, grid, stream)
+		ways = append(ways, base.with(fmt.Sprintf("kernel/%d", grid.Blocks), func(dst, src uintptr) error {
+			launch.Args = copyArgs{dst, src, bytes}
+			return launch.Run()
+		}))
+	}
+	// A graph saves the cost of launches, which long copies hide anyway. Where
+	// each call is awaited, there is a graph only if the others have one.
+	awaited := b.cfg.Blocking || b.cfg.Timing == Latency
+	if bytes < longCallBytes && (b.cfg.Graph > 0 || !awaited) {
+		for _, way := range slices.Clone(ways) {
+			way.label, way.graph = way.label+"+graph", true
+			ways = append(ways, way)
+		}
+	}
+	return ways, nil
+}
+
+// copyArgs is the argument of the copy kernel.
+type copyArgs struct {
+	dst, src uintptr
+	bytes    int64
+}
+
+// copyGrids returns the grids worth trying for a rank that has sms multiprocessors.
+func copyGrids(bytes int64, sms int, overlap bool) []cuda.Grid {
+	const threads, vectorBytes, tileBytes, maxBlocks = 512, 16, 32 << 10, 1 << 30
+	useful := int(min(mem.CeilDiv(bytes, threads*vectorBytes), maxBlocks))
+	tiles := int(min(mem.CeilDiv(bytes, tileBytes), maxBlocks))
+	sms = max(1, sms)
+	counts := []int{min(sms, useful), min(2*sms, useful), min(4*sms, useful), tiles}
+	slices.Sort(counts)
+	var grids []cuda.Grid
+	for _, blocks := range slices.Compact(counts) {
+		grids = append(grids, cuda.Grid{Blocks: blocks, Threads: threads})
+		if overlap {
+			grids = append(grids, cuda.Grid{Blocks: blocks, Threads: threads, Overlap: true})
+		}
+	}
+	return grids
+}

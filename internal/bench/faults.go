@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"yali-bench/internal/fault"
+	"yali-bench/internal/units"
+)
+
+// faults holds what a test build injects into our algorithms on this rank.
+type faults struct {
+	untilSkip  int64 // skip-call=N: the Nth call is not made
+	delay      float64
+	delayBytes int64 // delay=FRACTION:BYTES: calls of that size take longer by the fraction
+}
+
+func readFaults(rank int) (f faults, err error) {
+	if value, ok := fault.Lookup("skip-call", rank); ok {
+		if f.untilSkip, err = strconv.ParseInt(value, 10, 64); err != nil {
+			return f, usagef("fault skip-call: %w", err)
+		}
+	}
+	if value, ok := fault.Lookup("delay", rank); ok {
+		fraction, size, _ := strings.Cut(value, ":")
+		if f.delay, err = strconv.ParseFloat(fraction, 64); err == nil {
+			f.delayBytes, err = units.ParseBytes(size)
+		}
+		if err != nil {
+			return f, usagef("fault delay: %w", err)
+		}
+	}
+	return f, nil
+}
+
+func (f *faults) skipping(call func(dst, src uintptr) error) func(dst, src uintptr) error {
+	if !fault.Enabled || f.untilSkip <= 0 {
+		return call
+	}
+	return func(dst, src uintptr) error {
+		if f.untilSkip--; f.untilSkip == 0 {
+			return nil
+		}
+		return call(dst, src)
+	}
+}
+
+// A delay slows steps that took stepUS by a fraction of that.
+type delay struct{ fraction, stepUS float64 }
+
+func (f *faults) delayOf(t *trial) delay {
+	if t.kind != ourReduction || t.c.Bytes != f.delayBytes {
+		return delay{}
+	}
+	return delay{f.delay, t.pace.stepUS()}
+}
+
+// enqueueDelayed follows steps with a stall of the device, in proportion to them.
+// One stall for all is what lets a call of a microsecond be a tenth slower.
+func (t *trial) enqueueDelayed(steps int64) error {
+	start := time.Now()
+	if err := t.launch(steps); err != nil {
+		return err
+	}
+	if t.b.gpu != nil {
+		return t.b.gpu.gate.stall(time.Duration(t.delay.fraction * float64(steps) * t.delay.stepUS * float64(time.Microsecond)))
+	}
+	for until := time.Duration((1 + t.delay.fraction) * float64(time.Since(start))); time.Since(start) < until; {
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/fault"
+	"yali-bench/internal/mem"
+	"yali-bench/kernels"
+)
+
+// A gpu holds the harness's own tools on a GPU.
+type gpu struct {
+	stream     cuda.Stream
+	overlap    bool // every rank can overlap launches
+	copyKernel func() (cuda.Kernel, error)
+	gate       *gate // nil unless it is needed
+	marks      [2]cuda.Event
+	timeout    time.Duration
+}
+
+// openGPU is collective.
+func openGPU(b *Bench) (*gpu, error) {
+	serial, err := b.any(!b.place.GPU.CanOverlap())
+	if err != nil {
+		return nil, err
+	}
+	g := &gpu{stream: cuda.Stream(b.comm.Stream()), timeout: b.cfg.Transport.Timeout, overlap: !serial}
+	g.copyKernel = sync.OnceValues(func() (cuda.Kernel, error) {
+		ptx, err := kernels.PTX("copy", kernels.Uint8, kernels.Sum, b.place.GPU.Arch)
+		if err != nil {
+			return 0, err
+		}
+		return loadKernel(ptx, "copy")
+	})
+	for i := range g.marks {
+		if g.marks[i], err = cuda.NewEvent(false); err != nil {
+			return nil, err
+		}
+	}
+	if b.cfg.Timing == Events || fault.Enabled {
+		g.gate, err = newGate(g.stream)
+	}
+	return g, err
+}
+
+func loadKernel(ptx, name string) (cuda.Kernel, error) {
+	module, err := cuda.Compile(ptx)
+	if err != nil {
+		return 0, err
+	}
+	return module.Kernel(name)
+}
+
+// throttle marks the end of the work enqueued so far, and waits for the mark
+// before. The transport does as much for its own launches. Without it the driver
+// blocks on a full queue, with no deadline, and an abort has all that to drain.
+func (g *gpu) throttle() error {
+	g.marks[0], g.marks[1] = g.marks[1], g.marks[0]
+	if err := g.marks[1].Record(g.stream); err != nil {
+		return err
+	}
+	for start := time.Now(); time.Since(start) < g.timeout; unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) {
+		if done, err := g.marks[0].Done(); done || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("timed out after %v waiting for the GPU: %w\nA peer has died or is frozen. If it is only slow, raise -T",
+		g.timeout, os.ErrDeadlineExceeded)
+}
+
+func (g *gpu) close() error {
+	err := errors.Join(g.marks[0].Destroy(), g.marks[1].Destroy())
+	if g.gate != nil {
+		err = errors.Join(err, g.gate.close())
+	}
+	return err
+}
+
+// copyBytes copies within this rank's device, in stream order.
+func (b *Bench) copyBytes(dst, src uintptr, bytes int64) error {
+	if b.gpu != nil {
+		return b.gpu.stream.Copy(dst, src, bytes)
+	}
+	copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
+	return nil
+}

@@ -1,0 +1,105 @@
+package bench
+
+import (
+	"slices"
+
+	"yali-bench/internal/units"
+	"yali-bench/mpi"
+)
+
+const (
+	// headroom is left free for graphs, kernels and the process itself.
+	headroom = 32 << 20
+	// minSpan is the least that a rotation shrinks to.
+	minSpan = 1 << 20
+	// maxBytes is beyond any memory, and far enough from overflow.
+	maxBytes = 1 << 58
+)
+
+// fullSpan returns a span that overflows a cache of the given size. Very large
+// caches are shared by many ranks, whose pools overflow them together.
+func fullSpan(cache int64) int64 { return max(32<<20, cache, min(2*cache, 256<<20)) }
+
+// fit sizes the pool before anything is allocated, and drops or refuses the cases
+// that no pool can hold. Every rank comes to the same answer.
+func (b *Bench) fit() (poolShape, error) {
+	free, err := b.place.FreeBytes()
+	if err := b.world.Agree("find the free memory", err); err != nil {
+		return poolShape{}, err
+	}
+	sizes := b.sizes()
+	shape := poolShape{span: minSpan, line: 64, unalign: int64(b.cfg.Unalign)}
+	if b.place.GPU != nil {
+		shape.line = 256
+	}
+	fitting, _ := slices.BinarySearchFunc(sizes, free+1, func(bytes, limit int64) int {
+		return int(b.need(shape.holding(bytes)) - limit)
+	})
+	if fitting < len(sizes) && (fitting == 0 || !b.cfg.ShrinkToFit) {
+		bytes := sizes[len(sizes)-1]
+		if b.cfg.ShrinkToFit {
+			bytes = sizes[0]
+		}
+		err = usagef("a size of %s needs %s of memory on each rank, but only %s is free for this one\nLower -e, or free some memory",
+			units.Bytes(bytes), units.Bytes(b.need(shape.holding(bytes))), units.Bytes(free))
+	}
+	if err := b.world.Agree("fit the buffers in memory", err); err != nil {
+		return poolShape{}, err
+	}
+	if shape.largest, err = b.least(sizes[fitting-1]); err != nil {
+		return poolShape{}, err
+	}
+	if shape.largest < sizes[len(sizes)-1] {
+		b.cases = slices.DeleteFunc(b.cases, func(c Case) bool { return c.Bytes > shape.largest })
+		b.warnf("sizes above %s are left out: they do not fit in the free memory", units.Bytes(shape.largest))
+	}
+	return b.widen(shape, free)
+}
+
+// widen gives shape the longest rotation that fits, up to a full one.
+func (b *Bench) widen(shape poolShape, free int64) (_ poolShape, err error) {
+	full := fullSpan(b.place.CacheBytes())
+	for shape.span = full; shape.span > minSpan && b.need(shape) > free; {
+		shape.span = max(minSpan, shape.span/2)
+	}
+	if shape.span, err = b.least(shape.span); err == nil && shape.span < full {
+		b.warnf("memory is short, so calls rotate through %s instead of %s and may hit the cache", units.Bytes(shape.span), units.Bytes(full))
+	}
+	return shape, err
+}
+
+func (s poolShape) holding(bytes int64) poolShape {
+	s.largest = min(bytes, maxBytes)
+	return s
+}
+
+// need returns the device memory that this rank takes in all.
+func (b *Bench) need(s poolShape) int64 {
+	bytes := headroom + s.bytes()
+	for _, area := range b.layout.Areas {
+		bytes += area.Bytes(b.layout.Ranks)
+	}
+	for _, e := range b.entrants {
+		bytes += e.need(s)
+	}
+	return bytes
+}
+
+// sizes returns the sizes of the cases, ascending.
+func (b *Bench) sizes() []int64 {
+	var sizes []int64
+	for _, c := range b.cases {
+		sizes = append(sizes, c.Bytes)
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
+}
+
+// least returns the least of the ranks' values.
+func (b *Bench) least(mine int64) (int64, error) {
+	all, err := mpi.Gather(b.world, "agree on the buffers' size", mine)
+	if err != nil {
+		return 0, err
+	}
+	return slices.Min(all), nil
+}

@@ -1,0 +1,91 @@
+package bench
+
+import (
+	"math/bits"
+
+	"yali-bench/internal/mem"
+	"yali-bench/internal/verify"
+)
+
+const (
+	pageBytes     = 4 << 10
+	hugePageBytes = 2 << 20
+)
+
+// A poolShape gives the size of a pool.
+type poolShape struct {
+	span    int64 // a rotation covers at least this much of the inputs, and of the outputs
+	largest int64 // the largest buffer
+	line    int64 // the least alignment of a buffer
+	unalign int64 // elements by which buffers are moved off that alignment
+}
+
+// stride returns the distance between buffers of a size. It leaves room for
+// their guards, and keeps the gaps small so that memory is read as a stream.
+func (s poolShape) stride(bytes int64) int64 {
+	align := min(max(s.line, int64(1)<<bits.Len64(uint64(bytes))/32), pageBytes)
+	return mem.RoundUp(bytes+2*verify.Guard, align)
+}
+
+// slots returns how many buffers of a size a rotation has. It does not depend on
+// the other sizes of the sweep.
+func (s poolShape) slots(bytes int64) int64 { return mem.CeilDiv(s.span, s.stride(bytes)) }
+
+// half returns the room for the inputs, which is also that for the outputs.
+func (s poolShape) half() int64 {
+	const elementBytes = 8
+	// Several slots end less than a stride after span, and so before twice span.
+	stride := s.stride(s.largest)
+	extent := max(stride, s.span+min(stride, s.span))
+	return mem.RoundUp(pageBytes+s.unalign*elementBytes+extent, hugePageBytes)
+}
+
+func (s poolShape) bytes() int64 { return 2 * s.half() }
+
+// A pool is the memory that calls rotate through: inputs, then outputs.
+type pool struct {
+	poolShape
+	base uintptr
+
+	// cursor is the slot of the next call. Algorithms share it, so that none is
+	// handed the buffers that another has just brought into the cache.
+	cursor int64
+	// fresh counts the output slots that still hold inputs, for calls in place.
+	fresh int64
+}
+
+func newPool(base uintptr, s poolShape) *pool { return &pool{poolShape: s, base: base} }
+
+// A rotation is a pool cut into buffers of one size.
+type rotation struct {
+	dst, src uintptr // of slot 0; equal in place
+	stride   int64
+	slots    int64
+}
+
+// rotation returns the out-of-place rotation for count elements of a size.
+func (p *pool) rotation(count, elementBytes int64) rotation {
+	src, bytes := p.base+uintptr(pageBytes+p.unalign*elementBytes), count*elementBytes
+	return rotation{dst: src + uintptr(p.half()), src: src, stride: p.stride(bytes), slots: p.slots(bytes)}
+}
+
+func (r rotation) extent() int64 { return r.slots * r.stride }
+
+func (r rotation) slot(i int64) (dst, src uintptr) {
+	offset := uintptr(i % r.slots * r.stride)
+	return r.dst + offset, r.src + offset
+}
+
+// run makes calls on the slots from first on. It is the loop that is timed.
+func (r rotation) run(call func(dst, src uintptr) error, first, calls int64) error {
+	offset, stride, end := uintptr(first%r.slots*r.stride), uintptr(r.stride), uintptr(r.extent())
+	for range calls {
+		if err := call(r.dst+offset, r.src+offset); err != nil {
+			return err
+		}
+		if offset += stride; offset == end {
+			offset = 0
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package bench
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	heatTime   = 2 * time.Millisecond   // of one trial in one round
+	raceBudget = 300 * time.Millisecond // after which no further round starts
+	// tie is the lead that a trial needs over an earlier one. It keeps the choice
+	// between equals the same from run to run.
+	tie = 1.01
+)
+
+// margins has an entry for each round: a trial that is this much slower than the
+// leader, even at its best, drops out.
+var margins = []float64{2, 1.3, 1.15, 1.1, 1.06, 1.06, 1.04, 1.04, 1.04}
+
+// A runner is a trial in a race.
+type runner struct {
+	*trial
+	timesUS []float64 // the slowest rank's, for each call; ascending
+}
+
+// typicalUS is the lower median.
+func (r *runner) typicalUS() float64 { return r.timesUS[(len(r.timesUS)-1)/2] }
+
+// race returns the fastest of an algorithm's trials, the same on every rank.
+func race(trials []*trial) (*trial, error) {
+	field := make([]*runner, len(trials))
+	for i, t := range trials {
+		field[i] = &runner{trial: t}
+	}
+	var spentUS float64
+	for round, margin := range margins {
+		if len(field) == 1 || round >= 2 && spentUS > microseconds(raceBudget) {
+			break
+		}
+		for i := range field {
+			r := field[(i+round)%len(field)]
+			steps := r.pace.stepsIn(heatTime)
+			batch, err := r.run(steps, false)
+			if err != nil {
+				return nil, err
+			}
+			slowest := slices.Max(batch.byRank)
+			r.timesUS = append(r.timesUS, slowest)
+			slices.Sort(r.timesUS)
+			spentUS += slowest * float64(r.calls(steps))
+		}
+		field = thin(field, margin)
+	}
+	return leader(field).trial, nil
+}
+
+// thin drops the runners that are out of reach of the leader. Their pace speaks
+// for them too, so that one interruption does not end a race for the fastest.
+func thin(field []*runner, margin float64) []*runner {
+	reachUS := margin * leader(field).typicalUS()
+	return slices.DeleteFunc(field, func(r *runner) bool {
+		return min(r.timesUS[0], r.pace.stepUS()/float64(r.calls(1))) > reachUS
+	})
+}
+
+// leader returns the first runner that ties with the fastest.
+func leader(field []*runner) *runner {
+	if len(field) == 1 {
+		return field[0]
+	}
+	bestUS := field[0].typicalUS()
+	for _, r := range field {
+		bestUS = min(bestUS, r.typicalUS())
+	}
+	return field[slices.IndexFunc(field, func(r *runner) bool { return r.typicalUS() <= tie*bestUS })]
+}

@@ -1,0 +1,127 @@
+package bench
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"time"
+
+	"yali-bench/internal/mem"
+	"yali-bench/mpi"
+	"yali-bench/results"
+)
+
+const (
+	// sampleTime is long enough for the 10 to 20 µs that it takes to start a batch
+	// and to see its end to vanish.
+	sampleTime = 4 * time.Millisecond
+	// The default is maxSamples, or as few as minSamples to keep to sampleBudget.
+	minSamples, maxSamples = 7, 21
+	sampleBudget           = 500 * time.Millisecond
+)
+
+// A series is the samples of one algorithm's winning trial.
+type series struct {
+	*trial
+	steps     int64 // in a sample
+	samplesUS []float64
+	latencies []time.Duration // of this rank's steps
+	found     findings
+
+	row   results.Row
+	wrong error // agreed
+}
+
+// sample times the trials in turn, so that a drift in the machine touches all alike.
+func (b *Bench) sample(trials []*trial) ([]*series, error) {
+	defer b.phase("sample")()
+	var (
+		all     []*series
+		roundUS float64
+	)
+	for _, t := range trials {
+		s := &series{trial: t, steps: t.sampleSteps()}
+		all, roundUS = append(all, s), roundUS+float64(s.steps)*t.pace.stepUS()
+		if err := s.warmUp(); err != nil {
+			return nil, err
+		}
+	}
+	rounds := b.cfg.Samples
+	if rounds == 0 {
+		rounds = min(max(int(microseconds(sampleBudget)/roundUS), minSamples), maxSamples)
+	}
+	runtime.GC()
+	for round := range rounds {
+		for i := range all {
+			if err := all[(i+round)%len(all)].take(round == rounds-1); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}
+
+// sampleSteps returns the steps in a sample.
+func (t *trial) sampleSteps() int64 {
+	cfg := t.b.cfg
+	if cfg.Iters == 0 {
+		return t.pace.stepsIn(sampleTime)
+	}
+	return mem.CeilDiv(int64(cfg.Iters)*int64(max(1, cfg.Graph)), t.iters)
+}
+
+func (s *series) warmUp() (err error) {
+	if iters := int64(s.b.cfg.Warmup); iters > 0 {
+		_, err = s.run(mem.CeilDiv(iters, s.iters), false)
+	}
+	s.delay = s.b.faults.delayOf(s.trial)
+	return err
+}
+
+// take adds a sample. The last one is checked: out of place, since a call in
+// place destroys the input that a later call on the same slot would need.
+func (s *series) take(last bool) error {
+	witnessed := last && s.b.cfg.Check && !s.inPlace()
+	batch, err := s.run(s.steps, witnessed)
+	if err != nil {
+		return err
+	}
+	s.samplesUS = append(s.samplesUS, averages[s.b.cfg.Average](batch.byRank))
+	s.latencies = append(s.latencies, batch.steps...)
+	if witnessed {
+		return s.agree(s.b.checker.collect(s.trial, "in the timed calls", &s.found))
+	}
+	return nil
+}
+
+// conclude finishes the checks and makes the row.
+func (s *series) conclude(placement string) error {
+	s.row = s.c.row(s.algo, placement, s.samplesUS, s.b.world.Size())
+	s.row.Chosen, s.row.Lanes, s.row.Delivery = s.label, s.lanes, s.delivery
+	s.row.Iters = int(s.calls(s.steps))
+	cold, err := s.b.any(!s.cacheWarm())
+	s.row.CacheWarm = !cold
+	if err == nil && s.b.cfg.Timing == Latency {
+		err = s.addPercentiles()
+	}
+	if err == nil && s.b.cfg.Check {
+		err = s.addVerdict()
+	}
+	return err
+}
+
+func (s *series) addPercentiles() error {
+	slices.Sort(s.latencies)
+	for _, p := range []struct {
+		share float64
+		field **float64
+	}{{0.5, &s.row.P50US}, {0.99, &s.row.P99US}, {1, &s.row.MaxUS}} {
+		mine := s.latencies[int(math.Ceil(p.share*float64(len(s.latencies))))-1]
+		byRank, err := mpi.Gather(s.b.world, s.what, microseconds(mine)/float64(s.calls(1)))
+		if err != nil {
+			return err
+		}
+		*p.field = new(averages[s.b.cfg.Average](byRank))
+	}
+	return nil
+}

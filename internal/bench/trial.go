@@ -1,0 +1,188 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"yali-bench/internal/fault"
+	"yali-bench/transport"
+)
+
+const (
+	// From longCallBytes on, a graph holds at most longCallIters unless -n says
+	// otherwise: its launch no longer shows, and more would only take longer.
+	longCallBytes = 128 << 20
+	longCallIters = 10
+	// limitGraphIters is the length of the limit's graphs where -G gives none.
+	limitGraphIters = 100
+
+	// A burst is what the harness enqueues with no look at the GPU's progress.
+	burstCalls = 128
+	burstTime  = 10 * time.Millisecond
+)
+
+// A trial is a method bound to buffers. It runs in steps: a step is one replay of
+// its graph, or else one iteration.
+type trial struct {
+	method
+	b    *Bench
+	algo string
+	c    Case
+	what string // for errors
+
+	rotation rotation
+	cursor   *int64 // the slot of the next call
+	iters    int64  // in a step
+	replay   *transport.Graph
+	pace     pace
+	delay    delay // a fault
+}
+
+func (b *Bench) newTrial(algo string, m method, c Case, placement string) *trial {
+	t := &trial{method: m, b: b, algo: algo, c: c, what: fmt.Sprintf("%s on %v", algo, c), cursor: &m.pool.cursor, iters: 1}
+	t.rotation = m.pool.rotation(m.count, int64(c.Type.Size()))
+	if placement == InPlace && m.kind != plainCopy {
+		t.rotation.src = t.rotation.dst
+	}
+	// A graph freezes its pointers. Under -G, what cannot be captured keeps to the
+	// same ones, so that all algorithms meet the same cache.
+	if m.graph || b.cfg.Graph > 0 {
+		iters := b.graphIters(c.Bytes)
+		t.rotation.slots, t.cursor = min(t.rotation.slots, iters*int64(b.cfg.AggIters)), new(int64)
+		if m.graph {
+			t.iters = iters
+		}
+	}
+	return t
+}
+
+// graphIters returns the iterations in a graph.
+func (b *Bench) graphIters(bytes int64) int64 {
+	switch cfg := b.cfg; {
+	case cfg.Timing == Latency:
+		return 1
+	case cfg.Graph == 0:
+		return int64(max(1, limitGraphIters/cfg.AggIters))
+	case cfg.Iters > 0:
+		return int64(cfg.Iters)
+	case bytes >= longCallBytes:
+		return int64(min(cfg.Graph, longCallIters))
+	default:
+		return int64(cfg.Graph)
+	}
+}
+
+// calls returns the calls that steps make.
+func (t *trial) calls(steps int64) int64 { return steps * t.iters * int64(t.b.cfg.AggIters) }
+
+func (t *trial) inPlace() bool { return t.rotation.src == t.rotation.dst }
+
+// cacheWarm reports whether a buffer is still in the cache when its turn comes again.
+func (t *trial) cacheWarm() bool {
+	touched := t.rotation.extent() * int64(max(1, t.b.place.Limits.RanksPerGPU))
+	if !t.inPlace() {
+		touched *= 2
+	}
+	return touched <= t.b.place.CacheBytes()
+}
+
+// prime makes the first call, in which a library may load kernels and connect,
+// and then captures the graph. It is collective and agreed.
+func (t *trial) prime() error {
+	err := t.guarded(func() error { return t.iterate(0, 1) })
+	if err := t.agree(err); err != nil {
+		return err
+	}
+	if err = t.b.comm.Wait(); err == nil && t.graph {
+		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
+	}
+	return t.agree(err)
+}
+
+func (t *trial) agree(err error) error { return t.b.agree(t.what, err) }
+
+func (t *trial) guarded(work func() error) error {
+	if t.guard == nil {
+		return work()
+	}
+	return t.guard(work)
+}
+
+func (t *trial) capture(enqueue func() error) (*transport.Graph, error) {
+	var graph *transport.Graph
+	err := t.guarded(func() (err error) {
+		graph, err = t.b.comm.Capture(enqueue)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return graph, nil
+}
+
+// iterate enqueues iterations on the slots from first on.
+func (t *trial) iterate(first, iters int64) error {
+	each := int64(t.b.cfg.AggIters)
+	if t.group == nil {
+		return t.rotation.run(t.call, first, iters*each)
+	}
+	for i := range iters {
+		if err := t.group(func() error { return t.rotation.run(t.call, first+i*each, each) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// enqueue starts steps, and does not wait for the last of them.
+func (t *trial) enqueue(steps int64) error {
+	if fault.Enabled && t.delay.fraction > 0 {
+		return t.enqueueDelayed(steps)
+	}
+	return t.launch(steps)
+}
+
+func (t *trial) launch(steps int64) error {
+	if t.replay != nil {
+		for range steps {
+			if err := t.replay.Launch(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	burst := steps
+	if steps > 1 && t.b.gpu != nil && t.kind != ourReduction && !t.waits {
+		burst = t.burst()
+	}
+	for ; steps > burst; steps -= burst {
+		if err := cmp.Or(t.advance(burst), t.b.gpu.throttle()); err != nil {
+			return err
+		}
+	}
+	return t.advance(steps)
+}
+
+// burst returns the steps in a burst.
+func (t *trial) burst() int64 {
+	launches := t.calls(1)
+	if t.graph {
+		launches = 1
+	}
+	return max(1, min(burstCalls/launches, t.pace.stepsIn(burstTime)))
+}
+
+func (t *trial) advance(iters int64) error {
+	first := *t.cursor
+	*t.cursor += t.calls(iters)
+	return t.iterate(first, iters)
+}
+
+// free releases the graph. It may be called again.
+func (t *trial) free() error {
+	if t.replay == nil {
+		return nil
+	}
+	return t.replay.Free()
+}
