@@ -1,7 +1,5 @@
 package mpi
 
-import "yali-bench/internal/dl"
-
 // A constant is a predefined MPI handle. In Open MPI that is the address of a
 // symbol; in MPICH's interface it is a number.
 type constant struct {
@@ -38,30 +36,34 @@ const (
 // A status has room for an MPI_Status of either interface.
 type status [6]int32
 
-// An abi holds the values that differ between the two binary interfaces.
+// An abi holds the plain values that differ between the two binary interfaces.
 type abi struct {
-	handles     map[string]uintptr // by the keys of constants
-	inPlace     uintptr            // MPI_IN_PLACE
-	typeShared  uintptr            // MPI_COMM_TYPE_SHARED
-	anySource   int                // MPI_ANY_SOURCE
-	sourceIndex int                // of MPI_SOURCE in a status
+	inPlace     uintptr // MPI_IN_PLACE
+	typeShared  uintptr // MPI_COMM_TYPE_SHARED
+	anySource   int     // MPI_ANY_SOURCE
+	sourceIndex int     // of MPI_SOURCE in a status
 }
 
-// abiOf tells the two interfaces apart by Open MPI's symbols.
-func abiOf(so *dl.Library) (abi, error) {
-	handles := map[string]uintptr{}
-	if _, err := so.Lookup(constants["MPI_COMM_WORLD"].symbol); err != nil {
+var (
+	openMPIABI = abi{inPlace: 1, typeShared: 0, anySource: -1, sourceIndex: 0}
+	mpichABI   = abi{inPlace: ^uintptr(0), typeShared: 1, anySource: -2, sourceIndex: 2}
+)
+
+// chooseABI fills in l.abi and l.handles. It knows Open MPI by its symbols.
+func (l *library) chooseABI() (err error) {
+	l.handles = map[string]uintptr{}
+	if _, err := l.so.Lookup(constants["MPI_COMM_WORLD"].symbol); err != nil {
+		l.abi = mpichABI
 		for name, c := range constants {
-			handles[name] = c.number
+			l.handles[name] = c.number
 		}
-		return abi{handles: handles, inPlace: ^uintptr(0), typeShared: 1, anySource: -2, sourceIndex: 2}, nil
+		return nil
 	}
+	l.abi = openMPIABI
 	for name, c := range constants {
-		addr, err := so.Lookup(c.symbol)
-		if err != nil {
-			return abi{}, err
+		if l.handles[name], err = l.so.Lookup(c.symbol); err != nil {
+			return err
 		}
-		handles[name] = addr
 	}
-	return abi{handles: handles, inPlace: 1, typeShared: 0, anySource: -1, sourceIndex: 0}, nil
+	return nil
 }

@@ -11,23 +11,8 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
 	"yali-bench/mpi"
 )
-
-// underEach runs body as a job under every installed MPI.
-func underEach(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm)) {
-	for _, l := range mpitest.Launchers(t) {
-		t.Run(l.Name, func(t *testing.T) { l.Run(t, ranks, body) })
-	}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestCollectives(t *testing.T) {
 	underEach(t, 5, func(t *testing.T, world *mpi.Comm) {

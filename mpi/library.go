@@ -21,13 +21,14 @@ type function struct {
 // A library is a loaded MPI.
 type library struct {
 	abi
+	handles map[string]uintptr // by the keys of constants
 	so      *dl.Library
 	version string
 
 	initThread, finalize, abort, getVersion, errorString, setErrhandler function
 	commRank, commSize, commSplit, commSplitType, commFree              function
-	isend, irecv, iprobe, getCount, ibarrier, test, allreduce           function
-	realloc, free                                                       function
+	isend, irecv, iprobe, getCount, ibarrier, test                      function
+	allreduce, reduceLocal, realloc, free                               function
 }
 
 // load opens the library at path, or if that is empty the one that suits the launcher.
@@ -61,7 +62,7 @@ func (l *library) bind() (err error) {
 		{&l.commSplit, "MPI_Comm_split"}, {&l.commSplitType, "MPI_Comm_split_type"},
 		{&l.isend, "MPI_Isend"}, {&l.irecv, "MPI_Irecv"}, {&l.iprobe, "MPI_Iprobe"},
 		{&l.getCount, "MPI_Get_count"}, {&l.ibarrier, "MPI_Ibarrier"}, {&l.test, "MPI_Test"},
-		{&l.allreduce, "MPI_Allreduce"},
+		{&l.allreduce, "MPI_Allreduce"}, {&l.reduceLocal, "MPI_Reduce_local"},
 		{&l.realloc, "realloc"}, {&l.free, "free"},
 	} {
 		s.f.name = s.name
@@ -69,7 +70,7 @@ func (l *library) bind() (err error) {
 			return err
 		}
 	}
-	if l.abi, err = abiOf(l.so); err != nil {
+	if err := l.chooseABI(); err != nil {
 		return err
 	}
 	text, length := new([maxString]byte), new(int32)

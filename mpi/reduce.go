@@ -5,13 +5,29 @@ import (
 	"fmt"
 )
 
-var datatypes = map[string]struct {
+type kind int
+
+const (
+	signed kind = iota
+	unsigned
+	floating
+)
+
+type datatype struct {
 	handle string
 	size   int64
-}{
-	"int8": {"MPI_INT8_T", 1}, "int32": {"MPI_INT32_T", 4}, "int64": {"MPI_INT64_T", 8},
-	"uint8": {"MPI_UINT8_T", 1}, "uint32": {"MPI_UINT32_T", 4}, "uint64": {"MPI_UINT64_T", 8},
-	"float32": {"MPI_FLOAT", 4}, "float64": {"MPI_DOUBLE", 8},
+	kind   kind
+}
+
+var datatypes = map[string]datatype{
+	"int8":    {"MPI_INT8_T", 1, signed},
+	"int32":   {"MPI_INT32_T", 4, signed},
+	"int64":   {"MPI_INT64_T", 8, signed},
+	"uint8":   {"MPI_UINT8_T", 1, unsigned},
+	"uint32":  {"MPI_UINT32_T", 4, unsigned},
+	"uint64":  {"MPI_UINT64_T", 8, unsigned},
+	"float32": {"MPI_FLOAT", 4, floating},
+	"float64": {"MPI_DOUBLE", 8, floating},
 }
 
 var operators = map[string]string{"sum": "MPI_SUM", "prod": "MPI_PROD", "min": "MPI_MIN", "max": "MPI_MAX"}
@@ -21,8 +37,8 @@ var operators = map[string]string{"sum": "MPI_SUM", "prod": "MPI_PROD", "min": "
 // and does not allocate; more than 1 GiB takes several MPI calls.
 //
 // The datatypes are int8, int32, int64, their unsigned forms, float32 and float64;
-// the operators are sum, prod, min and max. For others the error matches
-// [errors.ErrUnsupported].
+// the operators are sum, prod, min and max. For others, and for those that the
+// library turns out to compute wrongly, the error matches [errors.ErrUnsupported].
 func (c *Comm) Reducer(datatype, op string, count int64) (func(dst, src uintptr) error, error) {
 	t, ok := datatypes[datatype]
 	if !ok || operators[op] == "" {
@@ -32,6 +48,9 @@ func (c *Comm) Reducer(datatype, op string, count int64) (func(dst, src uintptr)
 		return nil, fmt.Errorf("MPI_Allreduce: invalid count %d", count)
 	}
 	p := c.p
+	if err := p.vet(t, op); err != nil {
+		return nil, err
+	}
 	s := c.siteOf(fmt.Sprintf("MPI_Allreduce of %d bytes", count*t.size))
 	call := &cCall{fn: p.allreduce.addr, args: [6]uintptr{3: p.handles[t.handle], p.handles[operators[op]], c.handle}}
 	piece := maxPiece / t.size

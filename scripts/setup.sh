@@ -92,19 +92,19 @@ from_debs() {
 # need COMMAND APT DNF CONDA UNPACK FILE installs COMMAND if it is missing. The
 # other arguments name its package for each way of getting it; "-" rules one out.
 need() {
-  local command=$1 apt=$2 dnf=$3 forge=$4 unpack=$5 file=${6-}
+  local command=$1 deb=$2 dnf=$3 forge=$4 unpack=$5 file=${6-}
   have "$command" && return
   say "$command is missing"
   if root_with apt-get; then
-    say "installing $apt with apt-get"
-    apt_get install "$apt" && return
+    say "installing $deb with apt-get"
+    apt_get install "$deb" && return
   elif root_with dnf; then
     say "installing $dnf with dnf"
     quietly dnf -y install "$dnf" && return
   fi
   [[ -n $conda && $forge != - ]] && from_conda "$command" "$forge" && return
   ((EUID != 0)) && have apt-get && [[ $unpack != - ]] && from_debs "$command" "$unpack" "$file" && return
-  fail "cannot install $command: install it yourself (Debian: $apt), or put micromamba on PATH"
+  fail "cannot install $command: install it yourself (Debian: $deb), or put micromamba on PATH"
 }
 
 setup_mpi() {

@@ -14,9 +14,10 @@ fail() {
   exit "$1"
 }
 
-tell_daemon() { timeout 10 "$control" <<<"$1" &>/dev/null; }
+tell_daemon() { timeout -s KILL 10 "$control" <<<"$1" &>/dev/null; }
 
 # The daemon takes the servers down with it, once their clients have gone.
+# shellcheck disable=SC2317 # run by a trap
 stop_daemon() {
   trap '' INT TERM HUP QUIT
   local pid
@@ -29,6 +30,7 @@ stop_daemon() {
   rm -rf "$dir"
 }
 
+# shellcheck disable=SC2317 # run by a trap
 pass_on() {
   signalled=true
   kill -s "$1" -- "-$child" 2>/dev/null || kill -s "$1" "$child" 2>/dev/null

@@ -1,0 +1,33 @@
+package mpi
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+// HeaderClaims returns, as C expressions, everything that the package assumes of mpi.h.
+func HeaderClaims(openMPI bool) []string {
+	a := mpichABI
+	if openMPI {
+		a = openMPIABI
+	}
+	claims := []string{
+		fmt.Sprintf("(uintptr_t)MPI_IN_PLACE == %#xu", a.inPlace),
+		fmt.Sprintf("MPI_COMM_TYPE_SHARED == %d", a.typeShared),
+		fmt.Sprintf("MPI_ANY_SOURCE == %d", a.anySource),
+		fmt.Sprintf("offsetof(MPI_Status, MPI_SOURCE) == %d * sizeof(int32_t)", a.sourceIndex),
+		fmt.Sprintf("sizeof(MPI_Status) <= %d", unsafe.Sizeof(status{})),
+		fmt.Sprintf("MPI_THREAD_SERIALIZED == %d", threadSerialized),
+		fmt.Sprintf("MPI_MAX_ERROR_STRING <= %d && MPI_MAX_LIBRARY_VERSION_STRING <= %[1]d", maxString),
+		"sizeof(MPI_Comm) <= sizeof(uintptr_t) && sizeof(MPI_Request) <= sizeof(uintptr_t)",
+		"MPI_SUCCESS == 0",
+	}
+	for name, c := range constants {
+		if openMPI {
+			claims = append(claims, fmt.Sprintf("(void *)%s == (void *)&%s", name, c.symbol))
+		} else {
+			claims = append(claims, fmt.Sprintf("%s == %#x", name, c.number))
+		}
+	}
+	return claims
+}

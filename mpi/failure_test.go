@@ -1,0 +1,130 @@
+package mpi_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/launch"
+	"yali-bench/internal/mpitest"
+	"yali-bench/mpi"
+)
+
+// scenarioVariable makes the test binary a small MPI program that plays one of the scenarios.
+const scenarioVariable = "YALI_TEST_SCENARIO"
+
+// scenarios are what the healthy ranks do while rank 1 hangs.
+var scenarios = map[string]func(*mpi.Comm) error{
+	"init":    nil,
+	"barrier": func(c *mpi.Comm) error { return c.Barrier("line up") },
+	"agree":   func(c *mpi.Comm) error { return c.Agree("allocate", nil) },
+	"close":   (*mpi.Comm).Close,
+	"abort":   func(*mpi.Comm) error { return exit.Errorf(exit.WrongData, "giving up") },
+	"receive": func(c *mpi.Comm) error {
+		r, err := c.Receive(1, 0, 0, 0)
+		if err != nil {
+			return err
+		}
+		return c.Agree("no second wait", r.Wait("pass 0 B on"))
+	},
+	"reduce": func(c *mpi.Comm) error {
+		addr, err := unix.MmapPtr(-1, 0, nil, 8, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		if err != nil {
+			return err
+		}
+		reduce, err := c.Reducer("float32", "sum", 2)
+		if err != nil {
+			return err
+		}
+		return reduce(uintptr(addr), uintptr(addr))
+	},
+}
+
+func playScenario(name string) int {
+	hangIfRank1 := func() {
+		if launch.Detect().Rank == 1 {
+			time.Sleep(time.Hour)
+		}
+	}
+	if name == "init" {
+		hangIfRank1()
+	}
+	world, err := mpi.Init(mpi.Options{Timeout: 400 * time.Millisecond, OnStall: func(error) { fmt.Println("drained") }})
+	if err != nil {
+		fmt.Println(err)
+		return exit.Code(err)
+	}
+	hangIfRank1()
+	err = scenarios[name](world)
+	fmt.Println(err)
+	world.Abort(exit.Code(err))
+	panic("Abort returned")
+}
+
+// expect runs a scenario, and checks the exit code and the output.
+func expect(t *testing.T, cmd *exec.Cmd, scenario string, code int, pattern string) {
+	t.Helper()
+	cmd.Env = append(cmd.Environ(), scenarioVariable+"="+scenario, "GOMAXPROCS=1", "OMPI_MCA_odls_base_sigkill_timeout=0")
+	output, err := cmd.CombinedOutput()
+	if err == nil || cmd.ProcessState.ExitCode() != code || !regexp.MustCompile(pattern).Match(output) {
+		t.Errorf("got %v, want exit code %d and %q in:\n%s", err, code, pattern, output)
+	}
+}
+
+func TestAHungRankEndsTheJobAndIsNamed(t *testing.T) {
+	const rank1 = ` waiting for rank 1 \([^)]+\)\n`
+	cases := []struct {
+		scenario string
+		ranks    int
+		code     int
+		pattern  string
+	}{
+		{"barrier", 5, exit.Timeout, "line up: timed out after 400ms" + rank1},
+		{"agree", 4, exit.Timeout, "allocate: timed out after 400ms" + rank1},
+		{"close", 2, exit.Timeout, "shut MPI down: timed out after 400ms" + rank1},
+		{"receive", 2, exit.Timeout, "(?m)^pass 0 B on: timed out after 400ms" + rank1},
+		{"reduce", 2, exit.Timeout, `rank 0 \(.+\): MPI_Allreduce of 8 bytes: timed out after 400ms` + rank1},
+		{"abort", 2, exit.WrongData, "giving up"},
+	}
+	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
+		for _, c := range cases {
+			t.Run(c.scenario, func(t *testing.T) { expect(t, l.Command(c.ranks, os.Args[0]), c.scenario, c.code, c.pattern) })
+		}
+	})
+}
+
+func TestARankThatNeverStartsMPIEndsTheJob(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
+		t.Parallel()
+		expect(t, l.Command(2, os.Args[0]), "init", exit.Timeout,
+			`(?s)drained.*MPI_Init: timed out after 5s waiting for rank 1\n|waiting for rank 1\n.*drained`)
+	})
+}
+
+func TestTheLibraryOfAnotherMPIIsRefused(t *testing.T) {
+	if len(mpitest.Launchers(t)) < 2 {
+		t.Skip("needs both Open MPI and MPICH")
+	}
+	other := map[string]string{"openmpi": "libmpich.so.12", "mpich": "libmpi.so.40"}
+	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
+		cmd := l.Command(2, os.Args[0])
+		cmd.Env = append(cmd.Env, "YALI_MPI_LIBRARY="+other[l.Name])
+		expect(t, cmd, "abort", exit.Failure, `mpirun started 2 tasks, but .*\(`+other[l.Name]+`\) sees 1`)
+	})
+}
+
+func TestABadLibraryIsAnError(t *testing.T) {
+	for library, pattern := range map[string]string{
+		"/nowhere/libmpi.so": "load MPI: /nowhere/libmpi.so: cannot open",
+		"libm.so.6":          "load MPI: libm.so.6 has no MPI_Init_thread",
+	} {
+		t.Setenv("YALI_MPI_LIBRARY", library)
+		expect(t, exec.Command(os.Args[0]), "abort", exit.Failure, pattern)
+	}
+}
