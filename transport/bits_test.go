@@ -1,0 +1,70 @@
+package transport
+
+import (
+	"testing"
+
+	"yali-bench/internal/bittest"
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/mem"
+	"yali-bench/kernels"
+)
+
+// bitContractHolds gives both devices the same inputs and the same reference, so
+// it also shows that they agree with each other.
+func bitContractHolds(t *testing.T, j job) {
+	const count = 2051
+	r := j.connect(t, Options{})
+	buffer, err := r.Register(64 << 10)
+	must(t, err)
+	src, dst := buffer.Addr(), buffer.Addr()+32<<10
+	pair := 0
+	for _, typ := range kernels.Types() {
+		c := bittest.New(typ, r.layout.Ranks, count)
+		data := c.Input(r.group.Rank())
+		r.upload(src, data)
+		for _, op := range kernels.Ops() {
+			pair++
+			for method, s := range r.methods() {
+				if !r.affords(method, pair) {
+					continue
+				}
+				s.Type, s.Op, s.Count = typ, op, count
+				r.upload(dst, make([]byte, len(data)))
+				must(t, r.prepareShot(shot{Spec: s})(dst, src))
+				must(t, r.Wait())
+				if err := c.Check(op, r.download(dst, len(data))); err != nil {
+					t.Fatalf("%s, %s: %v", s.Algo, s.Delivery, err)
+				}
+			}
+		}
+	}
+	r.close()
+}
+
+// affords reports whether to test a method on a pair of type and operator. A GPU
+// compiles a kernel for each, so only its first method gets them all, with the
+// fewest ranks whose order matters. Many ranks on few CPUs are slow too.
+func (r *rig) affords(method, pair int) bool {
+	ranks := r.layout.Ranks
+	if ranks <= 3 && r.place.GPU == nil || ranks == 3 && method == 0 {
+		return true
+	}
+	return (pair+3*method+ranks)%13 == 0
+}
+
+func (r *rig) upload(dst uintptr, data []byte) {
+	if r.place.GPU == nil {
+		copy(mem.Bytes(dst, int64(len(data))), data)
+	} else {
+		must(r.t, cuda.Upload(dst, data))
+	}
+}
+
+func (r *rig) download(src uintptr, bytes int) []byte {
+	if r.place.GPU == nil {
+		return mem.Bytes(src, int64(bytes))
+	}
+	data := make([]byte, bytes)
+	must(r.t, cuda.Download(data, src))
+	return data
+}

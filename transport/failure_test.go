@@ -1,0 +1,140 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"testing"
+	"time"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+)
+
+// A communicator that has failed on one rank cannot be closed on the others, so
+// some of these are left for the end of the process.
+
+// smallCall prepares a call of 4000 bytes, and registers room for two messages.
+func (r *rig) smallCall(s Spec) (*Call, uintptr) {
+	s.Count = 1000
+	buffer, err := r.Register(8000)
+	must(r.t, err)
+	call, err := r.Prepare(s)
+	must(r.t, err)
+	must(r.t, r.world.Barrier("test"))
+	return call, buffer.Addr()
+}
+
+func (j job) methods(t *testing.T) []Spec {
+	r := j.connect(t, Options{Lanes: 1})
+	methods := r.methods()
+	r.close()
+	return methods
+}
+
+func skippedCallTimesOut(t *testing.T, j job) {
+	for _, s := range j.methods(t) {
+		r := j.connect(t, Options{Lanes: 2, Timeout: 400 * time.Millisecond})
+		call, addr := r.smallCall(s)
+		if j.world.Rank() != 1 {
+			err := cmp.Or(call.AllReduce(addr, addr), r.Wait())
+			wantError(t, err, "timed out after 400ms", "from "+j.world.Name(1), "4000 bytes")
+			if !errors.Is(err, os.ErrDeadlineExceeded) {
+				t.Errorf("%v is not os.ErrDeadlineExceeded", err)
+			}
+			_, refusal := r.Prepare(s)
+			for _, later := range []error{refusal, call.AllReduce(addr, addr), r.Wait(), r.Close()} {
+				wantError(t, later, err.Error())
+			}
+		}
+		must(t, j.world.Barrier("test"))
+	}
+}
+
+func abortEndsAWait(t *testing.T, j job) {
+	for _, s := range j.methods(t) {
+		r := j.connect(t, Options{Lanes: 2})
+		call, addr := r.smallCall(s)
+		if j.world.Rank() == 0 {
+			start := time.Now()
+			time.AfterFunc(20*time.Millisecond, func() { r.Abort(time.Second) })
+			wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait(), r.Wait()), "aborted")
+			if waited := time.Since(start); waited > defaultTimeout/2 {
+				t.Errorf("%s gave up only after %v", s.Algo, waited)
+			}
+			wantError(t, r.Close(), "aborted")
+		}
+		must(t, j.world.Barrier("test"))
+	}
+}
+
+func auditFindsABase(t *testing.T, j job) {
+	r := j.connect(t, Options{Lanes: 2})
+	call, addr := r.smallCall(Spec{Algo: plan.Ring, Type: kernels.Float32})
+	must(t, call.AllReduce(addr, addr))
+	must(t, call.run(addr, addr)) // behind the ledger's back
+	err := r.Audit()
+	wantError(t, err, "ring lane 0 has sequence base")
+	if code := exit.Code(err); code != exit.WrongData {
+		t.Errorf("exit code %d, want %d", code, exit.WrongData)
+	}
+}
+
+func misuseIsRefused(t *testing.T, j job) {
+	for _, o := range []struct {
+		Options
+		text string
+	}{{Options{Slots: 3}, "power of two"}, {Options{SlotBytes: 100}, "multiple of"}, {Options{Lanes: -1}, "lanes"}} {
+		o.Device = j.device
+		_, err := Connect(j.world, o.Options)
+		wantError(t, err, o.text)
+	}
+	badSpecsAreRefused(t, j)
+	badBuffersPoison(t, j)
+}
+
+func badSpecsAreRefused(t *testing.T, j job) {
+	r := j.connect(t, Options{Lanes: 2})
+	for text, s := range map[string]Spec{
+		`unknown algorithm "tree"`:     {Algo: "tree", Count: 1},
+		"0 elements":                   {Algo: plan.Ring},
+		"4611686018427387904 elements": {Algo: plan.Ring, Count: 1 << 62, Type: kernels.Float64},
+		"Type(12)":                     {Algo: plan.Ring, Count: 1, Type: 12},
+		"Op(5)":                        {Algo: plan.Ring, Count: 1, Op: 5},
+		"3 lanes":                      {Algo: plan.Ring, Count: 1, Lanes: 3},
+		`unknown delivery "post"`:      {Algo: plan.Ring, Count: 1, Delivery: "post"},
+	} {
+		_, err := r.Prepare(s)
+		wantError(t, err, text)
+	}
+	_, err := r.Register(0)
+	wantError(t, err, "out of range")
+
+	// None of that has harmed the communicator.
+	enqueue, buffer := r.load([]shot{{Spec: Spec{Algo: plan.Ring, Type: kernels.Float32, Count: 5}}})
+	must(t, enqueue())
+	r.settle()
+	must(t, buffer.Free())
+	wantError(t, buffer.Free(), "already free")
+	r.close()
+	must(t, r.Close())
+	wantError(t, r.Wait(), "closed")
+}
+
+func badBuffersPoison(t *testing.T, j job) {
+	for _, misuse := range []struct {
+		dst  func(src uintptr) uintptr
+		text string
+	}{
+		{func(uintptr) uintptr { return 0 }, "null"},
+		{func(src uintptr) uintptr { return src + 3996 }, "overlap"},
+		{func(src uintptr) uintptr { return src + 4002 }, "not aligned"},
+		{func(src uintptr) uintptr { return src + 4004 }, "needs registered buffers"},
+	} {
+		r := j.connect(t, Options{Lanes: 1})
+		call, src := r.smallCall(Spec{Algo: plan.Direct, Type: kernels.Float32})
+		wantError(t, call.AllReduce(misuse.dst(src), src), misuse.text)
+		wantError(t, call.AllReduce(src, src), misuse.text)
+	}
+}

@@ -1,0 +1,37 @@
+package transport
+
+import (
+	"testing"
+
+	"yali-bench/internal/mpitest"
+	"yali-bench/mpi"
+)
+
+func TestOneRankOnTheHost(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		j := job{world, "host"}
+		t.Run("gets its own input", func(t *testing.T) {
+			anyCountIsReduced(t, j)
+			partsMakeAWhole(t, j)
+			bitContractHolds(t, j)
+		})
+		t.Run("allocates nothing in a call", func(t *testing.T) {
+			r := j.connect(t, Options{})
+			for _, s := range r.methods() {
+				call, addr := r.smallCall(s)
+				if n := testing.AllocsPerRun(10, func() { must(t, call.AllReduce(addr, addr)) }); n != 0 {
+					t.Errorf("%s allocates %v times", s.Algo, n)
+				}
+			}
+			r.close()
+		})
+		t.Run("notices an abort in a call that never waits", func(t *testing.T) {
+			for _, s := range j.methods(t) {
+				r := j.connect(t, Options{})
+				call, addr := r.smallCall(s)
+				r.Abort(0)
+				wantError(t, call.run(addr, addr), "aborted")
+			}
+		})
+	})
+}

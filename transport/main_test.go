@@ -1,0 +1,95 @@
+package transport
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/mpitest"
+	"yali-bench/mpi"
+)
+
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+// A job is the ranks of a test and the device that they use.
+type job struct {
+	world  *mpi.Comm
+	device string
+}
+
+// claims hold on every device. Starting a job is slow, so one job tests them all.
+var claims = []struct {
+	name      string
+	mostRanks int // zero for any number
+	body      func(*testing.T, job)
+}{
+	{"any count, alignment and placement is reduced", 0, anyCountIsReduced},
+	{"the default layout wraps its slots", 8, defaultLayoutWraps},
+	{"calls may differ from one to the next", 0, callsMayDiffer},
+	{"one, two or four slots are enough", 8, fewSlotsAreEnough},
+	{"sequence bases may wrap", 3, basesMayWrap},
+	{"a scatter and a gather make an all-reduce", 0, partsMakeAWhole},
+	{"graphs replay between plain calls", 8, graphsReplay},
+	{"every type and operator keeps the bit contract", 0, bitContractHolds},
+	{"an audit finds a base that is off", 2, auditFindsABase},
+	{"misuse is refused", 2, misuseIsRefused},
+	{"a skipped call times out and names the rank", 3, skippedCallTimesOut},
+	{"abort ends a wait", 2, abortEndsAWait},
+}
+
+func testClaims(t *testing.T, launcher mpitest.Launcher, device string, ranks int) {
+	t.Run(fmt.Sprintf("%d ranks under %s", ranks, launcher.Name), func(t *testing.T) {
+		launcher.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+			for _, claim := range claims {
+				if claim.mostRanks != 0 && ranks > claim.mostRanks {
+					continue
+				}
+				// After a failure on one rank, the ranks are out of step.
+				if !t.Run(claim.name, func(t *testing.T) { claim.body(t, job{world, device}) }) {
+					return
+				}
+			}
+		})
+	})
+}
+
+func TestOnTheHost(t *testing.T) {
+	for _, launcher := range mpitest.Launchers(t) {
+		testClaims(t, launcher, "host", 2)
+	}
+	for _, ranks := range []int{3, 8, 16} {
+		testClaims(t, mpitest.Default(t), "host", ranks)
+	}
+}
+
+func TestOnTheGPU(t *testing.T) {
+	mpitest.NeedGPU(t)
+	for _, ranks := range []int{2, 3, 8} {
+		testClaims(t, mpitest.Default(t), "cuda", ranks)
+	}
+}
+
+func TestOver2GiElementsOnTheHost(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) { hugeCountIsReduced(t, job{world, "host"}) })
+}
+
+func TestOver2GiElementsOnTheGPU(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) { hugeCountIsReduced(t, job{world, "cuda"}) })
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err error, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if err == nil || !strings.Contains(err.Error(), text) {
+			t.Fatalf("got error %v, want one with %q", err, text)
+		}
+	}
+}

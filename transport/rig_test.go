@@ -1,0 +1,168 @@
+package transport
+
+import (
+	"cmp"
+	"testing"
+
+	"yali-bench/internal/mem"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/verify"
+	"yali-bench/kernels"
+)
+
+// A rig is a communicator with what it takes to check its calls.
+type rig struct {
+	*Comm
+	t       *testing.T
+	checker verify.Checker
+	shots   []shot // all that were loaded; a shot's index names its inputs
+}
+
+// A shot is one checked all-reduce.
+type shot struct {
+	Spec
+	inPlace          bool
+	srcSkew, dstSkew int64 // elements past an aligned address
+	inParts          bool  // as a direct Scatter and then a Gather
+}
+
+func (s shot) bytes() int64 { return s.Count * int64(s.Type.Size()) }
+
+func (j job) connect(t *testing.T, o Options) *rig {
+	t.Helper()
+	o.Device = j.device
+	c, err := Connect(j.world, o)
+	must(t, err)
+	checker, err := verify.New(c.place.GPU, c.Stream(), j.world.Rank())
+	must(t, err)
+	return &rig{Comm: c, t: t, checker: checker}
+}
+
+// close is not deferred: it is collective, and a rank that has failed is alone.
+func (r *rig) close() {
+	r.t.Helper()
+	must(r.t, r.checker.Close())
+	must(r.t, r.Close())
+}
+
+// methods returns a float32 sum by each algorithm and delivery of this device.
+func (r *rig) methods() (all []Spec) {
+	for _, delivery := range []string{plan.Vector, plan.Bulk} {
+		for _, algo := range plan.Algos {
+			p, err := r.layout.Plan(plan.Request{Algo: algo, Bytes: 1 << 20, Delivery: delivery})
+			if delivery == plan.Vector || err == nil && p.Delivery == delivery {
+				all = append(all, Spec{Algo: algo, Delivery: delivery, Type: kernels.Float32})
+			}
+		}
+	}
+	if r.layout.Arch >= 90 && len(all) == len(plan.Algos) {
+		r.t.Fatal("no algorithm has bulk delivery on this GPU")
+	}
+	return all
+}
+
+// chunk returns the elements of a message that give each of s's lanes one chunk,
+// and how many lanes that is, in a message that fills them all.
+func (r *rig) chunk(s Spec) (elements, lanes int64) {
+	p, err := r.layout.Plan(plan.Request{Algo: s.Algo, Bytes: 1 << 30, Lanes: s.Lanes, Delivery: s.Delivery})
+	must(r.t, err)
+	elements = min(p.ChunkBytes, 4<<20) / int64(s.Type.Size())
+	if s.Algo == plan.Direct { // which cuts each rank's share
+		elements *= int64(min(r.layout.Ranks, 3))
+	}
+	return elements, int64(p.Lanes)
+}
+
+// thin keeps a sample of the shots where ranks take turns on the hardware, since
+// each hand-off then costs a time slice.
+func (r *rig) thin(shots []shot) (kept []shot) {
+	stride := 1
+	if ranks := r.layout.Ranks; r.place.Sharing == "time-sliced" || ranks > 8 {
+		stride = min(ranks|1, 7)
+	}
+	for i := 0; i < len(shots); i += stride {
+		kept = append(kept, shots[i])
+	}
+	return kept
+}
+
+// play runs shots back to back, with no wait between them, and checks them all.
+func (r *rig) play(shots []shot) {
+	r.t.Helper()
+	enqueue, buffer := r.load(shots)
+	must(r.t, enqueue())
+	r.settle()
+	must(r.t, buffer.Free())
+}
+
+// load does all that may block or allocate, and returns what enqueues the shots.
+func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
+	r.t.Helper()
+	var room, rooms int64 = 0, 1
+	for _, s := range shots {
+		room = max(room, mem.RoundUp(s.bytes()+8*max(s.srcSkew, s.dstSkew)+2*verify.Guard, 4096))
+		if !s.inPlace {
+			rooms = 2
+		}
+	}
+	buffer, err := r.Register(rooms * room)
+	must(r.t, err)
+	var steps []func() error
+	for _, s := range shots {
+		size := int64(s.Type.Size())
+		src := buffer.Addr() + uintptr(verify.Guard+s.srcSkew*size)
+		dst := buffer.Addr() + uintptr(room+verify.Guard+s.dstSkew*size)
+		if s.inPlace {
+			dst = src
+		}
+		steps = append(steps, r.aim(s, dst, src))
+	}
+	return func() error {
+		for _, step := range steps {
+			if err := step(); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, buffer
+}
+
+// aim prepares one shot, and returns what enqueues it between its fill and its check.
+func (r *rig) aim(s shot, dst, src uintptr) func() error {
+	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), Ranks: r.layout.Ranks}
+	r.shots = append(r.shots, s)
+	must(r.t, r.checker.Fill(src, 1, p)) // loads the pattern
+	allReduce, mark := r.prepareShot(s), r.checker.Poison
+	if s.inPlace {
+		mark = r.checker.Fence
+	}
+	return func() error {
+		return cmp.Or(r.checker.Fill(src, s.Count, p), mark(dst, s.Count, p), allReduce(dst, src), r.checker.Check(dst, s.Count, p))
+	}
+}
+
+func (r *rig) prepareShot(s shot) runFunc {
+	if !s.inParts {
+		call, err := r.Prepare(s.Spec)
+		must(r.t, err)
+		return call.AllReduce
+	}
+	part := func(part plan.Part) *Call {
+		call, err := r.prepare(plan.Request{Algo: plan.Direct, Bytes: s.bytes(), Part: part}, s.Type, s.Op)
+		must(r.t, err)
+		return call
+	}
+	scatter, gather := part(plan.Scatter), part(plan.Gather)
+	return func(dst, src uintptr) error { return cmp.Or(scatter.AllReduce(dst, src), gather.AllReduce(dst, dst)) }
+}
+
+// settle waits for the stream, audits the bases and reports wrong data.
+func (r *rig) settle() {
+	r.t.Helper()
+	must(r.t, r.Audit())
+	report, err := r.checker.Collect()
+	must(r.t, err)
+	if report.Wrong != 0 {
+		r.t.Fatalf("rank %d, call %d, %+v: %v", r.group.Rank(), report.Call, r.shots[report.Call], report)
+	}
+}
