@@ -36,7 +36,10 @@ const (
 
 func (s Status) Error() string {
 	name := new(uintptr)
-	if cuGetErrorName.addr == 0 || cuGetErrorName.call(uintptr(s), uintptr(unsafe.Pointer(name))) != nil {
+	if cuGetErrorName.addr != 0 { // not through call, whose failure would come back here
+		purego.SyscallN(cuGetErrorName.addr, uintptr(s), uintptr(unsafe.Pointer(name)))
+	}
+	if *name == 0 {
 		return fmt.Sprintf("CUDA error %d", int32(s))
 	}
 	return unix.BytePtrToString(mem.At[byte](*name))
