@@ -1,0 +1,126 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/mockgpu"
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/plan"
+	"yali-bench/mpi"
+	"yali-bench/results"
+)
+
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+func placeAndDescribe(t *testing.T, world *mpi.Comm, r Request) (*Placement, results.Environment) {
+	t.Helper()
+	p, err := Place(world, r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	env, err := p.Describe(world)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p, env
+}
+
+func TestHostRanksAreGroupedAndDescribed(t *testing.T) {
+	t.Setenv("NCCL_ALGO", "ring")
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		p, env := placeAndDescribe(t, world, Request{Device: Host, GroupSize: 2})
+		if want := (plan.Limits{Ranks: 2 - p.Group}); p.GPU != nil || p.Limits != want || !slices.Equal(p.GroupOf, []int{0, 0, 1}) {
+			t.Errorf("placed as %+v", p)
+		}
+		me := env.Ranks[world.Rank()]
+		if env.Device != Host || env.Link != "shared memory" || env.Hosts != 1 || env.Groups != 2 || env.MPI != world.Library() ||
+			env.CPU == "" || env.Variables["NCCL_ALGO"] != "ring" || me.PID != os.Getpid() || me.Affinity == "" || me.Ordinal != nil {
+			t.Errorf("described as %+v", env)
+		}
+		free, err := p.FreeBytes()
+		if total := thisSystem.counters("proc/meminfo")["MemTotal:"] << 10; err != nil || free <= 0 || free > total/3 || p.CacheBytes() <= 0 {
+			t.Errorf("%d of %d bytes are free (%v), and the cache has %d", free, total, err, p.CacheBytes())
+		}
+	})
+}
+
+func TestLinksAreNamedThroughNVML(t *testing.T) {
+	for name, c := range map[string]struct{ settings, link string }{
+		"switches":   {"GPUS=012 NVLINKS=18 SWITCH=1", "NVLink 17 x 25.0 GB/s, NVLink 18 x 25.0 GB/s"},
+		"one bridge": {"GPUS=013 NVLINKS=4 WIDTH=8", "NVLink 4 x 25.0 GB/s, PCIe gen 4 x8"},
+		"no NVML":    {"GPUS=012 NVML=9", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			mockgpu.Install(t, strings.Fields(c.settings)...)
+			mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+				p, env := placeAndDescribe(t, world, Request{Distinct: true})
+				if env.Link != c.link || env.Sharing != Distinct || env.CUDA != "12.8" || p.GPU.Ordinal != world.Rank() || env.Ranks[1].PCI != "0000:a1:00.0" {
+					t.Errorf("on GPU %d, described as %+v", p.GPU.Ordinal, env)
+				}
+			})
+		})
+	}
+}
+
+func TestARankKeepsItsGPUOnASmallerCommunicator(t *testing.T) {
+	mockgpu.Install(t, "GPUS=10", "MPS=1")
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		first, env := placeAndDescribe(t, world, Request{})
+		free, err := first.FreeBytes()
+		if want := []int64{30 << 30, 60 << 30, 30 << 30}[world.Rank()]; free != want || err != nil || env.Sharing != MPS || first.CacheBytes() != 50<<20 {
+			t.Errorf("%d bytes are free (%v), want %d; described as %+v", free, err, want, env)
+		}
+		part, err := world.Split(world.Rank() % 2)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, _ := placeAndDescribe(t, part, Request{}); again.GPU.UUID != first.GPU.UUID {
+			t.Errorf("moved from %s to %s", first.GPU.UUID, again.GPU.UUID)
+		}
+	})
+}
+
+func TestADriversRefusalReachesEveryRank(t *testing.T) {
+	for setting, want := range map[string]string{
+		"VERSION=11080": "supports CUDA 11.8",
+		"INIT=803":      "driver does not work",
+		"ARCH=60":       "is sm_60",
+		"PEER=0":        "no peer access",
+		"CONTEXT=46":    "exclusive mode",
+	} {
+		t.Run(setting, func(t *testing.T) {
+			mockgpu.Install(t, setting)
+			mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+				if _, err := Place(world, Request{}); !errors.As(err, new(*mpi.AgreedError)) || !strings.Contains(fmt.Sprint(err), want) {
+					t.Errorf("got %v, want an agreed %q", err, want)
+				}
+			})
+		})
+	}
+}
+
+func TestGPURanksGetAContextAndADescription(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		p, env := placeAndDescribe(t, world, Request{})
+		if p.GPU == nil || env.Device != CUDA {
+			t.Fatalf("auto took %s", env.Device)
+		}
+		t.Logf("%+v\n%+v", p.Limits, env)
+		if shared := env.Ranks[0].UUID == env.Ranks[1].UUID; shared != (p.Limits.RanksPerGPU == 2) || shared == (env.Sharing == Distinct) {
+			t.Error("the limits or the label disagree with the UUIDs")
+		}
+		if !driverPattern.MatchString(env.Driver) || env.CUDA != cuda.VersionString() {
+			t.Error("the driver's versions are missing")
+		}
+		if free, err := p.FreeBytes(); err != nil || free <= 0 || p.CacheBytes() < 1<<20 {
+			t.Errorf("%d bytes are free (%v), and the cache has %d", free, err, p.CacheBytes())
+		}
+	})
+}
