@@ -93,9 +93,11 @@ func (j *job) end(err error) error {
 	if err != nil && !agreed(err) {
 		j.abort(err)
 	}
+	j.fate.Lock() // err may be no more than the effect of a signal
 	if err != nil && j.world.Rank() == 0 && !errors.As(err, new(reportedError)) {
 		j.app.printError(err)
 	}
+	j.fate.Unlock()
 	// Finalising waits for every rank, so none exits before rank 0 has printed.
 	if failed := j.world.Close(); failed != nil {
 		j.abort(failed)

@@ -105,7 +105,15 @@ func (a *app) launch(f *jobFlags) error {
 	if ranks == 1 && !f.allowSingle {
 		return errSingleRank
 	}
-	if err := launch.Self(ranks, args); err != nil {
+	if f.mpiLibrary != "" { // so that the launcher is chosen to suit it
+		if err := os.Setenv(launch.LibraryVariable, f.mpiLibrary); err != nil {
+			return startError{err}
+		}
+	}
+	err := launch.Self(ranks, args)
+	if errors.As(err, new(*launch.JobError)) {
+		return reportedError{err}
+	} else if err != nil {
 		return startError{err}
 	}
 	return nil

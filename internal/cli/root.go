@@ -54,6 +54,11 @@ func (a *app) command() *cobra.Command {
 		return usagef("%w\nSee %s --help.", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newCompareCommand(a),
+		newReportCommand(a),
+		newPlanCommand(),
+		newDoctorCommand(a),
+		newStressCommand(a),
 		newVersionCommand(),
 	)
 	return root
@@ -87,4 +92,14 @@ func noArgs(cmd *cobra.Command, args []string) error {
 		return usagef("unknown command %q: did you mean %s?", args[0], near[0])
 	}
 	return usagef("unexpected argument %q: it is neither a command nor a flag\nSee %s --help.", args[0], cmd.CommandPath())
+}
+
+// atLeast is the Args check of a command that needs n arguments, which are what.
+func atLeast(n int, what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < n {
+			return usagef("%s needs %s\nUsage: %s", cmd.Name(), what, cmd.UseLine())
+		}
+		return nil
+	}
 }

@@ -81,8 +81,32 @@ func secondsValue(target *time.Duration, lo, hi time.Duration) pflag.Value {
 	return value[time.Duration]{target, "SECONDS", parse, func(d time.Duration) string { return decimal(d.Seconds()) }}
 }
 
+// unset is the value of a size that was not given, where zero could be.
+const unset = -1
+
+func parseSize(text string) (int64, error) {
+	size, err := units.ParseBytes(text)
+	if size > maxBytes {
+		return 0, fmt.Errorf("size %q is over the limit of %s", text, units.Bytes(maxBytes))
+	}
+	return size, err
+}
+
+func parsePositiveSize(text string) (int64, error) {
+	size, err := parseSize(text)
+	if err == nil && size == 0 {
+		return 0, fmt.Errorf("size %q is less than a byte", text)
+	}
+	return size, err
+}
+
 func bytesValue(target *int64) pflag.Value {
-	return value[int64]{target, "SIZE", units.ParseBytes, plain[int64]}
+	return value[int64]{target, "SIZE", parseSize, func(size int64) string {
+		if size == unset {
+			return ""
+		}
+		return plain(size)
+	}}
 }
 
 // parseChoice returns a parser that accepts names and the keys of aliases, in
@@ -138,4 +162,15 @@ func names[T any](list []T) []string {
 		words[i] = plain(item)
 	}
 	return words
+}
+
+// pathsValue gains one path each time that it is set.
+func pathsValue(target *[]string) pflag.Value {
+	parse := func(path string) ([]string, error) {
+		if path == "" { // as from a shell variable that is not set
+			return nil, errors.New("the path is empty")
+		}
+		return append(*target, path), nil
+	}
+	return value[[]string]{target, "FILE", parse, func(paths []string) string { return strings.Join(paths, ",") }}
 }

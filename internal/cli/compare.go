@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/gate"
+)
+
+func newCompareCommand(a *app) *cobra.Command {
+	var judge gateFlags
+	out := outputFlags{format: "table", color: a.wantsColor()}
+	cmd := &cobra.Command{
+		Use:   "compare OLD... NEW",
+		Short: "Fail if a run is slower than its baseline; needs no GPU or MPI",
+		Long: "Show old, new, change and verdict for each row, and exit with 5 if one is slower by more than the\n" +
+			"tolerance and by more than noise. The last argument is the new run and the others are the baseline.\n" +
+			"Each is a file or a folder of files: our JSON or CSV, or the output of nccl-tests or osu_allreduce.",
+		Example: "  yali-bench compare old.json new.json\n  yali-bench compare baselines/ new.json --relative-to copy -J junit.xml",
+		Args:    atLeast(2, "a baseline and a new run"),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			last := len(paths) - 1
+			old, err := gate.Load(paths[:last]...)
+			if err != nil {
+				return err
+			}
+			runs, err := gate.Load(paths[last])
+			if err != nil {
+				return err
+			}
+			sink, err := out.open(cmd.OutOrStdout(), paths[last:], paths[:last])
+			if err != nil {
+				return err
+			}
+			verdict := gate.Compare(old, runs, judge.Options)
+			if err := sink.Finish(nil, verdict); err != nil {
+				return err
+			}
+			return verdict.Err()
+		},
+	}
+	cmd.Flags().SortFlags = false
+	judge.register(cmd.Flags())
+	out.register(cmd.Flags(), []string{"table", "json", "csv", "markdown", "junit", "prometheus"})
+	return cmd
+}
+
+// wantsColor reports whether standard output is really a terminal, and one whose
+// user has not declined colour. Under a launcher, even a file looks like one.
+func (a *app) wantsColor() bool {
+	file, ok := a.stdout.(*os.File)
+	if !ok || a.launcher.Present || os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb" {
+		return false
+	}
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/output"
+)
+
+// outputFlags say where results go.
+type outputFlags struct {
+	format string
+	files  []string
+	color  bool
+}
+
+func (f *outputFlags) register(flags *pflag.FlagSet, formats []string) {
+	flags.Var(value[string]{&f.format, "FORMAT", parseChoice(formats, nil), plain[string]}, "format", "of standard output: "+strings.Join(formats, ", "))
+	flags.VarP(pathsValue(&f.files), "output_file", "J", "also write this file, in the format of its extension; repeatable")
+	flags.BoolVar(&f.color, "color", f.color, "colour the table")
+}
+
+// open checks the paths. No output may overwrite an input, or add to a baseline.
+func (f *outputFlags) open(stdout io.Writer, inputs, baselines []string) (*output.Sink, error) {
+	for _, file := range f.files {
+		existing, err := os.Stat(file)
+		if err == nil && slices.ContainsFunc(inputs, func(input string) bool {
+			info, err := os.Stat(input)
+			return err == nil && os.SameFile(info, existing)
+		}) {
+			return nil, usagef("output file %q is also an input: write it elsewhere", file)
+		}
+	}
+	return output.NewSink(output.Options{Stdout: stdout, Format: f.format, Files: f.files, Color: f.color, Protected: baselines})
+}
+
+// prepareOutput reads the baseline and checks the output paths, so that neither
+// fails after minutes of measuring.
+func (s *sweep) prepareOutput() error {
+	return s.onRoot("check the files", func() (err error) {
+		if s.flags.baselines != nil {
+			if s.baseline, err = gate.Load(s.flags.baselines...); err != nil {
+				return err
+			}
+		}
+		if s.sink, err = s.flags.output.open(s.stdout, nil, s.flags.baselines); err != nil {
+			return err
+		}
+		s.onAbort(func(time.Duration) {
+			if err := s.sink.Interrupt(); err != nil {
+				s.app.printError(err)
+			}
+		})
+		return nil
+	})
+}
+
+// exportRows writes the rows so far.
+func (s *sweep) exportRows() error {
+	return s.onRoot("write the results", func() error {
+		s.refresh()
+		return s.sink.Update(&s.run)
+	})
+}
+
+// exportAll ends the output, and returns the gate's failure if there is one.
+func (s *sweep) exportAll() error {
+	var verdict *gate.Verdict
+	err := s.onRoot("write the results", func() error {
+		s.refresh()
+		verdict = s.judge()
+		if err := s.sink.Finish(&s.run, verdict); err != nil || verdict == nil || s.sink.ShowsVerdict() {
+			return err
+		}
+		return output.WriteVerdict(s.app.stderr, "table", verdict, s.flags.output.color)
+	})
+	if err != nil {
+		return err
+	}
+	if verdict != nil {
+		err = verdict.Err()
+	}
+	return s.world.Agree("gate", err)
+}
+
+// refresh brings the run up to date with the benchmark, and prints new warnings.
+func (s *sweep) refresh() {
+	warnings := s.bench.Warnings()
+	s.app.warn(warnings[len(s.run.Warnings):])
+	s.run.Warnings, s.run.Environment = warnings, s.bench.Environment()
+	maps.Copy(s.run.Phases, s.bench.Phases())
+}
+
+func (a *app) warn(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintf(a.stderr, "%s: warning: %s\n", programName, warning)
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"time"
+
+	"yali-bench/internal/bench"
+	"yali-bench/internal/output"
+	"yali-bench/internal/topology"
+	"yali-bench/internal/version"
+	"yali-bench/results"
+)
+
+// A sweep is one run of the benchmark on this rank. Its methods are collective.
+type sweep struct {
+	*job
+	flags *sweepFlags
+	bench *bench.Bench
+
+	// Only rank 0 keeps these up.
+	run      results.Run
+	sink     *output.Sink
+	baseline []*results.Run
+	progress progressBar
+}
+
+// runSweep measures, judges and exports. started is when this process set out to
+// join the job.
+func runSweep(j *job, f *sweepFlags, started time.Time) error {
+	s := &sweep{job: j, flags: f, run: results.Run{
+		Schema: results.Schema, Tool: version.Tool(), Started: started.UTC().Truncate(time.Second),
+		Phases: map[string]float64{"mpi_init": time.Since(started).Seconds()},
+	}}
+	if f.progress && j.world.Rank() == 0 {
+		s.progress.w = j.app.stderr
+	}
+	if err := s.prepareOutput(); err != nil {
+		return err
+	}
+	if err := s.open(); err != nil {
+		return err
+	}
+	failure := s.measureAll()
+	if failure == nil {
+		failure = s.remeasureSuspects()
+	}
+	if failure != nil && !agreed(failure) {
+		return failure // a peer may be dead, so the abort hooks do the rest
+	}
+	s.pause("teardown")
+	if err := s.bench.Close(); err != nil {
+		if failure != nil && s.world.Rank() == 0 {
+			s.app.printError(failure)
+		}
+		return err
+	}
+	s.run.Complete, s.run.Phases["total"] = failure == nil, time.Since(started).Seconds()
+	return cmp.Or(failure, s.exportAll())
+}
+
+// onRoot runs step on rank 0, and fails on every rank if it does.
+func (s *sweep) onRoot(what string, step func() error) error {
+	var err error
+	if s.world.Rank() == 0 {
+		err = step()
+	}
+	return s.world.Agree(what, err)
+}
+
+// open connects the ranks.
+func (s *sweep) open() error {
+	gpu, err := s.onGPU()
+	if err != nil {
+		return err
+	}
+	config, recorded, err := s.flags.config(gpu)
+	if err != nil {
+		return sharedError{err}
+	}
+	s.run.Config, s.run.Config.Args = recorded, s.app.args[1:]
+	if s.bench, err = bench.Open(s.world, config); err != nil {
+		return err
+	}
+	s.onAbort(s.bench.Abort)
+	return nil
+}
+
+// onGPU reports whether the sweep will run on GPUs, where its sizes depend on that.
+func (s *sweep) onGPU() (bool, error) {
+	t := s.flags.job.transport
+	if t.Device != "auto" || !s.flags.sizes.openEnded() {
+		return t.Device == "cuda", nil
+	}
+	place, err := topology.Place(s.world, topology.Request{Device: t.Device, Distinct: t.DistinctGPUs, GroupSize: t.GroupSize})
+	return err == nil && place.GPU != nil, err
+}
+
+// measureAll measures every case, exporting its rows as it goes.
+func (s *sweep) measureAll() error {
+	cases := s.bench.Cases()
+	total := len(cases) * cmp.Or(s.flags.cycles, maxCases/len(cases))
+	for done := range total {
+		if err := s.exportRows(); err != nil {
+			return err
+		}
+		rows, err := s.measure(cases[done%len(cases)], done, total)
+		if s.world.Rank() == 0 {
+			s.run.Results = append(s.run.Results, rows...) // those with wrong data too
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.exportRows()
+}
+
+func (s *sweep) measure(c bench.Case, done, total int) ([]results.Row, error) {
+	s.progress.show(done, total, c)
+	defer s.progress.erase()
+	return s.bench.Measure(c)
+}

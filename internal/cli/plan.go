@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"yali-bench/internal/bench"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/units"
+	"yali-bench/kernels"
+)
+
+// planFlags describe a machine and the calls to plan for it.
+type planFlags struct {
+	sizes    sizeFlags
+	tuning   tuningFlags
+	device   string
+	limits   plan.Limits
+	algos    []string
+	datatype kernels.Type
+	format   string
+}
+
+// A planReport is the output of the plan command.
+type planReport struct {
+	Device string `json:"device"`
+	plan.Layout
+	Plans []plan.Plan `json:"plans"`
+}
+
+func newPlanCommand() *cobra.Command {
+	f := planFlags{
+		device: "cuda", algos: plan.Algos, datatype: kernels.Float32, format: "table",
+		limits: plan.Limits{Ranks: defaultRanks, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 1},
+	}
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Print how calls would be split over lanes; needs no GPU or MPI",
+		Long: "Print the scratch layout, and for each size and algorithm the lanes, chunks and stages of a call.\n" +
+			"Flags describe the GPU; the default is an H100 or H200 SXM. For auto, it prints every candidate\n" +
+			"that a run would time.",
+		Example: "  yali-bench plan --sizes 1k,16M,1G -g 8\n  yali-bench plan --sms 108 --arch 80 --shared-bytes 163k --format json",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			report, err := f.report()
+			if err != nil {
+				return usagef("%w", err)
+			}
+			if f.format == "json" {
+				return report.writeJSON(cmd.OutOrStdout())
+			}
+			return report.writeTable(cmd.OutOrStdout())
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	f.sizes.register(flags)
+	flags.Var(listValue(&f.algos, parseAlgo(plan.Algos, bench.Auto), plan.Algos), "algo", "ring, packet, direct or auto; or all")
+	flags.VarP(value[kernels.Type]{&f.datatype, "TYPE", kernels.ParseType, plain[kernels.Type]}, "datatype", "d", "sizes are rounded down to its elements")
+	f.tuning.register(flags)
+	flags.VarP(intValue(&f.limits.Ranks, 1, plan.MaxRanks), "ranks", "g", "ranks that map each other's memory")
+	flags.Var(choiceValue(&f.device, "cuda", "host"), "device", "the kind of device")
+	flags.Var(intValue(&f.limits.SMs, 1, 1<<10), "sms", "the GPU's multiprocessors")
+	flags.Var(intValue(&f.limits.Arch, 70, 999), "arch", "the GPU's compute capability, 90 for sm_90")
+	flags.Var(value[int]{&f.limits.SharedBytes, "SIZE", parseSharedBytes, plain[int]}, "shared-bytes", "the most shared memory that a block can have")
+	flags.Var(intValue(&f.limits.RanksPerGPU, 1, plan.MaxRanks), "ranks-per-gpu", "ranks that share a GPU")
+	flags.Var(choiceValue(&f.format, "table", "json"), "format", "of standard output")
+	return cmd
+}
+
+func parseSharedBytes(text string) (int, error) {
+	const least, most = 48 << 10, 1 << 20
+	size, err := parseSize(text)
+	if err == nil && (size < least || size > most) {
+		return 0, usagef("use %s to %s", units.Bytes(least), units.Bytes(most))
+	}
+	return int(size), err
+}
+
+func (f *planFlags) report() (*planReport, error) {
+	limits := f.limits
+	if f.device == "host" {
+		limits = plan.Limits{Ranks: limits.Ranks}
+	}
+	layout, err := plan.NewLayout(limits, f.tuning.area)
+	if err != nil {
+		return nil, err
+	}
+	r, err := f.sizes.resolve(limits.GPU())
+	if err == nil {
+		err = r.holds(f.datatype)
+	}
+	if err != nil {
+		return nil, err
+	}
+	report := &planReport{Device: f.device, Layout: layout}
+	for _, size := range r.sizes {
+		if size -= size % int64(f.datatype.Size()); size == 0 {
+			continue
+		}
+		for _, request := range f.requests(layout, size) {
+			p, err := layout.Plan(request)
+			if err != nil {
+				return nil, err
+			}
+			report.Plans = append(report.Plans, p)
+		}
+	}
+	return report, nil
+}
+
+func (f *planFlags) requests(layout plan.Layout, size int64) []plan.Request {
+	var all []plan.Request
+	for _, algo := range f.algos {
+		request := plan.Request{Algo: algo, Bytes: size, Delivery: f.tuning.delivery}
+		if algo == bench.Auto {
+			all = append(all, layout.Candidates(request)...)
+		} else {
+			all = append(all, request)
+		}
+	}
+	return all
+}

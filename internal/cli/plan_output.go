@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/tw"
+
+	"yali-bench/internal/plan"
+	"yali-bench/internal/units"
+)
+
+func (r *planReport) writeJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
+
+func (r *planReport) writeTable(w io.Writer) error {
+	var text bytes.Buffer
+	r.describe(&text)
+	table := tablewriter.NewTable(&text, tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithRowAlignment(tw.AlignRight))
+	header := []string{"size", "algo", "lanes", "chunks", "chunk"}
+	if r.GPU() {
+		header = append(header, "kernel", "threads", "delivery", "stages", "rendezvous", "shared")
+	}
+	table.Header(header)
+	for _, p := range r.Plans {
+		row := []string{units.Exact(p.Bytes), p.Algo, plain(p.Lanes), plain(p.Chunks), units.Exact(p.ChunkBytes),
+			p.Kernel, plain(p.Threads), p.Delivery, plain(p.Stages), cmp.Or(p.Rendezvous, "-"), units.Bytes(int64(p.SharedBytes))}
+		if err := table.Append(row[:len(header)]); err != nil {
+			return err
+		}
+	}
+	if err := table.Render(); err != nil {
+		return err
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
+
+// describe writes the machine and each algorithm's scratch.
+func (r *planReport) describe(text *bytes.Buffer) {
+	if r.GPU() {
+		fmt.Fprintf(text, "%d ranks, %d to a GPU of sm_%d with %d SMs and %s of shared memory for a block\n",
+			r.Ranks, r.RanksPerGPU, r.Arch, r.SMs, units.Bytes(int64(r.SharedBytes)))
+	} else {
+		fmt.Fprintf(text, "%d ranks on the host\n", r.Ranks)
+	}
+	for _, algo := range plan.Algos {
+		area := r.Areas[algo]
+		fmt.Fprintf(text, "%-7s lanes: %d", algo, area.Lanes)
+		if area.Slots > 0 {
+			fmt.Fprintf(text, "; slots for each lane and peer: %d of %s; scratch on each rank: %s",
+				area.Slots, units.Exact(area.SlotBytes), units.Bytes(area.Bytes(r.Ranks)))
+		}
+		text.WriteByte('\n')
+	}
+}

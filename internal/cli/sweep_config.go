@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/bench"
+	"yali-bench/results"
+)
+
+// validate applies what one flag implies for another, and refuses what no
+// machine could run. It needs no MPI and touches no file.
+func (f *sweepFlags) validate(flags *pflag.FlagSet) error {
+	if f.dropIn {
+		if err := refuseDropInVariables(); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func(*pflag.FlagSet) error{f.implyNCCLFormat, f.implyGate, f.implyDevice} {
+		if err := step(flags); err != nil {
+			return err
+		}
+	}
+	// The host's range is the narrower, so what it refuses is refused everywhere.
+	_, _, err := f.config(f.job.transport.Device == "cuda")
+	return err
+}
+
+// implyNCCLFormat fits the sweep to nccl-tests' rows, which have one algorithm
+// and both placements.
+func (f *sweepFlags) implyNCCLFormat(flags *pflag.FlagSet) error {
+	if f.output.format != "nccl" {
+		return nil
+	}
+	if !flags.Changed("algo") {
+		f.bench.Algos = []string{bench.Auto}
+	}
+	switch {
+	case len(f.bench.Algos) > 1 || f.bench.Algos[0] == bench.All:
+		return usagef("--format nccl shows one algorithm, but --algo is %s", flags.Lookup("algo").Value)
+	case flags.Changed("placement") && f.placement != bothPlacements:
+		return usagef("--format nccl shows both placements, but --placement is %s", f.placement)
+	case f.gate.RelativeTo != "" && f.gate.RelativeTo != bench.Copy:
+		return usagef("--format nccl shows one algorithm, but --relative-to %s needs a second: use --relative-to %s", f.gate.RelativeTo, bench.Copy)
+	}
+	f.placement, f.bench.NoLimit = bothPlacements, f.gate.RelativeTo == ""
+	return nil
+}
+
+// implyGate reads the floor from the environment, and has the reference of a
+// relative gate measured.
+func (f *sweepFlags) implyGate(flags *pflag.FlagSet) error {
+	for _, name := range comparisonFlags {
+		if flags.Changed(name) && f.baselines == nil {
+			return usagef("--%s has nothing to compare with: add --baseline FILE", name)
+		}
+	}
+	if ref := f.gate.RelativeTo; ref != "" && ref != bench.Copy && f.bench.Algos[0] != bench.All && !slices.Contains(f.bench.Algos, ref) {
+		f.bench.Algos = append(f.bench.Algos, ref)
+	}
+	floor, err := minAverageBandwidth()
+	f.gate.MinMeanBusBW = 0.9 * floor // nccl-tests' own margin
+	return err
+}
+
+// implyDevice keeps a node that has lost a GPU from passing a health check on the
+// figures of the host or of a shared GPU.
+func (f *sweepFlags) implyDevice(flags *pflag.FlagSet) error {
+	t := &f.job.transport
+	if t.Device == "host" && t.DistinctGPUs {
+		return usagef("--distinct-gpus cannot be combined with --device host")
+	}
+	if t.Device != "host" && (f.dropIn || f.gate.hasFloor()) {
+		if !flags.Changed("device") {
+			t.Device = "cuda"
+		}
+		if !flags.Changed("distinct-gpus") {
+			t.DistinctGPUs = true
+		}
+	}
+	return nil
+}
+
+// config returns the benchmark's configuration for a GPU or for the host, and
+// the same as the result file records it.
+func (f *sweepFlags) config(gpu bool) (bench.Config, results.Config, error) {
+	r, err := f.sizes.resolve(gpu)
+	if err != nil {
+		return bench.Config{}, results.Config{}, err
+	}
+	c := f.bench
+	c.Sizes, c.ShrinkToFit, c.Delivery = r.sizes, f.sizes.openEnded(), f.tuning.delivery
+	if c.Placements = []string{f.placement}; f.placement == bothPlacements {
+		c.Placements = []string{bench.OutOfPlace, bench.InPlace}
+	}
+	c.Transport = f.job.transport
+	c.Transport.Lanes, c.Transport.Slots, c.Transport.SlotBytes = f.tuning.area.Lanes, f.tuning.area.Slots, f.tuning.area.SlotBytes
+	return c, record(c, r), f.checkLimits(c, r)
+}
+
+func (f *sweepFlags) checkLimits(c bench.Config, r sizeRange) error {
+	for _, t := range c.Types {
+		if err := r.holds(t); err != nil {
+			return err
+		}
+	}
+	if cases := len(c.Sizes) * len(c.Types) * len(c.Ops) * max(f.cycles, 1); cases > maxCases {
+		return usagef("sizes × types × operators × cycles is %d, over the limit of %d", cases, maxCases)
+	}
+	if c.Iters*c.AggIters > maxIters {
+		return usagef("-n %d × -m %d is over the limit of %d calls in a sample", c.Iters, c.AggIters, maxIters)
+	}
+	return c.Validate()
+}
+
+func record(c bench.Config, r sizeRange) results.Config {
+	t := c.Transport
+	return results.Config{
+		Algos: c.Algos, Datatypes: names(c.Types), Ops: names(c.Ops), Placements: c.Placements,
+		MinBytes: r.min, MaxBytes: r.max, StepFactor: r.factor, StepBytes: r.step,
+		Timing: c.Timing, Graph: c.Graph, Average: c.Average, Blocking: c.Blocking,
+		Iters: c.Iters, AggIters: c.AggIters, Warmup: c.Warmup, Samples: c.Samples,
+		Check: c.Check, Seed: c.Seed, Unalign: c.Unalign,
+		Lanes: t.Lanes, Slots: t.Slots, SlotBytes: t.SlotBytes, Delivery: c.Delivery,
+		GroupSize: t.GroupSize, TimeoutS: t.Timeout.Seconds(),
+	}
+}

@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/plan"
+)
+
+// tuningFlags override the plan. Zero values let the plan choose.
+type tuningFlags struct {
+	area     plan.Area
+	delivery string
+}
+
+func (f *tuningFlags) register(flags *pflag.FlagSet) {
+	const large = 1 << 20 // plan.NewLayout has the real limits
+	flags.Var(intValue(&f.area.Lanes, 1, large), "lanes", "use at most N lanes; on a GPU a lane is one block")
+	flags.Var(intValue(&f.area.Slots, 1, large), "slots", "ring slots for each lane and peer; a power of two")
+	flags.Var(value[int64]{&f.area.SlotBytes, "SIZE", parsePositiveSize, plain[int64]}, "slot-bytes", "size of a ring slot; a multiple of 1k")
+	flags.Var(choiceValue(&f.delivery, plan.Vector, plan.Bulk), "delivery", "how a GPU moves data; bulk needs sm_90 or later")
+}
+
+// parseAlgo returns a parser of the known algorithms, the others, and the names
+// that ring and direct also go by.
+func parseAlgo(known []string, others ...string) func(string) (string, error) {
+	return parseChoice(slices.Concat(known, others), map[string]string{"stream": plan.Ring, "flash": plan.Direct})
+}
