@@ -1,0 +1,193 @@
+package bench
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+func TestEveryAlgorithmGivesTheSameCheckedRowsOnEveryRank(t *testing.T) {
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("host", 100_003)
+		cfg.Algos, cfg.Placements, cfg.Unalign = []string{All}, []string{OutOfPlace, InPlace}, 1
+		b := open(t, world, cfg)
+		rows := sweep(t, b)
+		wantAlgos(t, rows, "ring packet direct auto mpi copy ring packet direct auto mpi copy")
+		wantWarning(t, b, "nccl is skipped")
+		if auto := rows[3]; !slices.Contains(plan.Algos, auto.Chosen) || auto.Lanes == 0 {
+			t.Errorf("auto does not say what it took: %+v", auto)
+		}
+		if last := rows[11]; last.Placement != InPlace || last.Bytes != 100_000 || last.Count != 25_000 || last.CacheWarm {
+			t.Errorf("the last row is %+v", last)
+		}
+		byRank, err := mpi.Gather(world, "compare rows", rows)
+		must(t, err)
+		if diff := cmp.Diff(byRank[0], rows); diff != "" {
+			t.Errorf("rank 0 has other rows:\n%s", diff)
+		}
+	})
+}
+
+func TestSettings(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		t.Run("counts of iterations are kept to", func(t *testing.T) { testCounts(t, world) })
+		t.Run("latency gives percentiles", func(t *testing.T) { testLatency(t, world) })
+		t.Run("the time is the slowest rank's", func(t *testing.T) { testSlowest(t, world) })
+		t.Run("the method that is fast on every rank wins", func(t *testing.T) { testRace(t, world) })
+		t.Run("all skips what a baseline cannot reduce", func(t *testing.T) {
+			cfg := brief("host", 64)
+			cfg.Algos, cfg.Types, cfg.NoLimit = []string{All}, []kernels.Type{kernels.BFloat16}, true
+			b := open(t, world, cfg)
+			wantAlgos(t, sweep(t, b), "ring packet direct auto")
+			wantWarning(t, b, "mpi is skipped for what it cannot reduce: bfloat16 sum")
+		})
+		t.Run("a default sweep shrinks to fit", func(t *testing.T) {
+			cfg := brief("host", 8, 1<<20, 1<<50)
+			cfg.ShrinkToFit = true
+			b := open(t, world, cfg)
+			if len(b.Cases()) != 2 {
+				t.Errorf("the cases are %v", b.Cases())
+			}
+			wantWarning(t, b, "sizes above 1 MiB are left out")
+			_, err := b.Measure(Case{kernels.Float32, kernels.Sum, 1 << 50})
+			wantError(t, err, exit.Failure, "not in the sweep")
+		})
+	})
+}
+
+func testCounts(t *testing.T, world *mpi.Comm) {
+	cfg := brief("host", 64)
+	cfg.Iters, cfg.AggIters, cfg.Samples, cfg.Warmup, cfg.Blocking, cfg.Check = 5, 3, 4, 7, true, false
+	b, calls := open(t, world, cfg), 0
+	tamper(b, func(_ Case, call callFunc) callFunc {
+		return func(dst, src uintptr) error { calls++; return call(dst, src) }
+	})
+	trials, err := b.tune(b.cases[0], OutOfPlace)
+	must(t, err)
+	calls = 0
+	all, err := b.sample(trials)
+	must(t, err)
+	if calls != (4*5+7)*3 {
+		t.Errorf("4 samples of 5 iterations and 7 to warm up, of 3 calls each, made %d calls", calls)
+	}
+	must(t, all[0].conclude(OutOfPlace))
+	if row := all[0].row; row.Iters != 15 || len(row.SamplesUS) != 4 || row.Wrong != nil || row.P50US != nil {
+		t.Errorf("the row is %+v", row)
+	}
+}
+
+func testLatency(t *testing.T, world *mpi.Comm) {
+	cfg := brief("host", 64)
+	cfg.Timing, cfg.Iters = Latency, 100
+	for _, row := range sweep(t, open(t, world, cfg)) {
+		if !(0 < *row.P50US && *row.P50US <= *row.P99US && *row.P99US <= *row.MaxUS && row.TimeUS <= *row.MaxUS) {
+			t.Errorf("%s: p50 %v, p99 %v, max %v, mean %v", row.Algo, *row.P50US, *row.P99US, *row.MaxUS, row.TimeUS)
+		}
+	}
+}
+
+func testSlowest(t *testing.T, world *mpi.Comm) {
+	const nap = 2 * time.Millisecond
+	cfg := brief("host", 64)
+	cfg.Check = false
+	b := open(t, world, cfg)
+	tamper(b, func(Case, callFunc) callFunc {
+		return func(_, _ uintptr) error { time.Sleep(time.Duration(world.Rank()) * nap); return nil }
+	})
+	if got := sweep(t, b)[0].TimeUS; got < microseconds(nap) {
+		t.Errorf("a call takes %v µs, though rank 1 sleeps for %v", got, nap)
+	}
+}
+
+func testRace(t *testing.T, world *mpi.Comm) {
+	cfg := brief("host", 64)
+	cfg.Check = false
+	b := open(t, world, cfg)
+	slowOn := func(rank int, label string) method {
+		return method{label: label, pool: b.pool, count: 16, call: func(_, _ uintptr) error {
+			if world.Rank() == rank {
+				time.Sleep(time.Millisecond)
+			}
+			return nil
+		}}
+	}
+	b.entrants = []entrant{{Auto, custom{make: func(Case) ([]method, error) {
+		return []method{slowOn(0, "slow on 0"), slowOn(-1, "fast"), slowOn(1, "slow on 1")}, nil
+	}}}}
+	if got := sweep(t, b)[0].Chosen; got != "fast" {
+		t.Errorf("the winner is %q", got)
+	}
+}
+
+func TestAveragesCombineTheRanksTimes(t *testing.T) {
+	for average, want := range map[string]float64{"max": 9, "min": 1, "mean": 4, "rank0": 2} {
+		if got := averages[average]([]float64{2, 9, 1, 4}); got != want {
+			t.Errorf("%s is %v, want %v", average, got, want)
+		}
+	}
+}
+
+func TestWhatCannotRunIsRefusedOnEveryRank(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		for _, test := range []struct {
+			words  string
+			code   int
+			change func(*Config)
+		}{
+			{"-G needs a GPU", exit.Usage, func(c *Config) { c.Graph = 10 }},
+			{"events needs a GPU", exit.Usage, func(c *Config) { c.Timing = Events }},
+			{"NCCL needs a GPU", exit.Usage, func(c *Config) { c.Algos = []string{NCCL} }},
+			{"bulk delivery", exit.Usage, func(c *Config) { c.Delivery = plan.Bulk }},
+			{"power of two", exit.Usage, func(c *Config) { c.Transport.Slots = 3 }},
+			{`unknown algorithm "tree"`, exit.Usage, func(c *Config) { c.Algos = []string{"tree"} }},
+			{"-z waits", exit.Usage, func(c *Config) { c.Blocking, c.Graph = true, 1 }},
+			{"a graph holds at most", exit.Usage, func(c *Config) { c.Graph, c.AggIters = 1000, 1000 }},
+			{"negative", exit.Usage, func(c *Config) { c.Samples = -1 }},
+			{"no size holds", exit.Usage, func(c *Config) { c.Sizes = []int64{0, 3} }},
+			{"64 TiB needs 128.00 TiB", exit.Usage, func(c *Config) { c.Sizes = []int64{8, 64 << 40} }},
+			{"is free", exit.Usage, func(c *Config) { c.Sizes, c.ShrinkToFit = []int64{1<<63 - 1}, true }},
+			{"MPI has no avg", exit.Failure, func(c *Config) { c.Algos, c.Ops = []string{MPI}, []kernels.Op{kernels.Avg} }},
+		} {
+			cfg := brief("host", 8)
+			test.change(&cfg)
+			_, err := Open(world, cfg)
+			wantError(t, err, test.code, test.words)
+		}
+	})
+}
+
+func TestSizesRoundDownToDistinctWholeElements(t *testing.T) {
+	cases, notes := listCases([]kernels.Type{kernels.Float64, kernels.Float16}, []kernels.Op{kernels.Max}, []int64{2, 7, 8, 9, 17})
+	var got []int64
+	for _, c := range cases {
+		got = append(got, c.Bytes)
+	}
+	if want := []int64{8, 16, 2, 6, 8, 16}; !slices.Equal(got, want) || len(notes) != 1 {
+		t.Errorf("got %v with notes %q, want %v and one note", got, notes, want)
+	}
+}
+
+func TestADelayAddsItsShareToTheCalls(t *testing.T) {
+	const nap = 5 * time.Millisecond
+	b := &Bench{cfg: Config{AggIters: 1}, faults: faults{delay: 2, delayBytes: 64}}
+	sleeper := method{pool: newPool(0, poolShape{span: minSpan, line: 64}), count: 64, call: func(_, _ uintptr) error { time.Sleep(nap); return nil }}
+	slowed := b.newTrial(plan.Ring, sleeper, Case{kernels.Uint8, kernels.Sum, 64}, OutOfPlace)
+	slowed.pace.observe(microseconds(nap))
+	slowed.delay = b.faults.delayOf(slowed)
+	start := time.Now()
+	must(t, slowed.enqueueDelayed(2))
+	if took := time.Since(start); took < 3*2*nap {
+		t.Errorf("two calls of %v, delayed by 200%%, took %v", nap, took)
+	}
+	if slowed.c.Bytes++; b.faults.delayOf(slowed) != (delay{}) {
+		t.Error("another size is delayed too")
+	}
+}

@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/nccl"
+	"yali-bench/internal/plan"
+	"yali-bench/mpi"
+)
+
+// eachMode runs test in each way of timing, briefly enough for a time-sliced GPU.
+func eachMode(t *testing.T, cfg Config, test func(*testing.T, Config)) {
+	cfg.Iters, cfg.Placements = 3, []string{OutOfPlace, InPlace}
+	for _, mode := range []struct {
+		name   string
+		change func(*Config)
+	}{
+		{"stream", func(c *Config) { c.AggIters, c.Unalign = 2, 1 }},
+		{"graph", func(c *Config) { c.Graph = 2 }},
+		{"events", func(c *Config) { c.Timing, c.Placements = Events, nil }},
+		{"events in a graph", func(c *Config) { c.Timing, c.Graph, c.Placements = Events, 2, nil }},
+		{"latency", func(c *Config) { c.Timing, c.Placements = Latency, nil }},
+	} {
+		changed := cfg
+		mode.change(&changed)
+		t.Run(mode.name, func(t *testing.T) { test(t, changed) })
+	}
+}
+
+func TestGPUEveryModeGivesCheckedRows(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("cuda", 40_004)
+		cfg.Algos = []string{plan.Ring, Auto, MPI}
+		eachMode(t, cfg, func(t *testing.T, cfg Config) {
+			rows := sweep(t, open(t, world, cfg))
+			wantAlgos(t, rows[:4], "ring auto mpi copy")
+			if rows[0].CacheWarm != (cfg.Graph > 0) || rows[2].CacheWarm != rows[0].CacheWarm {
+				t.Errorf("cache-warm is %v for ring and %v for mpi", rows[0].CacheWarm, rows[2].CacheWarm)
+			}
+		})
+	})
+}
+
+func TestGPUHarness(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		t.Run("a graph that does half its work is caught", func(t *testing.T) {
+			cfg := brief("cuda", 4096)
+			cfg.Graph, cfg.Iters = 1, 2
+			b := open(t, world, cfg)
+			tamper(b, func(c Case, call callFunc) callFunc {
+				return func(dst, src uintptr) error {
+					must(t, call(dst, src))
+					return b.copyBytes(dst, src, c.Bytes/2)
+				}
+			})
+			wantWrong(t, b, "in the timed calls")
+		})
+		t.Run("the copy across the link reaches the peer", func(t *testing.T) {
+			cfg := brief("cuda", 1<<20+4, maxLinkPiece+4)
+			cfg.Algos, cfg.NoLimit = []string{Copy}, true
+			b := open(t, world, cfg)
+			link := &linkCopy{b: b}
+			must(t, link.connect(b.pool.poolShape))
+			b.entrants = []entrant{{Copy, link}}
+			if chosen := sweep(t, b)[0].Chosen; !strings.HasPrefix(chosen, "pu") {
+				t.Errorf("the method is %q", chosen)
+			}
+		})
+		t.Run("a gate that nobody opens gives way", func(t *testing.T) {
+			cfg := brief("cuda", 8)
+			cfg.Timing = Events
+			b, start := open(t, world, cfg), time.Now()
+			must(t, b.gpu.gate.shut())
+			must(t, b.comm.Wait())
+			if took := time.Since(start); took < gateLimit*9/10 {
+				t.Errorf("the gate held for only %v", took)
+			}
+		})
+		t.Run("a missing NCCL is an error if it was named", func(t *testing.T) {
+			cfg := brief("cuda", 8)
+			cfg.Algos, cfg.NCCLLibrary = []string{NCCL}, "/no/libnccl.so"
+			_, err := Open(world, cfg)
+			wantError(t, err, exit.Failure, "/no/libnccl.so")
+		})
+	})
+}
+
+func needNCCL(t *testing.T) {
+	mpitest.NeedGPU(t)
+	if os.Getenv(nccl.LibraryVariable) == "" {
+		t.Skipf("%s is not set", nccl.LibraryVariable)
+	}
+}
+
+func TestGPUNCCLGivesCheckedRowsInEveryMode(t *testing.T) {
+	needNCCL(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("cuda", 40_004)
+		cfg.Algos, cfg.NoLimit = []string{NCCL}, true
+		eachMode(t, cfg, func(t *testing.T, cfg Config) {
+			b := open(t, world, cfg)
+			if row := sweep(t, b)[0]; row.Algo != NCCL || row.Chosen == "" || b.Environment().NCCL == "" {
+				t.Errorf("the row is %+v, from NCCL %q", row, b.Environment().NCCL)
+			}
+		})
+	})
+}
+
+func TestGPUNCCLWithoutItsPeerTimesOutAndDrains(t *testing.T) {
+	needNCCL(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("cuda", 4096)
+		cfg.Algos, cfg.NoLimit = []string{NCCL}, true
+		b := open(t, world, cfg)
+		trials, err := b.tune(b.cases[0], OutOfPlace)
+		must(t, err)
+		if world.Rank() == 0 {
+			b.gpu.timeout = 200 * time.Millisecond
+			wantError(t, trials[0].enqueue(10*burstCalls), exit.Timeout, "waiting for the GPU")
+		}
+		must(t, world.Barrier("wait for rank 0 to give up"))
+		b.ended = true
+		b.Abort(10 * time.Second)
+		if idle, err := b.gpu.stream.Done(); !idle {
+			t.Errorf("the stream is still busy: %v", err)
+		}
+	})
+}
