@@ -2,38 +2,52 @@ package transport
 
 import "yali-bench/internal/plan"
 
-// An outbox is a sequence word and the payload behind it. Its owner writes it,
-// and every peer reads it.
+// An outbox holds one rank's packet, which every peer reads.
 //
 // A lane alternates between two, and needs neither credit nor barrier: a peer's
 // packet for one step says that it has finished reading ours of the step before.
 type outbox struct {
-	seq  *hostFlag
-	addr uintptr // of the sequence word
+	seq         *hostFlag
+	short, long uintptr // where a payload goes, by its length
 }
 
 // A packetLane holds every rank's outbox for even steps, and for odd ones.
 type packetLane [2][]outbox
 
-// A payload that fits shares the sequence word's cache line, and arrives with it.
+// A short payload lies right behind the sequence word, so that it arrives with
+// it. A long one starts on a cache line.
 const (
-	inlineAt    = 8
-	inlineBytes = 64 - inlineAt
+	shortAt    = 8
+	longAt     = 3 * lineGap
+	shortBytes = longAt - shortAt
 )
 
-func outboxBytes(area plan.Area) int64 { return lineGap + area.SlotBytes }
+func outboxBytes(area plan.Area) int64 { return longAt + area.SlotBytes }
 
 func (e *hostEngine) packetLanes(area plan.Area, offset int64) []packetLane {
 	lanes := make([]packetLane, area.Lanes)
 	for i := range lanes {
 		for parity := range lanes[i] {
 			for rank := range e.ranks {
-				lanes[i][parity] = append(lanes[i][parity], outbox{e.flag(rank, offset), e.at(rank, offset)})
+				box := outbox{e.flag(rank, offset), e.at(rank, offset+shortAt), e.at(rank, offset+longAt)}
+				if e.ranks == 2 && parity == 1 {
+					// A pair takes turns in the same two places. Each then writes
+					// the lines that it has just read, which are in its own cache.
+					box.long = lanes[i][0][1-rank].long
+				}
+				lanes[i][parity] = append(lanes[i][parity], box)
 			}
 			offset += outboxBytes(area)
 		}
 	}
 	return lanes
+}
+
+func (b *outbox) payload(bytes int64) uintptr {
+	if bytes <= shortBytes {
+		return b.short
+	}
+	return b.long
 }
 
 type packetCall struct{ hostCall }
@@ -46,20 +60,16 @@ func (c *packetCall) step(lane int, dst, src uintptr, bytes int64) error {
 	c.base[lane]++
 	seq := c.base[lane]
 	boxes := c.packet[lane][seq&1]
-	payload := uintptr(lineGap)
-	if bytes <= inlineBytes {
-		payload = inlineAt
-	}
 
-	c.send(boxes[c.me].addr+payload, src, bytes)
+	c.send(boxes[c.me].payload(bytes), src, bytes)
 	boxes[c.me].seq.publish(seq)
+	c.srcs[c.me] = src
 	for _, peer := range c.peers {
+		c.srcs[peer] = boxes[peer].payload(bytes)
 		if err := c.await(boxes[peer].seq, seq, waitPacket, peer, lane); err != nil {
 			return err
 		}
-		c.srcs[peer] = boxes[peer].addr + payload
 	}
-	c.srcs[c.me] = src
 	c.write(c.reduce, dst, c.srcs, bytes, c.cold)
 	return nil
 }

@@ -21,7 +21,7 @@ func (f *hostFlag) load() uint64 { return atomic.LoadUint64((*uint64)(f)) }
 
 // A wait spins, then yields the CPU, then sleeps.
 const (
-	spins    = 1 << 16 // tens of microseconds
+	spins    = 1 << 11 // tens of microseconds
 	yieldFor = 20 * time.Millisecond
 	nap      = 200 * time.Microsecond
 )
@@ -36,6 +36,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 			if reached(f.load(), seq) {
 				return nil
 			}
+			pause()
 		}
 	}
 	var start time.Time

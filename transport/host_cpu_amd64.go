@@ -6,3 +6,7 @@ package transport
 //
 //go:noinline
 func (f *hostFlag) publish(seq uint64) { *f = hostFlag(seq) }
+
+// pause spaces out polls, which would otherwise take the line from its writer
+// and flush the pipeline when it changes.
+func pause()
