@@ -126,8 +126,8 @@ func spread(_ *stats.Group, r *results.Row) string {
 
 // speedUp is how many times faster than a baseline one of our algorithms is.
 func speedUp(baseline string) measure {
-	return measure{column{title: "vs " + baseline, unit: "speed", width: len(baseline) + 3}, func(g *stats.Group, r *results.Row) string {
-		if r.Algo == stats.Limit || stats.IsBaseline(r.Algo) {
+	return measure{column{title: "vs " + baseline, width: len(baseline) + 3}, func(g *stats.Group, r *results.Row) string {
+		if !stats.IsOurs(r.Algo) {
 			return ""
 		}
 		return ratio("%.2fx", 1, g.Find(baseline), r)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -123,35 +122,4 @@ func describeTiming(c *results.Config) string {
 		parts = append(parts, "median of "+units.Count(c.Samples, "sample"))
 	}
 	return joined(", ", parts...)
-}
-
-// headlines are the figures that close a run, and what casts doubt on them.
-func headlines(run *results.Run) []field {
-	var lines []field
-	if subjects := stats.Subjects(run.Results); len(subjects) > 0 {
-		peak := stats.Peak(subjects)
-		lowest := slices.MinFunc(subjects, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
-		lines = append(lines,
-			field{"Peak bandwidth", figure(peak.BusBW) + " GB/s busbw " + where(peak)},
-			field{"Lowest latency", figure(lowest.TimeUS) + " µs " + where(lowest)})
-	}
-	for i := range run.Results {
-		if r := &run.Results[i]; stats.Wrong(r) != 0 {
-			lines = append(lines, field{"WRONG DATA", units.Count(*r.Wrong, "wrong element") + " " + where(r)})
-		}
-	}
-	if !run.Complete {
-		lines = append(lines, field{"Incomplete", incomplete})
-	}
-	return lines
-}
-
-const incomplete = "the run ended before its last row"
-
-func where(r *results.Row) string {
-	return fmt.Sprintf("at %s (%s, %s %s, %s)", units.Exact(r.Bytes), r.Algo, r.Datatype, r.Op, placementName(r.Placement))
-}
-
-func placementName(placement string) string {
-	return lookUp(map[string]string{"out": "out of place", "in": "in place"}, placement)
 }

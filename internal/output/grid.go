@@ -10,7 +10,7 @@ import (
 )
 
 // writeGrid aligns cells, which must fit their columns, with gap spaces before
-// each and no borders.
+// each and no borders. It changes cells.
 func writeGrid(w *bytes.Buffer, columns []column, gap int, cells [][]string) error {
 	if len(cells) == 0 {
 		return nil
@@ -22,6 +22,9 @@ func writeGrid(w *bytes.Buffer, columns []column, gap int, cells [][]string) err
 		if alignments[i] = tw.AlignRight; c.left {
 			alignments[i] = tw.AlignLeft
 		}
+		for _, row := range cells { // tablewriter misplaces padding of more than one space
+			row[i] = strings.Repeat(" ", gap-1) + row[i]
+		}
 	}
 	var text bytes.Buffer
 	grid := tablewriter.NewTable(&text,
@@ -32,7 +35,8 @@ func writeGrid(w *bytes.Buffer, columns []column, gap int, cells [][]string) err
 		tablewriter.WithColumnWidths(widths),
 		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignments}),
 		tablewriter.WithRowAutoWrap(tw.WrapNone),
-		tablewriter.WithPadding(tw.Padding{Left: strings.Repeat(" ", gap), Overwrite: true}),
+		tablewriter.WithTrimSpace(tw.Off),
+		tablewriter.WithPadding(tw.Padding{Left: " ", Overwrite: true}),
 		tablewriter.WithEastAsian(tw.Off),
 	)
 	if err := grid.Bulk(cells); err != nil {

@@ -41,9 +41,8 @@ func (s *shape) measures(algo string) []measure {
 	if s.has(stats.Limit) {
 		measures = append(measures, limitMeasure)
 	}
-	ours := func(a string) bool { return a != stats.Limit && !stats.IsBaseline(a) }
 	for _, baseline := range s.algos {
-		if stats.IsBaseline(baseline) && ours(algo) && slices.ContainsFunc(s.algos, ours) {
+		if stats.IsBaseline(baseline) && stats.IsOurs(algo) && slices.ContainsFunc(s.algos, stats.IsOurs) {
 			measures = append(measures, speedUp(baseline))
 		}
 	}

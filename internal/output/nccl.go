@@ -40,7 +40,7 @@ func (n *ncclLog) begin(w *bytes.Buffer, run *results.Run) {
 		step = decimal(c.StepFactor) + "(factor)"
 	}
 	fmt.Fprintf(w, "# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %.0f graph: %d\n",
-		c.MinBytes, c.MaxBytes, step, max(c.Warmup, 0), c.Iters, max(c.AggIters, 1), flag(c.Check), c.Graph)
+		c.MinBytes, c.MaxBytes, step, max(c.Warmup, 0), c.Iters, max(c.AggIters, 1), oneIf(c.Check), c.Graph)
 	fmt.Fprint(w, "#\n# Using devices\n")
 	for _, r := range env.Ranks {
 		fmt.Fprintf(w, "#  Rank %2d Group  0 Pid %6d on %10s device %2s [%s] %s\n", r.Rank, r.PID, word(r.Host),

@@ -48,7 +48,7 @@ func newFile(name string, stdout io.Writer) (*file, error) {
 		return nil, cause(err)
 	case info.IsDir():
 		return nil, errors.New("it is a folder: name a file")
-	case isOpenAs(stdout, info) && (info.Mode().IsRegular() && !descriptor.MatchString(path)):
+	case isOpenAs(stdout, info) && info.Mode().IsRegular() && !descriptor.MatchString(path):
 		return nil, errors.New("standard output goes there too")
 	case isOpenAs(stdout, info):
 		f.pipe, f.stdout = true, stdout

@@ -57,7 +57,7 @@ func writeRunGauges(w *bytes.Buffer, run *results.Run) {
 		field{"graph", strconv.Itoa(run.Config.Graph)}, field{"host", firstRank(env).Host}, field{"gpu", firstRank(env).GPU},
 		field{"link", env.Link}, field{"driver", env.Driver}, field{"mpi", env.MPI}, field{"nccl", env.NCCL})
 	writeGauge(w, "info", "What the run ran on.", series{labels(shared, info), 1})
-	writeGauge(w, "complete", "1 if the run reached its last row.", series{labels(shared), flag(run.Complete)})
+	writeGauge(w, "complete", "1 if the run reached its last row.", series{labels(shared), oneIf(run.Complete)})
 	if !run.Started.IsZero() {
 		writeGauge(w, "start_time_seconds", "When the run started.", series{labels(shared), float64(run.Started.Unix())})
 	}
@@ -77,7 +77,7 @@ func writeRunGauges(w *bytes.Buffer, run *results.Run) {
 }
 
 func writeGateGauges(w *bytes.Buffer, v *gate.Verdict) {
-	writeGauge(w, "gate_passed", "1 if the gate passed.", series{"", flag(v.Passed)})
+	writeGauge(w, "gate_passed", "1 if the gate passed.", series{"", oneIf(v.Passed)})
 	var changes []series
 	for _, r := range v.Rows {
 		if r.Change != nil {
@@ -118,7 +118,7 @@ func labels(sets ...[]field) string {
 	return "{" + strings.Join(pairs, ",") + "}"
 }
 
-func flag(set bool) float64 {
+func oneIf(set bool) float64 {
 	if set {
 		return 1
 	}

@@ -44,7 +44,7 @@ func verdictCells(r *gate.Row) []string {
 	}
 }
 
-// percent prints a fraction, with plus before one that is not negative.
+// percent prints a fraction, with its sign if plus is "+".
 func percent(fraction float64, plus string) string {
 	if fraction >= 99.99 {
 		return ">9999%"

@@ -13,6 +13,9 @@ const Limit = "copy"
 // IsBaseline reports whether algo is another library's all-reduce.
 func IsBaseline(algo string) bool { return algo == "nccl" || algo == "mpi" }
 
+// IsOurs reports whether algo is neither a baseline nor the limit.
+func IsOurs(algo string) bool { return algo != Limit && !IsBaseline(algo) }
+
 // A Point is a place in a sweep: all that identifies a row but its algorithm.
 type Point struct {
 	Collective string `json:"collective"`
@@ -92,10 +95,10 @@ func (g *Group) Find(algo string) *results.Row {
 // our own algorithms or, if there are none, of the baselines. It leaves out the
 // limit and rows with wrong data.
 func Subjects(rows []results.Row) []*results.Row {
-	ours := slices.ContainsFunc(rows, func(r results.Row) bool { return r.Algo != Limit && !IsBaseline(r.Algo) })
+	ours := slices.ContainsFunc(rows, func(r results.Row) bool { return IsOurs(r.Algo) })
 	var subjects []*results.Row
 	for i := range rows {
-		if r := &rows[i]; r.Algo != Limit && IsBaseline(r.Algo) != ours && Wrong(r) == 0 {
+		if r := &rows[i]; r.Algo != Limit && IsOurs(r.Algo) == ours && Wrong(r) == 0 {
 			subjects = append(subjects, r)
 		}
 	}

@@ -1,0 +1,331 @@
+package gate
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+var standard = Options{Tolerance: DefaultTolerance}
+
+func row(algo string, bytes int64, samples ...float64) results.Row {
+	r := results.Row{
+		Collective: "all_reduce", Algo: algo, Datatype: "float32", Op: "sum", Placement: "out",
+		Bytes: bytes, Wrong: new(int64(0)), SamplesUS: samples,
+	}
+	stats.Summarize(&r, 2)
+	return r
+}
+
+// runOf returns one run, as a list.
+func runOf(rows ...results.Row) []*results.Run {
+	return []*results.Run{{
+		Schema: results.Schema, Complete: true, Tool: results.Tool{Name: "yali-bench"},
+		Config:      results.Config{Timing: "throughput", Average: "max"},
+		Environment: results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1, Groups: 1, Ranks: []results.Rank{{GPU: "H200"}, {Rank: 1, GPU: "H200"}}},
+		Results:     rows,
+	}}
+}
+
+// runsAt returns a run of one row for each time.
+func runsAt(times ...float64) (runs []*results.Run) {
+	for _, us := range times {
+		runs = append(runs, runOf(row("ring", 8, us))...)
+	}
+	return runs
+}
+
+func requireVerdict(t *testing.T, v *Verdict, code int, reason string, statuses ...Status) {
+	t.Helper()
+	err := v.Err()
+	if exit.Code(err) != code || v.Passed != (code == exit.OK) || !strings.Contains(fmt.Sprint(err, v.Notes), reason) {
+		t.Errorf("exit %d with %v and notes %q; want exit %d and %q", exit.Code(err), err, v.Notes, code, reason)
+	}
+	var got []Status
+	for _, r := range v.Rows {
+		got = append(got, r.Status)
+	}
+	if statuses != nil && !slices.Equal(got, statuses) {
+		t.Errorf("the rows are %v, want %v", got, statuses)
+	}
+	if _, err := json.Marshal(v); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestARowFailsOnlyBeyondBothToleranceAndNoise(t *testing.T) {
+	sampled := func(samples ...float64) []*results.Run { return runOf(row("ring", 8, samples...)) }
+	interval := func(low, us, high float64) []*results.Run {
+		r := row("ring", 8, us)
+		r.SamplesUS, r.LowUS, r.HighUS = nil, &low, &high
+		return runOf(r)
+	}
+	for name, c := range map[string]struct {
+		old, new []*results.Run
+		want     Status
+	}{
+		"at the tolerance":            {runsAt(100), runsAt(105), Same},
+		"just over it":                {runsAt(100), runsAt(105.1), Slower},
+		"faster":                      {runsAt(100), runsAt(90), Faster},
+		"scattered samples":           {sampled(70, 85, 100, 100, 115, 130), sampled(80, 95, 110, 110, 125, 140), Noise},
+		"scattered but far apart":     {sampled(70, 85, 100, 100, 115, 130), sampled(170, 185, 200, 200, 215, 230), Slower},
+		"a hiccup in the baseline":    {sampled(99, 100, 100, 100, 101, 900), sampled(109, 110, 110, 110, 111, 112), Slower},
+		"intervals that overlap":      {interval(95, 100, 106), interval(105, 110, 115), Noise},
+		"intervals that do not":       {interval(95, 100, 104), interval(105, 110, 115), Slower},
+		"within the baseline's range": {runsAt(100, 100, 120), runsAt(115), Noise},
+		"beyond the baseline's range": {runsAt(100, 100, 120), runsAt(125), Slower},
+		"one freak baseline run":      {runsAt(99, 100, 300, 101, 100), runsAt(110), Slower},
+		"one freak new run":           {runsAt(100), runsAt(100, 300, 101), Same},
+		"every new run slower":        {runsAt(100), runsAt(110, 112, 130), Slower},
+	} {
+		t.Run(name, func(t *testing.T) {
+			requireVerdict(t, Compare(c.old, c.new, standard), map[Status]int{Slower: exit.Regression}[c.want], "", c.want)
+		})
+	}
+}
+
+func TestTheGateNeverPassesByAccident(t *testing.T) {
+	missing, incomplete, mismatch := Options{AllowMissing: true}, Options{AllowIncomplete: true}, Options{AllowMismatch: true}
+	type run = results.Run
+	for _, c := range []struct {
+		reason   string
+		change   func(old, new *run)
+		code     int
+		override Options // none if zero
+	}{
+		{"1 row of the baseline missing", func(_, r *run) { r.Results = r.Results[1:] }, exit.Regression, missing},
+		{"no positive time", func(_, r *run) { r.Results[0].TimeUS = 0 }, exit.Usage, missing},
+		{"no positive time", func(_, r *run) { r.Results[0].TimeUS = math.NaN() }, exit.Usage, missing},
+		{"no positive time", func(r, _ *run) { r.Results[0].TimeUS = math.Inf(1) }, exit.Usage, missing},
+		{"new run is incomplete", func(_, r *run) { r.Complete = false }, exit.Regression, incomplete},
+		{"baseline is incomplete", func(r, _ *run) { r.Complete = false }, exit.Usage, incomplete},
+		{"device differs: cuda in the baseline, host in", func(_, r *run) { r.Environment.Device = "host" }, exit.Usage, mismatch},
+		{"rank count differs", func(_, r *run) { r.Environment.Ranks = r.Environment.Ranks[:1] }, exit.Usage, mismatch},
+		{"timing mode differs", func(_, r *run) { r.Config.Timing = "events" }, exit.Usage, mismatch},
+		{"graphs of 100 calls", func(_, r *run) { r.Config.Graph = 100 }, exit.Usage, mismatch},
+		{"average over ranks differs", func(_, r *run) { r.Config.Average = "min" }, exit.Usage, mismatch},
+		{"GPU differs", func(_, r *run) { r.Environment.Ranks[1].GPU = "B200" }, exit.Usage, mismatch},
+		{"sharing differs", func(_, r *run) { r.Environment.Sharing = "mps" }, exit.Usage, mismatch},
+		{"host count differs", func(_, r *run) { r.Environment.Hosts = 2 }, exit.Usage, mismatch},
+		{"group count differs", func(_, r *run) { r.Environment.Groups = 2 }, exit.Usage, mismatch},
+		{"new run has wrong data", func(_, r *run) { r.Results[0].Wrong = new(int64(1)) }, exit.WrongData, Options{}},
+		{"new run has wrong data", func(_, r *run) { r.Results[2].Wrong = new(int64(1)) }, exit.WrongData, Options{}},
+		{"baseline has wrong data", func(r, _ *run) { r.Results[0].Wrong = new(int64(1)) }, exit.WrongData, Options{}},
+		{"new run has no rows", func(_, r *run) { r.Results = nil }, exit.Usage, Options{}},
+		{"baseline has no rows", func(r, _ *run) { r.Results = nil }, exit.Usage, Options{}},
+		{"no rows in common", func(_, r *run) { r.Results = r.Results[2:] }, exit.Usage, Options{}},
+		{"no rows in common", func(_, r *run) { r.Results = []results.Row{row("auto", 8, 1)} }, exit.Usage, Options{}},
+		{"no rows in common", func(_, r *run) { r.Results[0].Collective, r.Results[1].Op = "broadcast", "max" }, exit.Usage, Options{}},
+	} {
+		t.Run(c.reason, func(t *testing.T) {
+			sweep := func() []*results.Run { return runOf(row("ring", 8, 2), row("ring", 16, 2), row("copy", 8, 1)) }
+			old, new := sweep(), sweep()
+			c.change(old[0], new[0])
+			requireVerdict(t, Compare(old, new, Options{}), c.code, c.reason)
+			others := Options{AllowMissing: c.override != missing, AllowIncomplete: c.override != incomplete, AllowMismatch: c.override != mismatch}
+			requireVerdict(t, Compare(old, new, others), c.code, c.reason)
+			if c.override != (Options{}) {
+				requireVerdict(t, Compare(old, new, c.override), exit.OK, c.reason)
+			}
+		})
+	}
+}
+
+func TestBaselinesMustAgreeWithEachOther(t *testing.T) {
+	old := runsAt(100, 100)
+	old[1].Environment.Device = "host"
+	requireVerdict(t, Compare(old, runsAt(100), standard), exit.Usage, "cuda and host in the baseline")
+}
+
+func TestNewRowsAndANewDriverAreOnlyNoted(t *testing.T) {
+	old, new := runsAt(100), runOf(row("ring", 8, 100), row("ring", 16, 900))
+	old[0].Environment.Driver, new[0].Environment.Driver = "570", "580"
+	requireVerdict(t, Compare(old, new, standard), exit.OK, "driver differs", Same, Added)
+}
+
+func TestARatioCancelsASlowMachine(t *testing.T) {
+	old := runOf(row("ring", 8, 20, 20, 20, 20), row("copy", 8, 10, 10, 10, 10), row("mpi", 8, 50))
+	busy := func(ring float64) []*results.Run {
+		return runOf(row("ring", 8, 2*ring, 4*ring, ring, 3*ring), row("copy", 8, 20, 40, 10, 30), row("mpi", 8, 125))
+	}
+	relative := func(algo string) Options { return Options{Tolerance: DefaultTolerance, RelativeTo: algo} }
+	requireVerdict(t, Compare(old, busy(20), standard), exit.Regression, "slower", Slower, Slower)
+	requireVerdict(t, Compare(old, busy(20), relative("copy")), exit.OK, "", Same, Same)
+	requireVerdict(t, Compare(old, busy(22), relative("copy")), exit.Regression, "by 10.0%", Slower, Same)
+	requireVerdict(t, Compare(old, busy(22), relative("mpi")), exit.OK, "within noise", Noise)
+	requireVerdict(t, Compare(old, busy(20), relative("nccl")), exit.Usage, "relative to nccl", Unusable, Unusable)
+}
+
+func TestEachRepeatOfASweepHasItsOwnReference(t *testing.T) {
+	old := runOf(row("ring", 8, 20), row("copy", 8, 10))
+	new := runOf(row("ring", 8, 20), row("copy", 8, 10), row("ring", 8, 60), row("copy", 8, 30))
+	if got := *Compare(old, new, Options{RelativeTo: "copy"}).Rows[0].New; got != (Estimate{Value: 2, Low: 2, High: 2, Runs: 2}) {
+		t.Errorf("the new side is %+v", got)
+	}
+}
+
+func TestFloorsHoldTheMeasuredAlgorithm(t *testing.T) {
+	const mb = 1e6 // in 10 µs, 100 GB/s
+	rows := []results.Row{row("copy", mb, 1), row("nccl", mb, 5), row("ring", mb, 10), row("ring", mb/2, 10)}
+	requireVerdict(t, Compare(nil, runOf(rows...), Options{MinBusBW: 100}), exit.OK, "meets the floor")
+	requireVerdict(t, Compare(nil, runOf(rows...), Options{MinBusBW: 101}), exit.Regression, "is 100 GB/s, below the floor of 101")
+	requireVerdict(t, Compare(nil, runOf(rows...), Options{MinMeanBusBW: 76}), exit.Regression, "mean bus bandwidth is 75")
+	requireVerdict(t, Compare(nil, runOf(rows[:2]...), Options{MinBusBW: 201}), exit.Regression, "is 200 GB/s")
+	requireVerdict(t, Compare(nil, runOf(rows[:1]...), Options{MinBusBW: 1}), exit.Regression, "no all-reduce row")
+}
+
+func TestAnotherToolsLogIsHeldAgainstEachAlgorithm(t *testing.T) {
+	logged := row("nccl", 8, 100)
+	logged.SamplesUS = nil
+	log := []*results.Run{{Complete: true, Tool: results.Tool{Name: "nccl-tests"}, Config: results.Config{Average: "mean"}, Results: []results.Row{logged}}}
+	ours := runOf(row("auto", 8, 50), row("ring", 8, 200), row("copy", 8, 10))
+	requireVerdict(t, Compare(log, ours, standard), exit.Regression, "device is not checked", Faster, Slower)
+	requireVerdict(t, Compare(ours, log, standard), exit.Regression, "slower", Slower, Faster)
+	requireVerdict(t, Compare(log, runOf(row("nccl", 8, 100), row("ring", 8, 200)), standard), exit.OK, "", Same, Added)
+	requireVerdict(t, Compare(runOf(logged), ours, standard), exit.Usage, "no rows in common")
+}
+
+// live runs the gate as a sweep does, and returns how many cases it measured again.
+func live(old []*results.Run, measure func(bytes int64) results.Row, sizes ...int64) (*Verdict, int) {
+	run := runOf()
+	for _, size := range sizes {
+		run[0].Results = append(run[0].Results, measure(size))
+	}
+	suspects := Suspects(old, run[0], standard)
+	var again []results.Row
+	for _, c := range slices.Repeat(suspects, Repeats) {
+		again = append(again, measure(c.Bytes))
+	}
+	Fold(run[0], again)
+	return Compare(old, run, standard), len(suspects)
+}
+
+func TestTheMajorityOfThreeMeasurementsDecides(t *testing.T) {
+	for times, want := range map[[3]float64]Status{
+		{150, 100, 100}: Same, {110, 110, 110}: Slower, {110, 300, 110}: Slower, {110, 110, 100}: Slower, {150, 100, 150}: Slower,
+	} {
+		next := times[:]
+		v, suspects := live(runsAt(100), func(bytes int64) results.Row {
+			us := next[0]
+			next = next[1:]
+			return row("ring", bytes, slices.Repeat([]float64{us}, 6)...)
+		}, 8)
+		if r := v.Rows[0]; r.Status != want || r.New.Repeats != Repeats || suspects != 1 {
+			t.Errorf("%v gives %s with %+v, want %s", times, r.Status, r.New, want)
+		}
+	}
+}
+
+func TestFoldingKeepsWrongDataAndTheWorstCall(t *testing.T) {
+	run, again := runsAt(100)[0], []results.Row{row("ring", 8, 300), row("ring", 8, 200)}
+	again[0].Wrong, again[0].MaxUS, again[1].MaxUS, again[1].Chosen = new(int64(2)), new(900.0), new(250.0), "middle"
+	Fold(run, again)
+	if r := run.Results[0]; r.TimeUS != 200 || *r.Wrong != 2 || *r.MaxUS != 900 || r.Chosen != "middle" || len(r.SamplesUS) != 3 {
+		t.Errorf("the row became %+v", r)
+	}
+}
+
+func TestOnlyCasesThatARepeatCouldClearAreSuspects(t *testing.T) {
+	old := runOf(row("ring", 8, 10), row("auto", 8, 10), row("ring", 16, 10))
+	run := runOf(row("ring", 8, 20), row("auto", 8, 20), row("ring", 16, 10))[0]
+	small, large := Case{"float32", "sum", 8}, Case{"float32", "sum", 16}
+	if got := Suspects(old, run, standard); !slices.Equal(got, []Case{small}) {
+		t.Errorf("against the baseline: %v", got)
+	}
+	if got := Suspects(nil, run, Options{MinBusBW: 1}); !slices.Equal(got, []Case{large}) {
+		t.Errorf("against a floor: %v", got)
+	}
+	run.Environment.Device = "host"
+	if got := Suspects(old, run, standard); got != nil {
+		t.Errorf("on another device: %v", got)
+	}
+}
+
+// The simulated machine drifts by 1% between measurements, scatters its samples
+// by 2%, triples one sample in twenty and slows one measurement in fifty by 30%.
+func TestOnASimulatedMachineAlarmsAndMissesAreRare(t *testing.T) {
+	const trials = 600
+	random := rand.New(rand.NewPCG(1, 2))
+	sizes := []int64{1, 2, 3, 4, 5, 6}
+	machine := func(slowSize int64) func(int64) results.Row {
+		return func(bytes int64) results.Row {
+			sometimes := func(n int, factor float64) float64 {
+				return map[bool]float64{true: factor, false: 1}[random.IntN(n) == 0]
+			}
+			us := 100 * (1 + 0.01*random.NormFloat64()) * sometimes(50, 1.3)
+			if bytes == slowSize {
+				us *= 1.1
+			}
+			samples := make([]float64, 10)
+			for i := range samples {
+				samples[i] = us * (1 + 0.02*random.NormFloat64()) * sometimes(20, 3)
+			}
+			return row("ring", bytes, samples...)
+		}
+	}
+	alarms, misses := 0, 0
+	for range trials {
+		var old []*results.Run
+		for _, size := range slices.Repeat(sizes, 5) {
+			old = append(old, runOf(machine(0)(size))...)
+		}
+		if v, _ := live(old, machine(0), sizes...); !v.Passed {
+			alarms++
+		}
+		if v, _ := live(old, machine(3), sizes...); v.Passed {
+			misses++
+		}
+	}
+	if alarms > trials/30 || misses > trials/30 {
+		t.Errorf("%d false alarms and %d misses in %d trials", alarms, misses, trials)
+	}
+}
+
+func TestAFolderGivesEveryRunInItOrAnError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	run, _ := json.Marshal(runsAt(100)[0])
+	write := func(name string, text []byte) {
+		if err := os.WriteFile(name, text, 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.Mkdir("empty", 0o777); err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string][]byte{"1.json": run, "2.log": run, ".hidden": nil, "report.html": nil} {
+		write(name, text)
+	}
+	if runs, err := Load(".", "1.json"); len(runs) != 3 || err != nil {
+		t.Errorf("%d runs, %v", len(runs), err)
+	}
+	write("cut.json", run[:len(run)/2])
+	for path, reason := range map[string]string{".": "cut.json", "empty": "no result files", "absent": "absent"} {
+		if _, err := Load("1.json", path); exit.Code(err) != exit.Usage || !strings.Contains(err.Error(), reason) {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
+
+func BenchmarkCompare(b *testing.B) {
+	for _, n := range []int64{10_000, 100_000} {
+		b.Run(fmt.Sprint(n, "rows"), func(b *testing.B) {
+			runs := runOf()
+			for size := range n {
+				runs[0].Results = append(runs[0].Results, row("ring", size, 5, 3, 4, 6, 2, 7, 4, 5, 4, 5))
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				Compare(runs, runs, standard)
+			}
+		})
+	}
+}

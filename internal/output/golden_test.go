@@ -1,0 +1,70 @@
+package output
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"yali-bench/internal/gate"
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// troubledRun has each thing that casts doubt on a row or a run.
+func troubledRun() *results.Run {
+	run := defaultSweep.run()
+	run.Complete, run.Warnings = false, []string{"the sweep was shortened to fit free memory"}
+	run.Environment.Sharing, run.Environment.Groups, run.Environment.Ranks[1].UUID = "mps", 2, "GPU-0"
+	run.Results[0].SamplesUS[0] *= 3
+	run.Results[1].SamplesUS = run.Results[1].SamplesUS[:3]
+	run.Results[3].Wrong = nil
+	scale(&run.Results[4], 0.5)
+	run.Results[7].Wrong = new(int64(3))
+	for i := range run.Results {
+		stats.Summarize(&run.Results[i], 2)
+	}
+	return run
+}
+
+func TestOutputMatchesTheGoldenFiles(t *testing.T) {
+	gated, verdict := regression()
+	small := sweep{algos: []string{"auto"}, sizes: []int64{1024}, tails: true}.run()
+	for name, c := range map[string]struct {
+		format  string
+		run     *results.Run
+		verdict *gate.Verdict
+	}{
+		"default.txt":  {"table", defaultSweep.run(), nil},
+		"speed-up.txt": {"table", sweep{algos: []string{"auto", "nccl", "copy"}}.run(), nil},
+		"widest.txt":   {"table", widestSweep.run(), nil},
+		"troubled.txt": {"table", troubledRun(), nil},
+		"troubled.md":  {"markdown", troubledRun(), nil},
+		"troubled.xml": {"junit", troubledRun(), nil},
+		"gated.txt":    {"table", gated, verdict},
+		"verdict.md":   {"markdown", nil, verdict},
+		"verdict.csv":  {"csv", nil, verdict},
+		"verdict.xml":  {"junit", nil, verdict},
+		"run.json":     {"json", small, judge(small, small)},
+		"run.csv":      {"csv", small, nil},
+		"run.bench":    {"gobench", small, nil},
+		"run.prom":     {"prometheus", small, judge(small, small)},
+		"nccl.log":     {"nccl", dropInSweep.run(), nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, path := render(t, c.format, c.run, c.verdict), filepath.Join("testdata", name)
+			if *update {
+				must(t, os.WriteFile(path, []byte(got), 0o666))
+			}
+			want, err := os.ReadFile(path)
+			must(t, err)
+			if diff := cmp.Diff(string(want), got); diff != "" {
+				t.Errorf("output differs (-want +got); -update accepts it:\n%s", diff)
+			}
+		})
+	}
+}

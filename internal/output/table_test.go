@@ -1,0 +1,101 @@
+package output
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode"
+
+	"pgregory.net/rapid"
+
+	"yali-bench/internal/stats"
+)
+
+// writes records each call to Write.
+type writes []string
+
+func (w *writes) Write(p []byte) (int, error) {
+	*w = append(*w, string(p))
+	return len(p), nil
+}
+
+func TestRowsStreamWholeAndAsAtOnce(t *testing.T) {
+	for format, s := range map[string]sweep{"table": widestSweep, "nccl": dropInSweep} {
+		var out writes
+		sink := newSink(t, Options{Stdout: &out, Format: format})
+		run := s.run()
+		feed(t, sink, run)
+		if cases := len(run.Results) / len(s.algos) / len(s.placements); len(out) != 1+cases {
+			t.Errorf("%s: %d writes for a header and %d cases", format, len(out), cases)
+		}
+		must(t, sink.Finish(run, nil))
+		for _, text := range out {
+			if !strings.HasSuffix(text, "\n") {
+				t.Errorf("%s: a write ends inside a line: %q", format, text)
+			}
+		}
+		if got, want := strings.Join(out, ""), render(t, format, run, nil); got != want {
+			t.Errorf("%s streams as\n%s\nbut prints at once as\n%s", format, got, want)
+		}
+	}
+}
+
+func requireFitsThePage(t interface{ Fatalf(string, ...any) }, text string) {
+	for line := range strings.SplitSeq(text, "\n") {
+		if width(line) > pageWidth || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
+			t.Fatalf("a line is %d columns wide or has control characters: %q", width(line), line)
+		}
+	}
+}
+
+func TestEveryTableFitsThePageWithNoFigureCut(outer *testing.T) {
+	subset := func(t *rapid.T, of []string) []string {
+		return rapid.SliceOfNDistinct(rapid.SampledFrom(of), 1, len(of), rapid.ID).Draw(t, "subset")
+	}
+	rapid.Check(outer, func(t *rapid.T) {
+		s := sweep{
+			algos: subset(t, widestSweep.algos), placements: subset(t, widestSweep.placements),
+			sizes: []int64{rapid.Int64Range(0, 1<<38).Draw(t, "size")}, tails: rapid.Bool().Draw(t, "tails"),
+		}
+		run := s.run()
+		for i := range run.Results {
+			scale(&run.Results[i], rapid.Float64Range(0.2, 5).Draw(t, "factor"))
+		}
+		text := render(outer, "table", run, judge(s.run(), run))
+		requireFitsThePage(t, text)
+		for _, r := range run.Results {
+			if r.Algo != stats.Limit && !strings.Contains(text, " "+figure(r.TimeUS)+" ") || strings.Contains(text, "~") {
+				t.Fatalf("%s's time of %v is not shown, or a cell is cut:\n%s", r.Algo, r.TimeUS, text)
+			}
+		}
+	})
+}
+
+func TestTextFromFilesCannotSteerOrWidenTheTerminal(t *testing.T) {
+	for _, text := range []string{"a\x1b[2J\r\nb\u202e\x9b\x00", strings.Repeat("計", 200), strings.Repeat("long name ", 50)} {
+		run := withText(widestSweep.run(), text)
+		run.Results[0].Algo, run.Results[1].Placement = text, text
+		requireFitsThePage(t, render(t, "table", run, judge(defaultSweep.run(), run)))
+	}
+}
+
+func TestAnAlgorithmThatAppearsLaterGetsColumns(t *testing.T) {
+	run := sweep{algos: []string{"ring"}, sizes: []int64{8}}.run()
+	run.Results = append(run.Results, sweep{algos: []string{"packet"}, sizes: []int64{16}}.run().Results...)
+	var out bytes.Buffer
+	feed(t, newSink(t, Options{Stdout: &out}), run)
+	if !regexp.MustCompile(`(?s)- packet -.* 16 B( +-){4} +4\.00 `).Match(out.Bytes()) {
+		t.Errorf("packet's row is not shown:\n%s", &out)
+	}
+}
+
+func TestColourChangesNothingElse(t *testing.T) {
+	run, verdict := regression()
+	var out bytes.Buffer
+	must(t, newSink(t, Options{Stdout: &out, Color: true}).Finish(run, verdict))
+	stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(out.String(), "")
+	if plain := render(t, "table", run, verdict); stripped != plain || out.String() == plain {
+		t.Errorf("with colour:\n%s\nwithout:\n%s", &out, plain)
+	}
+}
