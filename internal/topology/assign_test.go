@@ -39,7 +39,7 @@ func best(options [][]option[int], load [5]int) (used, busiest int) {
 	return used, busiest
 }
 
-func TestNoTwoRanksShareWhileAReachableGPUIsFree(t *testing.T) {
+func TestNoTwoRanksShareWhileAReachableCardIsFree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		options := drawOptions(t)
 		holders := assign(options)
@@ -71,7 +71,7 @@ func TestNoAssignmentSpreadsTheRanksBetter(t *testing.T) {
 	})
 }
 
-func TestNoRankPassesOverANearerFreeGPU(t *testing.T) {
+func TestNoRankPassesOverANearerFreeCard(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		options := drawOptions(t)
 		holders := assign(options)

@@ -71,7 +71,13 @@ func Software(onGPU bool) results.Environment {
 
 var driverPattern = regexp.MustCompile(`\b\d{3,}\.\d+(\.\d+)?\b`)
 
-// driverVersion asks the kernel, which is far quicker than starting NVML.
+// driverVersion is far quicker than starting NVML. It asks the kernel or, in a
+// sandbox that hides the module, reads the name of the loaded library.
 func (s system) driverVersion() string {
-	return driverPattern.FindString(s.text("sys/module/nvidia/version") + "\n" + s.text("proc/driver/nvidia/version"))
+	if version := driverPattern.FindString(s.text("sys/module/nvidia/version") + "\n" + s.text("proc/driver/nvidia/version")); version != "" {
+		return version
+	}
+	_, rest, _ := strings.Cut(s.text("proc/self/maps"), "/libcuda.so.")
+	suffix, _, _ := strings.Cut(rest, "\n")
+	return driverPattern.FindString(suffix)
 }

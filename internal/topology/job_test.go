@@ -63,7 +63,7 @@ func jobOf(r Request, surveys ...survey) *job {
 	return newJob(surveys, r)
 }
 
-func TestRanksTakeNearGPUsAndShareOnlyWhenTheyMust(t *testing.T) {
+func TestRanksTakeNearCardsAndShareOnlyWhenTheyMust(t *testing.T) {
 	near0, near1, anywhere := sees(0, eight...), sees(1, eight...), sees(unbound, eight...)
 	for name, c := range map[string]struct {
 		ranks []survey

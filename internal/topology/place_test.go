@@ -68,7 +68,7 @@ func TestLinksAreNamedThroughNVML(t *testing.T) {
 	}
 }
 
-func TestARankKeepsItsGPUOnASmallerCommunicator(t *testing.T) {
+func TestARankKeepsItsCardOnASmallerCommunicator(t *testing.T) {
 	mockgpu.Install(t, "GPUS=10", "MPS=1")
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		first, env := placeAndDescribe(t, world, Request{})

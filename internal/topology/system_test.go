@@ -31,7 +31,7 @@ func described(sets ...files) system {
 	}
 }
 
-func TestAutoTakesTheHostOnlyWhereThereIsNoGPU(t *testing.T) {
+func TestAutoTakesTheHostOnlyWhereThereIsNoCard(t *testing.T) {
 	onBus := func(vendor, class string) files {
 		return files{"sys/bus/pci/devices/0000:17:00.0/vendor": vendor, "sys/bus/pci/devices/0000:17:00.0/class": class}
 	}
@@ -144,9 +144,10 @@ func TestCPUListsReadBack(t *testing.T) {
 	}
 }
 
-func TestTheKernelGivesTheDriverVersion(t *testing.T) {
+func TestTheDriverVersionIsFoundWithoutNVML(t *testing.T) {
 	for want, f := range map[string]files{
 		"":           nil,
+		"535.104.05": {"proc/self/maps": "7f00-7f10 r-xp 0 08:01 7 /lib/libcuda.so.535.104.05\n7f10-7f20 r-xp 0 08:01 8 /lib/libc.so.6"},
 		"550.54":     {"sys/module/nvidia/version": "550.54"},
 		"580.105.08": {"proc/driver/nvidia/version": "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.105.08  Release Build\nGCC version:  gcc version 12.2.0"},
 	} {

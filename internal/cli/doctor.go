@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"yali-bench/internal/doctor"
+	"yali-bench/internal/topology"
+)
+
+type doctorFlags struct {
+	job     jobFlags
+	options doctor.Options
+	format  string
+}
+
+func newDoctorCommand(a *app) *cobra.Command {
+	f := &doctorFlags{format: "table"}
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the launcher, MPI, the GPUs and their links",
+		Long: "Doctor reports what a run would find, probes each pair of ranks, and gives a fix for each problem.\n" +
+			"Start it as you would start the run. It exits 1 if the run would fail.",
+		Example: "  yali-bench doctor\n  srun -n 8 yali-bench doctor --matrix --format json",
+		Args:    noArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd, f) },
+	}
+	f.job.register(cmd)
+	flags := cmd.Flags()
+	flags.Lookup("ngpus").Usage = "ranks to start when there is no launcher (default: one per GPU, at least 2)"
+	flags.BoolVar(&f.options.Matrix, "matrix", false, "measure bandwidth and latency for each pair, and mark the slow ones")
+	flags.Var(choiceValue(&f.format, "table", "json"), "format", "of standard output")
+	flags.StringVar(&f.options.NCCLLibrary, "nccl-library", "", "look for NCCL in this `FILE`")
+	mayDiffer(flags, "nccl-library")
+	return cmd
+}
+
+func (a *app) doctor(cmd *cobra.Command, f *doctorFlags) error {
+	o := f.options
+	o.Transport, o.AllowSingle = f.job.transport, f.job.allowSingle
+	f.job.allowSingle = true // a single rank is examined too; the report objects to it
+	if !a.launcher.Present && f.job.ranks == 0 {
+		_, gpus, _ := topology.Look(o.Transport.Device) // the ranks report any error
+		f.job.ranks = max(defaultRanks, len(gpus))
+	}
+	err := a.job(cmd, &f.job, func(j *job) error {
+		o.OnAbort = j.onAbort
+		report, err := doctor.Examine(j.world, a.launcher, o)
+		if err := errors.Join(err, f.write(j.stdout, report)); err != nil || report.OK {
+			return err
+		}
+		return sharedError{report.Err()}
+	})
+	if !errors.As(err, new(startError)) {
+		return err
+	}
+	// Every task looks around, so that none exits and ends the job long before the first has.
+	report := doctor.WithoutMPI(a.launcher, err, o)
+	if a.launcher.Rank == 0 {
+		return errors.Join(err, f.write(a.stdout, report))
+	}
+	return err
+}
+
+func (f *doctorFlags) write(w io.Writer, report *doctor.Report) error {
+	if f.format == "json" {
+		return report.WriteJSON(w)
+	}
+	return report.WriteText(w)
+}

@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
+)
+
+// sharingFindings says where the figures would not be those of links between GPUs.
+func sharingFindings(sharing, requestedDevice string) []Finding {
+	switch {
+	case sharing == topology.TimeSliced:
+		return []Finding{warning("Start one rank per GPU, or run the job under scripts/with-mps.sh.",
+			"ranks share a GPU without MPS, so they take turns and each hand-off costs milliseconds")}
+	case sharing == topology.MPS:
+		return []Finding{warning("To measure a link, start one rank per GPU; --distinct-gpus insists on that.",
+			"ranks share a GPU under MPS, so their figures are those of its memory")}
+	case sharing == topology.Host && requestedDevice != topology.Host:
+		return []Finding{warning("Ask the scheduler or the container runtime for GPUs, or pass --device host.",
+			"there is no NVIDIA GPU, so a run takes the host device")}
+	}
+	return nil
+}
+
+// ncclFindings speaks only of an NCCL that is in use: asked for, or found by some rank.
+func ncclFindings(ranks []Rank, asked bool) []Finding {
+	missing := slices.IndexFunc(ranks, func(r Rank) bool { return r.NCCLError != "" })
+	if missing < 0 || !asked && !slices.ContainsFunc(ranks, func(r Rank) bool { return r.NCCL != "" }) {
+		return nil
+	}
+	f := failure(fmt.Errorf("--algo nccl cannot run on %s: %s", ranks[missing].Host, ranks[missing].NCCLError), "Install NCCL there, or pass --nccl-library.")
+	f.Severity = Warning
+	return []Finding{f}
+}
+
+// gpuFindings looks at each GPU that a rank would take.
+func gpuFindings(ranks []Rank, ends []topology.End) []Finding {
+	mostLinks := map[string]int{} // by product name
+	for i, r := range ranks {
+		if r.GPU != nil {
+			mostLinks[r.GPU.Name] = max(mostLinks[r.GPU.Name], ends[i].Ports.ToSwitch)
+		}
+	}
+	var found []Finding
+	for i, r := range ranks {
+		if r.GPU == nil {
+			continue
+		}
+		name, ports := fmt.Sprintf("GPU %s on %s", r.GPU.PCI, r.Host), ends[i].Ports
+		if len(r.GPU.Processes) > 0 {
+			found = append(found, warning("Wait for them, or pick another GPU with CUDA_VISIBLE_DEVICES.",
+				"%s is used by other processes: %s", name, listProcesses(r.GPU.Processes)))
+		}
+		if 0 < ports.Width && ports.Width < ports.MaxWidth {
+			found = append(found, warning("Check its slot and riser; lspci -vv shows the link's state.",
+				"%s has %d of its %d PCIe lanes", name, ports.Width, ports.MaxWidth))
+		}
+		if most := mostLinks[r.GPU.Name]; ports.MaxWidth > 0 && ports.ToSwitch < most {
+			found = append(found, warning("Check nvidia-smi nvlink -s, and the fabric manager's log.",
+				"%s has %d active NVLinks to the switches, where others have %d", name, ports.ToSwitch, most))
+		}
+	}
+	return found
+}
+
+func listProcesses(processes []Process) string {
+	var words []string
+	for _, p := range processes {
+		word := strings.TrimSpace(fmt.Sprintf("%d %s", p.PID, p.Name))
+		if p.Bytes > 0 {
+			word += " (" + units.Bytes(p.Bytes) + ")"
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, ", ")
+}
+
+// usesPCIe reports whether rank reaches another GPU of its group without a known NVLink.
+func usesPCIe(rank int, pairs []Pair, ends []topology.End) bool {
+	return slices.ContainsFunc(pairs, func(p Pair) bool {
+		a, b := ends[p.Ranks[0]], ends[p.Ranks[1]]
+		return slices.Contains(p.Ranks[:], rank) && p.Link != throughMPI && a.PCI != b.PCI && topology.NVLinks(a, b) == 0
+	})
+}

@@ -1,0 +1,155 @@
+// Package doctor finds out whether a run would work here, and if not, why and
+// what to do about it.
+package doctor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/results"
+)
+
+// Schema is the version of a Report's JSON form.
+const Schema = 1
+
+// A Report is all that an examination found. An empty string or a nil pointer is
+// something that it could not learn.
+type Report struct {
+	Schema   int          `json:"schema"`
+	Tool     results.Tool `json:"tool"`
+	OK       bool         `json:"ok"` // whether a run would work
+	Launcher Launcher     `json:"launcher"`
+	MPI      *MPI         `json:"mpi"` // nil if MPI did not start, or does not match the launcher
+	Device   string       `json:"device,omitempty"`
+	Sharing  string       `json:"sharing,omitempty"`
+	Driver   string       `json:"driver,omitempty"`
+	CUDA     string       `json:"cuda,omitempty"`
+	Ranks    []Rank       `json:"ranks"`
+	Pairs    []Pair       `json:"pairs"`
+	// Trial is the outcome of a short, checked all-reduce over all ranks.
+	Trial    Outcome   `json:"trial"`
+	Findings []Finding `json:"findings"`
+}
+
+// A Launcher is what started the ranks.
+type Launcher struct {
+	Name  string `json:"name,omitempty"`
+	Tasks int    `json:"tasks,omitempty"`
+}
+
+// MPI is the library that joined all the launcher's tasks.
+type MPI struct {
+	Library   string `json:"library"`
+	Ranks     int    `json:"ranks"`
+	CUDAAware bool   `json:"cuda_aware"`
+}
+
+// A Rank is one process.
+type Rank struct {
+	Rank      int    `json:"rank"`
+	Host      string `json:"host"`
+	PID       int    `json:"pid"`
+	Affinity  string `json:"affinity"`
+	NCCL      string `json:"nccl,omitempty"`
+	NCCLError string `json:"nccl_error,omitempty"` // why NCCL did not load
+	GPU       *GPU   `json:"gpu"`                  // the one of Visible that a run would take
+	Visible   []GPU  `json:"visible_gpus"`
+}
+
+// A GPU is a device as one rank sees it.
+type GPU struct {
+	Ordinal int    `json:"ordinal"`
+	Name    string `json:"name"`
+	UUID    string `json:"uuid"`
+	PCI     string `json:"pci"`
+	NUMA    *int   `json:"numa"`
+	Arch    int    `json:"arch"`
+	MPS     bool   `json:"mps"`
+	// Processes are those of other jobs. It is nil if NVML cannot list them.
+	Processes []Process `json:"other_processes"`
+}
+
+// A Process holds a context on a GPU.
+type Process struct {
+	PID   int    `json:"pid"`
+	Name  string `json:"name,omitempty"`
+	Bytes int64  `json:"bytes,omitempty"`
+}
+
+// A Pair is two ranks of one group, or the first ranks of two groups.
+type Pair struct {
+	Ranks      [2]int  `json:"ranks"`
+	Link       string  `json:"link,omitempty"`        // "MPI" between groups
+	PeerAccess string  `json:"peer_access,omitempty"` // a topology.Access
+	Probe      Outcome `json:"ipc_probe"`
+
+	BusBW     *float64 `json:"busbw_gbs"`
+	LatencyUS *float64 `json:"latency_us"`
+	Slow      bool     `json:"slow"`
+}
+
+// throughMPI is the Link between groups.
+const throughMPI = "MPI"
+
+func (p Pair) String() string { return fmt.Sprintf("%d-%d", p.Ranks[0], p.Ranks[1]) }
+
+// An Outcome is how a test went.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed  Outcome = "passed"
+	Failed  Outcome = "failed"
+	Skipped Outcome = "skipped"
+)
+
+// A Severity says what a finding means for a run.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"   // a run would fail
+	Warning Severity = "warning" // it would work, but the figures may mislead
+)
+
+// A Finding is a problem and what to do about it.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Problem  string   `json:"problem"`
+	Fix      string   `json:"fix"`
+}
+
+func warning(fix, format string, args ...any) Finding {
+	return Finding{Warning, fmt.Sprintf(format, args...), fix}
+}
+
+// failure makes a finding of an error, whose last line is its advice if it has
+// several. Otherwise the fix is fallback.
+func failure(err error, fallback string) Finding {
+	text := err.Error()
+	if end := strings.LastIndexByte(text, '\n'); end >= 0 {
+		return Finding{Error, strings.ReplaceAll(text[:end], "\n", "; "), text[end+1:]}
+	}
+	return Finding{Error, text, fallback}
+}
+
+// add records findings, each once.
+func (r *Report) add(findings ...Finding) {
+	for _, f := range findings {
+		if !slices.Contains(r.Findings, f) {
+			r.Findings = append(r.Findings, f)
+		}
+		r.OK = r.OK && f.Severity != Error
+	}
+}
+
+// Err returns nil if a run would work, and otherwise the first reason why not.
+func (r *Report) Err() error {
+	for _, f := range r.Findings {
+		if f.Severity == Error {
+			return fmt.Errorf("a run would fail: %s", f.Problem)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package doctor
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
+)
+
+// WriteJSON writes the report for programs.
+func (r *Report) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
+
+// WriteText writes the report for people, in one piece.
+func (r *Report) WriteText(w io.Writer) error {
+	var text bytes.Buffer
+	for _, rows := range [][][]string{r.summaryRows(), r.rankRows(), r.pairRows()} {
+		if len(rows) > 1 {
+			writeColumns(&text, rows)
+		}
+	}
+	errorsFirst := func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) }
+	for _, f := range slices.SortedStableFunc(slices.Values(r.Findings), errorsFirst) {
+		fmt.Fprintf(&text, "%s: %s\n  fix: %s\n\n", f.Severity, f.Problem, f.Fix)
+	}
+	if r.OK {
+		text.WriteString("A run would work.\n")
+	} else {
+		text.WriteString("A run would fail.\n")
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
+
+func writeColumns(text *bytes.Buffer, rows [][]string) {
+	columns := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	columns.Flush() // a bytes.Buffer takes all
+	text.WriteByte('\n')
+}
+
+const unknown = "-"
+
+func (r *Report) summaryRows() [][]string {
+	launcher, mpi := cmp.Or(r.Launcher.Name, "none"), "unusable; see the error"
+	if r.Launcher.Tasks > 0 {
+		launcher += fmt.Sprintf(", task count %d", r.Launcher.Tasks)
+	}
+	if r.MPI != nil {
+		mpi = fmt.Sprintf("%s, matches the launcher, CUDA-aware: %s", r.MPI.Library, yesNo(r.MPI.CUDAAware))
+	}
+	rows := [][]string{{"launcher", launcher}, {"MPI", mpi}, {"device", cmp.Or(r.Device, unknown)}}
+	if r.CUDA != "" {
+		rows = append(rows,
+			[]string{"sharing", cmp.Or(r.Sharing, unknown)},
+			[]string{"driver", fmt.Sprintf("%s, for CUDA %s", cmp.Or(r.Driver, "unknown version"), r.CUDA)},
+			[]string{"NCCL", cmp.Or(r.Ranks[0].NCCL, "not found; only --algo nccl needs it")})
+	}
+	return append(rows, []string{"trial run", string(r.Trial)})
+}
+
+// rankRows has a row for each rank's GPU, or for each that it sees if it took none.
+func (r *Report) rankRows() [][]string {
+	rows := [][]string{{"rank", "host", "CPUs"}}
+	if slices.ContainsFunc(r.Ranks, func(rank Rank) bool { return len(rank.Visible) > 0 }) {
+		rows[0] = append(rows[0], "GPU", "UUID", "PCI", "NUMA", "MPS", "others")
+	}
+	for _, rank := range r.Ranks {
+		row, gpus := []string{strconv.Itoa(rank.Rank), rank.Host, rank.Affinity}, rank.Visible
+		if rank.GPU != nil {
+			gpus = []GPU{*rank.GPU}
+		}
+		if len(gpus) == 0 {
+			rows = append(rows, row)
+		}
+		for _, g := range gpus {
+			others := unknown
+			if g.Processes != nil {
+				others = strconv.Itoa(len(g.Processes))
+			}
+			rows = append(rows, slices.Concat(row, []string{g.Name, g.UUID, g.PCI, optional("%d", g.NUMA), yesNo(g.MPS), others}))
+		}
+	}
+	return rows
+}
+
+func (r *Report) pairRows() [][]string {
+	onGPU, measured := r.Device == topology.CUDA, slices.ContainsFunc(r.Pairs, func(p Pair) bool { return p.BusBW != nil })
+	row := func(pair, link, access, probe string, figures ...string) []string {
+		cells := []string{pair, link}
+		if onGPU {
+			cells = append(cells, access)
+		}
+		if cells = append(cells, probe); measured {
+			cells = append(cells, figures...)
+		}
+		return cells
+	}
+	rows := [][]string{row("pair", "link", "peer access", "IPC probe",
+		"GB/s at "+units.Bytes(bandwidthBytes), "µs at "+units.Bytes(latencyBytes))}
+	for _, p := range r.Pairs {
+		figures := []string{optional("%.2f", p.BusBW), optional("%.2f", p.LatencyUS)}
+		if p.Slow {
+			figures = append(figures, "SLOW")
+		}
+		rows = append(rows, row(p.String(), cmp.Or(p.Link, unknown), cmp.Or(p.PeerAccess, unknown), string(p.Probe), figures...))
+	}
+	return rows
+}
+
+func optional[T any](format string, value *T) string {
+	if value == nil {
+		return unknown
+	}
+	return fmt.Sprintf(format, *value)
+}
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
