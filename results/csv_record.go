@@ -34,6 +34,7 @@ func (r *record) row() Row {
 		P50US: optional(r, "p50_us", r.decimal), P99US: optional(r, "p99_us", r.decimal), MaxUS: optional(r, "max_us", r.decimal),
 		SamplesUS: r.samples("samples_us"), Iters: int(r.integer("iters")), CacheWarm: r.boolean("cache_warm", false),
 		Lanes: int(r.integer("lanes")), Delivery: r.text("delivery"), LinkBytes: optional(r, "link_bytes", r.integer),
+		Repeats: int(r.integer("repeats")),
 	}
 	if r.number("bytes") == "" {
 		r.fail(errors.New("bytes is missing"))

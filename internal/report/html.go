@@ -1,13 +1,79 @@
 package report
 
 import (
+	"bufio"
+	"cmp"
+	"embed"
+	"fmt"
 	"html/template"
 	"io"
+	"slices"
+	"sync"
 
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
-// HTML writes the run as one page that needs no network.
+//go:embed page.html page.css
+var files embed.FS
+
+// pageTemplate is parsed on first use, so that it costs nothing at start-up.
+var pageTemplate = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("page.html").Funcs(template.FuncMap{"text": units.Printable}).ParseFS(files, "page.html", "page.css"))
+})
+
+// A page is what the template shows.
+type page struct {
+	Tool     string
+	Summary  string
+	Alerts   []string
+	Warnings []string
+	Sections []*section
+	Facts    []factList
+	Ranks    table
+}
+
+// openSections is how many sections start unfolded.
+const openSections = 2
+
+// HTML writes the run as one page that has no scripts and loads nothing. It has
+// a section for each type, operator and placement, in which rows that repeat are
+// pooled. Rows with wrong data are in the tables but not in the charts.
 func HTML(w io.Writer, run *results.Run) error {
-	return template.Must(template.New("").Parse(`<!doctype html><table>{{range .Results}}<tr><td>{{.Algo}}<td>{{.Bytes}}<td>{{.TimeUS}}{{end}}</table>`)).Execute(w, run)
+	rows, pooled := pool(run.Results)
+	p := page{
+		Tool:     joined(" ", run.Tool.Name, run.Tool.Version),
+		Summary:  summary(run),
+		Alerts:   alerts(run),
+		Warnings: slices.Concat(run.Warnings, pooled),
+		Sections: sections(rows),
+		Facts:    facts(run),
+		Ranks:    rankTable(run.Environment.Ranks),
+	}
+	buffer := bufio.NewWriter(w)
+	if err := cmp.Or(pageTemplate().Execute(buffer, p), buffer.Flush()); err != nil {
+		return fmt.Errorf("write the HTML report: %w", err)
+	}
+	return nil
+}
+
+func alerts(run *results.Run) []string {
+	var all []string
+	wrong := 0
+	for i := range run.Results {
+		if stats.Wrong(&run.Results[i]) > 0 {
+			wrong++
+		}
+	}
+	if wrong > 0 {
+		all = append(all, fmt.Sprintf("Wrong data in %s, marked in the tables and left out of the charts.", units.Count(wrong, "row")))
+	}
+	if !run.Complete {
+		all = append(all, "The run is incomplete: it is still going, or ended before its last row.")
+	}
+	if len(run.Results) == 0 {
+		all = append(all, "There are no rows.")
+	}
+	return all
 }

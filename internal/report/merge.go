@@ -18,9 +18,10 @@ import (
 //
 // Runs with the same set-up (tool, hardware and timing settings) form one sweep,
 // in which rows that repeat are pooled. Different set-ups are never blended:
-// each algorithm's name gains a label, as in "ring [8 ranks]", a warning
-// describes each label, and the merged run states only what all have in common.
-// It is complete if every run is.
+// a warning describes each, and the merged run states only what all have in
+// common. If their hardware or timing differs, or they share an algorithm, each
+// algorithm's name gains a label, as in "ring [8 ranks]". The merged run is
+// complete if every run is.
 func Merge(runs []*results.Run) (*results.Run, error) {
 	if len(runs) == 0 {
 		return nil, errors.New("merge: there are no runs")
@@ -28,28 +29,32 @@ func Merge(runs []*results.Run) (*results.Run, error) {
 	setups := groupBySetup(runs)
 	merged := header(runs)
 	for _, s := range setups {
-		var rows []results.Row
-		for _, run := range s.runs {
-			rows = append(rows, run.Results...)
-			for _, w := range run.Warnings {
-				merged.Warnings = append(merged.Warnings, strings.TrimSpace(bracketed(s.label)+" "+w))
-			}
+		rows, warnings := s.merge()
+		if len(setups) > 1 {
+			merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s: measured in a separate set-up (%s)",
+				labelled(cmp.Or(strings.Join(s.algos(), ", "), "no rows"), s.label), cmp.Or(s.description, "which states less than the others")))
 		}
-		rows, repeats := pool(rows)
-		if repeats > 0 {
-			merged.Warnings = append(merged.Warnings, strings.TrimSpace(bracketed(s.label)+" "+pooledNote(repeats)))
-		}
-		if s.label != "" {
-			merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s is a set-up of its own: %s", bracketed(s.label), s.description))
-			for i := range rows {
-				rows[i].Algo += " " + bracketed(s.label)
-			}
-		}
-		merged.Results = append(merged.Results, rows...)
+		merged.Results, merged.Warnings = append(merged.Results, rows...), append(merged.Warnings, warnings...)
 	}
 	merged.Warnings = distinct(merged.Warnings)
-	sortRows(merged.Results)
+	merged.Results = sorted(merged.Results)
 	return merged, nil
+}
+
+// merge returns the set-up's rows and warnings, labelled.
+func (s *setup) merge() (rows []results.Row, warnings []string) {
+	for _, run := range s.runs {
+		warnings = append(warnings, run.Warnings...)
+	}
+	rows, notes := pool(s.rows())
+	warnings = append(warnings, notes...)
+	for i := range rows {
+		rows[i].Algo = labelled(rows[i].Algo, s.label)
+	}
+	for i := range warnings {
+		warnings[i] = labelled(warnings[i], s.label)
+	}
+	return rows, warnings
 }
 
 // header returns all of the merged run but its rows and warnings.
@@ -107,72 +112,17 @@ func common[T any](a, b T) T {
 	return a
 }
 
-// A subject is what a row measured, its size and algorithm aside.
-type subject struct{ collective, datatype, op, placement string }
-
-func subjectOf(r *results.Row) subject { return subject{r.Collective, r.Datatype, r.Op, r.Placement} }
-
-// sortRows orders rows as a sweep does: by type and operator as they first
-// appear, then by size.
-func sortRows(rows []results.Row) {
-	order := map[subject]int{}
-	place := func(r *results.Row) int {
-		s := subject{r.Collective, r.Datatype, r.Op, ""}
-		if _, seen := order[s]; !seen {
-			order[s] = len(order)
+// sorted orders rows as a sweep does: by type and operator as they first appear,
+// then by size, then out of place before in place.
+func sorted(rows []results.Row) []results.Row {
+	all := make([]results.Row, 0, len(rows))
+	for _, sweep := range groupBy(pointers(rows), func(r *results.Row) [3]string { return [3]string{r.Collective, r.Datatype, r.Op} }) {
+		slices.SortStableFunc(sweep, func(a, b *results.Row) int {
+			return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(b.Placement, a.Placement))
+		})
+		for _, r := range sweep {
+			all = append(all, *r)
 		}
-		return order[s]
-	}
-	type position struct{ subject, index int }
-	positions := make([]position, len(rows))
-	for i := range rows {
-		positions[i] = position{place(&rows[i]), i}
-	}
-	unsorted := slices.Clone(rows)
-	slices.SortFunc(positions, func(a, b position) int {
-		x, y := &unsorted[a.index], &unsorted[b.index]
-		return cmp.Or(a.subject-b.subject, cmp.Compare(x.Bytes, y.Bytes), cmp.Compare(y.Placement, x.Placement), a.index-b.index)
-	})
-	for i, p := range positions {
-		rows[i] = unsorted[p.index]
-	}
-}
-
-// distinct returns the texts that are not empty, each once, in order.
-func distinct(texts []string) []string {
-	return distinctOf(texts, func(text string) string { return text })
-}
-
-func distinctOf[T any](items []T, text func(T) string) []string {
-	var kept []string
-	seen := map[string]bool{"": true}
-	for _, item := range items {
-		if t := text(item); !seen[t] {
-			kept, seen[t] = append(kept, t), true
-		}
-	}
-	return kept
-}
-
-// groupBy sorts items into groups with equal keys, all in order of appearance.
-func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, seen := index[k]
-		if !seen {
-			i, index[k], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
-}
-
-func pointers[T any](items []T) []*T {
-	all := make([]*T, len(items))
-	for i := range items {
-		all[i] = &items[i]
 	}
 	return all
 }

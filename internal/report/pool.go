@@ -6,30 +6,25 @@ import (
 	"strings"
 
 	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
 // pool replaces the rows of one set-up that measure the same thing by one row,
-// and returns how many rows were made that way.
-func pool(rows []results.Row) (pooled []results.Row, repeats int) {
-	type identity struct {
-		subject
-		algo  string
-		bytes int64
-	}
-	groups := groupBy(pointers(rows), func(r *results.Row) identity { return identity{subjectOf(r), r.Algo, r.Bytes} })
-	pooled = make([]results.Row, len(groups))
-	for i, same := range groups {
-		if pooled[i] = *same[0]; len(same) > 1 {
-			pooled[i] = combine(same)
-			repeats++
+// with a warning if there are any.
+func pool(rows []results.Row) (pooled []results.Row, warnings []string) {
+	repeats := 0
+	for _, same := range groupBy(pointers(rows), stats.KeyOf) {
+		if len(same) == 1 {
+			pooled = append(pooled, *same[0])
+		} else {
+			pooled, repeats = append(pooled, combine(same)), repeats+1
 		}
 	}
-	return pooled, repeats
-}
-
-func pooledNote(repeats int) string {
-	return fmt.Sprintf("rows measured more than once (%d) give the median of all their samples, and their worst tail", repeats)
+	if repeats > 0 {
+		warnings = []string{units.Count(repeats, "row") + " measured more than once: each gives the median of all its samples, and its worst tail"}
+	}
+	return pooled, warnings
 }
 
 // combine pools the samples of rows. A row without samples counts as one, and a
@@ -93,11 +88,4 @@ func worst(times []float64) *float64 {
 		return nil
 	}
 	return new(slices.Max(times))
-}
-
-func valueOr[T any](p *T, otherwise T) T {
-	if p == nil {
-		return otherwise
-	}
-	return *p
 }

@@ -1,0 +1,97 @@
+package report
+
+import (
+	"math"
+	"strconv"
+
+	"yali-bench/internal/units"
+)
+
+// An axis is logarithmic.
+type axis struct {
+	from, to float64
+	ticks    []tick
+}
+
+type tick struct {
+	value float64
+	label string
+}
+
+// percent returns how far along the axis a value lies.
+func (a axis) percent(value float64) float64 {
+	return 100 * math.Log(value/a.from) / math.Log(a.to/a.from)
+}
+
+// The most labels that fit on a phone.
+const maxSizeTicks, maxValueTicks = 6, 8
+
+// sizeAxis spans least to most bytes and a margin. Its ticks are powers of two,
+// or the two ends where those are too few.
+func sizeAxis(least, most int64) axis {
+	low, high := math.Log2(float64(least)), math.Log2(float64(most))
+	margin := max((high-low)*0.04, 1e-3)
+	a := axis{from: math.Exp2(low - margin), to: math.Exp2(high + margin)}
+	for _, step := range []float64{1, 2, 5, 10, 20} {
+		a.ticks = nil
+		for power := math.Ceil(low/step) * step; power <= min(high, 62); power += step {
+			a.ticks = append(a.ticks, tick{math.Exp2(power), units.Bytes(1 << int(power))})
+		}
+		if len(a.ticks) <= maxSizeTicks {
+			break
+		}
+	}
+	if len(a.ticks) < 2 {
+		a.ticks = []tick{{float64(least), units.Bytes(least)}}
+		if high-low > margin {
+			a.ticks = append(a.ticks, tick{float64(most), units.Bytes(most)})
+		}
+	}
+	return a
+}
+
+// valueAxis runs between the round numbers just outside least and most.
+func valueAxis(least, most float64) axis {
+	least, most = least/1.02, most*1.02
+	var values []float64
+	for _, steps := range [][]float64{{1, 1.5, 2, 3, 5, 7}, {1, 2, 5}, {1, 3}} {
+		if values = roundNumbers(least, most, steps, 1); len(values) <= maxValueTicks {
+			break
+		}
+	}
+	for decades := 1; len(values) > maxValueTicks; decades++ {
+		values = roundNumbers(least, most, []float64{1}, decades)
+	}
+	a := axis{from: values[0], to: values[len(values)-1]}
+	for _, v := range values {
+		a.ticks = append(a.ticks, tick{v, tickLabel(v)})
+	}
+	return a
+}
+
+// roundNumbers returns the steps times every so many powers of ten, from the last
+// below least to the first above most.
+func roundNumbers(least, most float64, steps []float64, decades int) []float64 {
+	var values []float64
+	for power := decades * int(math.Floor(math.Log10(least)/float64(decades))); ; power += decades {
+		for _, step := range steps {
+			v := step * math.Pow10(power)
+			if v <= least {
+				values = values[:0]
+			}
+			if values = append(values, v); v >= most {
+				return values
+			}
+		}
+	}
+}
+
+func tickLabel(v float64) string {
+	switch {
+	case v >= 1e6 && v < 1e9:
+		return tickLabel(v/1e6) + "M"
+	case v >= 1e4 && v < 1e6:
+		return tickLabel(v/1e3) + "k"
+	}
+	return strconv.FormatFloat(v, 'g', 4, 64)
+}

@@ -1,0 +1,107 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// A section shows one type, operator and placement.
+type section struct {
+	ID, Title     string
+	Open          bool
+	Peak, Fastest *tile // nil if no row is right
+	Tiles         []*tile
+	Charts        []*chart
+	Table         table
+}
+
+// A tile is a headline figure.
+type tile struct{ Name, Value, Unit, Note string }
+
+// sweepOf returns what the rows of one section have in common.
+func sweepOf(r *results.Row) stats.Point {
+	p := stats.KeyOf(r).Point
+	p.Bytes = 0
+	return p
+}
+
+func sections(rows []results.Row) []*section {
+	look, bySize := stylesOf(rows), func(a, b *results.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
+	limits := map[stats.Point][]*results.Row{}
+	for _, r := range pointers(rows) {
+		if algo, _ := splitAlgo(r.Algo); algo == stats.Limit {
+			limits[sweepOf(r)] = append(limits[sweepOf(r)], r)
+		}
+	}
+	var all []*section
+	for i, own := range groupBy(pointers(rows), sweepOf) {
+		sweep := sweepOf(own[0])
+		s := &section{ID: fmt.Sprint("sweep-", i+1), Title: title(sweep), Open: i < openSections}
+		drawn := own
+		if limits[sweep] == nil { // a copy has no placement of its own
+			sweep.Placement = "out"
+			drawn = slices.Concat(own, limits[sweep])
+		}
+		slices.SortStableFunc(own, bySize)
+		slices.SortStableFunc(drawn, bySize)
+		l, bw := newLineup(drawn, look), bandwidthOf(own)
+		s.setTiles(l, bw)
+		s.Charts, s.Table = charts(l, bw), rowTable(own, l)
+		all = append(all, s)
+	}
+	return all
+}
+
+func title(p stats.Point) string {
+	placement := "out of place"
+	if p.Placement == "in" {
+		placement = "in place"
+	}
+	return joined(" · ", strings.TrimPrefix(p.Collective, "all_reduce"), p.Datatype, p.Op, placement)
+}
+
+// A bandwidth is the measure that a section shows.
+type bandwidth struct {
+	name string
+	of   func(*results.Row) float64
+}
+
+// bandwidthOf returns bus bandwidth, unless a row has none: it has one rank, or
+// does not know how many.
+func bandwidthOf(rows []*results.Row) bandwidth {
+	if slices.ContainsFunc(rows, func(r *results.Row) bool { return r.AlgBW > 0 && r.BusBW == 0 }) {
+		return bandwidth{"Algorithm bandwidth", func(r *results.Row) float64 { return r.AlgBW }}
+	}
+	return bandwidth{"Bus bandwidth", func(r *results.Row) float64 { return r.BusBW }}
+}
+
+func (s *section) setTiles(l *lineup, bw bandwidth) {
+	var rows []*results.Row
+	for _, subject := range l.subjects() {
+		rows = append(rows, subject.rows...)
+	}
+	if rows = slices.DeleteFunc(rows, func(r *results.Row) bool { return r.Bytes == 0 }); len(rows) == 0 {
+		return
+	}
+	where := func(r *results.Row) string { return r.Algo + " at " + units.Bytes(r.Bytes) }
+	peak := slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(bw.of(a), bw.of(b)) })
+	fastest := slices.MinFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
+	s.Peak = &tile{"Peak " + strings.ToLower(bw.name), figure(bw.of(peak)), "GB/s", where(peak)}
+	s.Fastest = &tile{"Shortest time", figure(fastest.TimeUS), "µs", where(fastest)}
+	s.Tiles = []*tile{s.Peak, s.Fastest}
+
+	best := l.byName[peak.Algo]
+	if share, ok := l.limit(best).lead(peak); ok {
+		s.Tiles = append(s.Tiles, &tile{"Share of the limit", fmt.Sprintf("%.0f", 100*share), "%", where(peak)})
+	}
+	ref := l.reference(best)
+	if lead, ok := ref.lead(peak); ok {
+		s.Tiles = append(s.Tiles, &tile{"Speed-up", figure(lead), "×", where(peak) + ", over " + ref.name})
+	}
+}
