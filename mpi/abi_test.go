@@ -14,10 +14,12 @@ import (
 
 func TestConstantsMatchTheHeaders(t *testing.T) {
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
-		compiler, err := exec.LookPath("mpicc." + l.Name)
+		compiler, err := exec.LookPath(filepath.Join(filepath.Dir(l.Path), "mpicc."+l.Name)) // Debian's name
 		if err != nil {
 			compiler = filepath.Join(filepath.Dir(l.Path), "mpicc")
 		}
+		t.Setenv("OMPI_CC", "cc") // conda's wrappers want a compiler of their own
+		t.Setenv("MPICH_CC", "cc")
 		dir := t.TempDir()
 		compile := func(body string) ([]byte, error) {
 			source := "#include <mpi.h>\n#include <stddef.h>\n#include <stdint.h>\n#include <stdio.h>\n" +

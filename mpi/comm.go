@@ -16,6 +16,7 @@ type Comm struct {
 	rank       int
 	worldRanks []int // by rank
 	scratch    scratch
+	callers    []int // ranks that have timed out and called the roll
 	refusal    error // why the communicator cannot be used: a time-out, or errClosed
 }
 

@@ -129,7 +129,12 @@ func TestCountsAbove2To31ArriveWhole(t *testing.T) {
 		r, err := transfer(1-world.Rank(), 0, addr, count)
 		must(t, err)
 		must(t, r.Wait("step"))
-		reduce, err := world.Reducer("int8", "sum", count)
+		for i, at := range marks {
+			if i%2 == world.Rank() {
+				data[at] *= 2
+			}
+		}
+		reduce, err := world.Reducer("int8", "max", count)
 		must(t, err)
 		must(t, reduce(addr, addr))
 		for i, at := range marks {

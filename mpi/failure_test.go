@@ -19,7 +19,7 @@ import (
 // scenarioVariable makes the test binary a small MPI program that plays one of the scenarios.
 const scenarioVariable = "YALI_TEST_SCENARIO"
 
-// scenarios are what the healthy ranks do while rank 1 hangs.
+// scenarios are what the healthy ranks do while rank 1 is frozen.
 var scenarios = map[string]func(*mpi.Comm) error{
 	"init":    nil,
 	"barrier": func(c *mpi.Comm) error { return c.Barrier("line up") },
@@ -47,20 +47,21 @@ var scenarios = map[string]func(*mpi.Comm) error{
 }
 
 func playScenario(name string) int {
-	hangIfRank1 := func() {
+	freezeIfRank1 := func() {
 		if launch.Detect().Rank == 1 {
-			time.Sleep(time.Hour)
+			unix.Kill(os.Getpid(), unix.SIGSTOP)
+			time.Sleep(time.Hour) // Open MPI sends SIGCONT before it kills
 		}
 	}
 	if name == "init" {
-		hangIfRank1()
+		freezeIfRank1()
 	}
 	world, err := mpi.Init(mpi.Options{Timeout: 400 * time.Millisecond, OnStall: func(error) { fmt.Println("drained") }})
 	if err != nil {
 		fmt.Println(err)
 		return exit.Code(err)
 	}
-	hangIfRank1()
+	freezeIfRank1()
 	err = scenarios[name](world)
 	fmt.Println(err)
 	world.Abort(exit.Code(err))
@@ -77,7 +78,7 @@ func expect(t *testing.T, cmd *exec.Cmd, scenario string, code int, pattern stri
 	}
 }
 
-func TestAHungRankEndsTheJobAndIsNamed(t *testing.T) {
+func TestAFrozenRankEndsTheJobAndIsNamed(t *testing.T) {
 	const rank1 = ` waiting for rank 1 \([^)]+\)\n`
 	cases := []struct {
 		scenario string
@@ -89,7 +90,7 @@ func TestAHungRankEndsTheJobAndIsNamed(t *testing.T) {
 		{"agree", 4, exit.Timeout, "allocate: timed out after 400ms" + rank1},
 		{"close", 2, exit.Timeout, "shut MPI down: timed out after 400ms" + rank1},
 		{"receive", 2, exit.Timeout, "(?m)^pass 0 B on: timed out after 400ms" + rank1},
-		{"reduce", 2, exit.Timeout, `rank 0 \(.+\): MPI_Allreduce of 8 bytes: timed out after 400ms` + rank1},
+		{"reduce", 3, exit.Timeout, `rank [02] \(.+\): MPI_Allreduce of 8 bytes: timed out after 400ms` + rank1},
 		{"abort", 2, exit.WrongData, "giving up"},
 	}
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {

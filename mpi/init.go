@@ -94,11 +94,10 @@ func Init(o Options) (*Comm, error) {
 
 func (p *process) start(launcher launch.Launcher) (*Comm, error) {
 	host, _ := os.Hostname()
-	peers := "another rank"
+	s := &site{rank: rankName(launcher.Rank, host), what: "MPI_Init", limit: p.timeout}
 	if launcher.Size == 2 {
-		peers = fmt.Sprintf("rank %d", 1-launcher.Rank)
+		s.peer = rankName(1-launcher.Rank, "")
 	}
-	s := &site{rank: rankName(launcher.Rank, host), what: "MPI_Init", peers: peers, limit: p.timeout}
 	p.watchdog.enter(s)
 	err := p.call(p.initThread, 0, 0, threadSerialized, uintptr(unsafe.Pointer(new(int32))))
 	p.watchdog.leave()

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,15 +13,15 @@ import (
 
 const (
 	rollCallTime = 250 * time.Millisecond
-	answerEvery  = 256 // polls
+	answerAfter  = time.Millisecond // of waiting; shorter waits do not look for calls
 	mostNamed    = 8
 )
 
 // awaitAll is await for a step of a collective.
 func (c *Comm) awaitAll(what string, done condition) error {
-	polls := 0
+	start := time.Now()
 	return c.await(what, func() (bool, error) {
-		if polls++; polls%answerEvery == 0 {
+		if time.Since(start) > answerAfter {
 			if err := c.answerRollCalls(); err != nil {
 				return false, err
 			}
@@ -37,6 +38,7 @@ func (c *Comm) answerRollCalls() error {
 		}
 		// The job is about to end, so nobody waits for these requests.
 		caller := int(s[c.p.sourceIndex])
+		c.callers = append(c.callers, caller)
 		if _, err := c.transfer(c.p.irecv, caller, tagRollCall, 0, 0); err != nil {
 			return err
 		}
@@ -57,17 +59,19 @@ func (c *Comm) callRoll() string {
 	poll(rollCallTime, func() (bool, error) { return false, c.answerRollCalls() })
 	var missing []string
 	for rank := range c.Size() {
-		if present, _ := c.probe(rank, tagPresent, new(status)); !present && rank != c.rank {
+		present, _ := c.probe(rank, tagPresent, new(status))
+		if !present && rank != c.rank && !slices.Contains(c.callers, rank) {
 			missing = append(missing, c.Name(rank))
 		}
 	}
-	return listMissing(missing)
+	return list(missing, "ranks that are all alive, but late or in different calls")
 }
 
-func listMissing(names []string) string {
+// list joins the names of ranks, or returns none if there are none.
+func list(names []string, none string) string {
 	switch {
 	case len(names) == 0:
-		return "ranks that are all alive, but late or in different calls"
+		return none
 	case len(names) > mostNamed:
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed], ", "), len(names)-mostNamed)
 	}

@@ -8,12 +8,28 @@ import (
 	"time"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/launch"
 )
 
 // A site describes a blocking MPI call, for the message if it stalls.
 type site struct {
-	rank, what, peers string
-	limit             time.Duration
+	rank, what string
+	peer       string // the only other rank in the call, or ""
+	limit      time.Duration
+}
+
+// missing names the ranks that hold the call up. MPI cannot be asked while the
+// call lasts, but the system can, about the ranks on this host.
+func (s *site) missing() string {
+	if s.peer != "" {
+		return s.peer
+	}
+	host, _ := os.Hostname()
+	var names []string
+	for _, rank := range launch.FrozenRanks() {
+		names = append(names, rankName(rank, host))
+	}
+	return list(names, "a rank that does not report this too")
 }
 
 // A watchdog ends the job when a blocking call lasts too long. Callers only count
@@ -32,7 +48,7 @@ func startWatchdog(timeout time.Duration, onStall func(error), abort func(code i
 		if s == nil {
 			return
 		}
-		err := &timeoutError{s.what, s.peers, s.limit}
+		err := &timeoutError{s.what, s.missing(), s.limit}
 		if onStall != nil {
 			onStall(err)
 		}
@@ -77,14 +93,13 @@ func (w *watchdog) watch(period time.Duration) *site {
 	}
 }
 
-// siteOf describes a blocking collective call on c. Nothing can be asked of MPI
-// while it lasts, so the missing rank is known only if there is no other.
+// siteOf describes a blocking collective call on c.
 func (c *Comm) siteOf(what string) *site {
-	peers := "another rank"
+	s := &site{rank: c.Name(c.rank), what: what, limit: c.p.timeout}
 	if c.Size() == 2 {
-		peers = c.Name(1 - c.rank)
+		s.peer = c.Name(1 - c.rank)
 	}
-	return &site{rank: c.Name(c.rank), what: what, peers: peers, limit: c.p.timeout}
+	return s
 }
 
 // block runs calls, which make blocking MPI calls on c, under the watchdog.

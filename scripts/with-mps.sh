@@ -17,7 +17,6 @@ fail() {
 tell_daemon() { timeout -s KILL 10 "$control" <<<"$1" &>/dev/null; }
 
 # The daemon takes the servers down with it, once their clients have gone.
-# shellcheck disable=SC2317 # run by a trap
 stop_daemon() {
   trap '' INT TERM HUP QUIT
   local pid
@@ -30,9 +29,9 @@ stop_daemon() {
   rm -rf "$dir"
 }
 
-# shellcheck disable=SC2317 # run by a trap
 pass_on() {
-  signalled=true
+  received=$1
+  [[ -n $child ]] || return
   kill -s "$1" -- "-$child" 2>/dev/null || kill -s "$1" "$child" 2>/dev/null
 }
 
@@ -52,6 +51,11 @@ mkdir "$dir/pipe" "$dir/log" || exit
 # The daemon has applied this, and renumbers the GPUs for its clients.
 unset CUDA_VISIBLE_DEVICES
 
+child='' received=''
+for signal in INT TERM HUP QUIT; do
+  # shellcheck disable=SC2064 # each trap names its own signal
+  trap "pass_on $signal" "$signal"
+done
 # A session of its own keeps Ctrl-C from reaching the command twice, which would
 # make mpirun give up on its ranks. Background jobs ignore two signals unless reset.
 (
@@ -59,16 +63,12 @@ unset CUDA_VISIBLE_DEVICES
   exec setsid "$@"
 ) <&0 &
 child=$!
-for signal in INT TERM HUP QUIT; do
-  # shellcheck disable=SC2064 # each trap names its own signal
-  trap "pass_on $signal" "$signal"
-done
+[[ -z $received ]] || pass_on "$received"
 
 # A signal ends the wait early; waiting again gives the command's own code.
-signalled=true
-while $signalled; do
-  signalled=false
+while true; do
+  received=''
   wait "$child"
   code=$?
+  [[ -n $received ]] || exit "$code"
 done
-exit "$code"

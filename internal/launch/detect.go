@@ -39,15 +39,20 @@ var signatures = []struct {
 
 // Detect returns the launcher of this process. A batch script is not a launcher,
 // nor is a Slurm step of one task, which is usually an interactive shell.
-func Detect() Launcher {
+func Detect() Launcher { return detect(os.Getenv) }
+
+// An env looks up a process's environment variables.
+type env func(name string) string
+
+func detect(e env) Launcher {
 	for _, s := range signatures {
-		rank, hasRank := number(s.rank)
-		size, hasSize := number(s.size)
+		rank, hasRank := e.number(s.rank)
+		size, hasSize := e.number(s.size)
 		if !hasRank || !hasSize {
 			continue
 		}
 		l := Launcher{Name: s.name, Rank: rank, Size: size, Present: true, Family: s.family}
-		if s.family != OpenMPI && startedBySrun() {
+		if s.family != OpenMPI && e.startedBySrun() {
 			if size == 1 {
 				return Launcher{}
 			}
@@ -55,21 +60,21 @@ func Detect() Launcher {
 		}
 		return l
 	}
-	if rank, ok := number("PMIX_RANK"); ok {
+	if rank, ok := e.number("PMIX_RANK"); ok {
 		return Launcher{Name: "a PMIx launcher", Rank: rank, Present: true}
 	}
 	return Launcher{}
 }
 
 // startedBySrun tells srun, which can set PMI_RANK too, from an MPICH launcher inside a step.
-func startedBySrun() bool {
-	_, step := number("SLURM_STEP_NUM_TASKS")
-	_, hydra := number("MPI_LOCALRANKID")
-	_, rsh := number("MV2_COMM_WORLD_RANK")
+func (e env) startedBySrun() bool {
+	_, step := e.number("SLURM_STEP_NUM_TASKS")
+	_, hydra := e.number("MPI_LOCALRANKID")
+	_, rsh := e.number("MV2_COMM_WORLD_RANK")
 	return step && !hydra && !rsh
 }
 
-func number(variable string) (int, bool) {
-	n, err := strconv.Atoi(os.Getenv(variable))
+func (e env) number(variable string) (int, bool) {
+	n, err := strconv.Atoi(e(variable))
 	return n, err == nil
 }

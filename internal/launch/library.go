@@ -37,7 +37,7 @@ func (l Launcher) sonames() []string {
 	if l.Family != Unknown {
 		return sonames[l.Family]
 	}
-	if _, pmi := number("PMI_RANK"); pmi && os.Getenv("PMIX_RANK") == "" {
+	if os.Getenv("PMI_RANK") != "" && os.Getenv("PMIX_RANK") == "" {
 		return slices.Concat(sonames[MPICH], sonames[OpenMPI])
 	}
 	return slices.Concat(sonames[OpenMPI], sonames[MPICH])

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // ancestors yields the parent of process pid, then its parent, and so on.
@@ -18,17 +20,26 @@ func ancestors(pid int) iter.Seq[int] {
 
 // parent returns 0 if pid has no parent, or is gone.
 func parent(pid int) int {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if err != nil {
-		return 0
-	}
-	// The state and the parent follow the command's name, which may hold anything.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
-		return 0
-	}
-	ppid, _ := strconv.Atoi(string(fields[1]))
+	_, ppid := stat(pid)
 	return ppid
+}
+
+// stat returns a process's state letter and parent, or zeros if it is gone.
+func stat(pid int) (state string, ppid int) {
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// Both follow the command's name, which may hold anything.
+	fmt.Sscan(string(line[bytes.LastIndexByte(line, ')')+1:]), &state, &ppid)
+	return state, ppid
+}
+
+// environment returns the variables that pid started with.
+func environment(pid int) env {
+	block, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return func(name string) string {
+		_, rest, _ := strings.Cut("\x00"+string(block), "\x00"+name+"=")
+		value, _, _ := strings.Cut(rest, "\x00")
+		return value
+	}
 }
 
 // executable returns the file that pid runs, or "" if that cannot be seen.
@@ -54,4 +65,18 @@ func copiesUnder(root int) []int {
 		}
 	}
 	return pids
+}
+
+// FrozenRanks returns the ranks, among those that this process's parent started,
+// that are stopped or stuck in the kernel.
+func FrozenRanks() []int {
+	var ranks []int
+	for _, pid := range copiesUnder(os.Getppid()) {
+		state, _ := stat(pid)
+		if l := detect(environment(pid)); l.Present && pid != os.Getpid() && strings.ContainsAny(state, "TtD") {
+			ranks = append(ranks, l.Rank)
+		}
+	}
+	slices.Sort(ranks)
+	return ranks
 }

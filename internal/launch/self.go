@@ -9,12 +9,17 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 )
 
 // selfVariable marks the ranks that Self started.
 const selfVariable = "YALI_SELF_LAUNCHED"
+
+// oneHost keeps Open MPI from looking for networks, which can take it over a second.
+// The caller's environment overrides it.
+var oneHost = []string{"OMPI_MCA_btl=^tcp,ofi,openib,usnic,uct", "OMPI_MCA_mtl=^ofi,psm,psm2"}
 
 // patience is how long signalled ranks get to end the job before the launcher is told to.
 const patience = time.Second
@@ -47,8 +52,11 @@ func Self(ranks int, args []string) error {
 	}
 	defer remove()
 	cmd := mpirun.Command(ranks, append([]string{program}, args[1:]...)...)
-	cmd.Env = append(cmd.Env, selfVariable+"="+mpirun.Path)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.Env = slices.Concat(oneHost, cmd.Env, []string{selfVariable + "=" + mpirun.Path})
+	stderr := &quietWriter{out: os.Stderr}
+	defer stderr.flush()
+	cmd.Stdout, cmd.Stderr = os.Stdout, stderr
+	cmd.WaitDelay = patience // in case the launcher dies and leaves ranks that hold the pipe
 	return supervise(cmd)
 }
 

@@ -1,0 +1,81 @@
+package packaging_test
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// mockControl stands in for nvidia-cuda-mps-control, and logs what it is told.
+const mockControl = `#!/bin/sh
+up=$CUDA_MPS_PIPE_DIRECTORY/up
+if [ "$1" = -d ]; then
+  [ -z "$MOCK_BROKEN" ] || { echo "no such device" >&2; exit 1; }
+  touch "$up" && echo "start$CUDA_VISIBLE_DEVICES" >>"$MOCK_LOG"
+else
+  read -r order
+  [ -e "$up" ] || exit 1
+  [ "$order" != quit ] || { rm "$up" && echo quit >>"$MOCK_LOG"; }
+fi
+`
+
+// withMPS returns the wrapper around a shell script, and a function that checks
+// the exit code, the daemon's log, and that no file is left.
+func withMPS(t *testing.T, script string, env ...string) (*exec.Cmd, func(code int, log string)) {
+	bin, tmp := t.TempDir(), t.TempDir()
+	must(t, os.WriteFile(filepath.Join(bin, "nvidia-cuda-mps-control"), []byte(mockControl), 0o755))
+	wrapper := filepath.Join(root, "scripts/with-mps.sh")
+	cmd := exec.Command(wrapper, "bash", "-c", script, wrapper)
+	cmd.Env = append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + tmp, "MOCK_LOG=" + bin + "/log"}, env...)
+	return cmd, func(code int, log string) {
+		t.Helper()
+		got, _ := os.ReadFile(bin + "/log")
+		left, _ := os.ReadDir(tmp)
+		if cmd.ProcessState.ExitCode() != code || string(got) != log || len(left) > 0 {
+			t.Errorf("got %v, log %q and files %v; want exit code %d and log %q", cmd.ProcessState, got, left, code, log)
+		}
+	}
+}
+
+func TestWithMPSRunsTheCommandUnderTheDaemon(t *testing.T) {
+	cmd, check := withMPS(t, `ls "$CUDA_MPS_PIPE_DIRECTORY"; cat; echo "[$CUDA_VISIBLE_DEVICES]"; exit 7`, "CUDA_VISIBLE_DEVICES=3")
+	cmd.Stdin = strings.NewReader("input\n")
+	if output, _ := cmd.CombinedOutput(); string(output) != "up\ninput\n[]\n" {
+		t.Errorf("the command printed %q", output)
+	}
+	check(7, "start3\nquit\n")
+}
+
+func TestWithMPSInsideItselfStartsOneDaemon(t *testing.T) {
+	cmd, check := withMPS(t, `"$0" true`)
+	cmd.Run()
+	check(0, "start\nquit\n")
+}
+
+func TestWithMPSSaysWhyTheDaemonDidNotStart(t *testing.T) {
+	cmd, check := withMPS(t, "echo ran", "MOCK_BROKEN=1")
+	if output, _ := cmd.CombinedOutput(); string(output) != "with-mps.sh: cannot start the MPS daemon: no such device\n" {
+		t.Errorf("got %q", output)
+	}
+	check(1, "")
+}
+
+func TestWithMPSPassesSignalsOnAndWaitsForTheCommand(t *testing.T) {
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		cmd, check := withMPS(t, `trap 'sleep 0.1; echo drained >>"$MOCK_LOG"; exit 9' INT TERM
+			echo ready; for _ in {1..200}; do sleep 0.05; done`)
+		stdout, err := cmd.StdoutPipe()
+		must(t, err)
+		must(t, cmd.Start())
+		bufio.NewReader(stdout).ReadString('\n')
+		must(t, cmd.Process.Signal(sig))
+		io.Copy(io.Discard, stdout)
+		cmd.Wait()
+		check(9, "start\ndrained\nquit\n")
+	}
+}
