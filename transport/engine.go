@@ -59,6 +59,7 @@ const (
 	waitEntry
 	waitExit
 	waitWrap
+	waitStage
 )
 
 func (k waitKind) String() string {
@@ -69,6 +70,7 @@ func (k waitKind) String() string {
 		waitEntry:  "the entry handshake",
 		waitExit:   "the exit handshake",
 		waitWrap:   "the handshake at flag wrap",
+		waitStage:  "a bulk copy",
 	}[k]
 }
 

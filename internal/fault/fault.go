@@ -12,6 +12,9 @@ import (
 	"strings"
 )
 
+// AnyRank, as a rank, matches items for every rank.
+const AnyRank = -1
+
 // Lookup reports whether the named fault is set for rank, and its value.
 // It parses the environment, so call it during set-up.
 func Lookup(name string, rank int) (value string, ok bool) {
@@ -21,7 +24,7 @@ func Lookup(name string, rank int) (value string, ok bool) {
 	for item := range strings.SplitSeq(os.Getenv("YALI_FAULT"), ",") {
 		item, only, ranked := strings.Cut(item, "@")
 		key, value, _ := strings.Cut(item, "=")
-		if key == name && (!ranked || only == strconv.Itoa(rank)) {
+		if key == name && (!ranked || rank == AnyRank || only == strconv.Itoa(rank)) {
 			return value, true
 		}
 	}

@@ -64,6 +64,7 @@ type Plan struct {
 	Stages      int    `json:"stages,omitempty"`
 	Rendezvous  string `json:"rendezvous,omitempty"` // how the warps of a block meet
 	SharedBytes int    `json:"shared_bytes,omitempty"`
+	Overlap     bool   `json:"overlap,omitempty"` // may start before the previous call ends
 }
 
 // Steps returns how far one call moves an active lane's sequence base.

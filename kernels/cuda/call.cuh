@@ -1,0 +1,79 @@
+// What the host hands to a kernel. transport/cuda_abi.go mirrors these structs.
+#pragma once
+
+#include "hooks.cuh"
+
+// The plan counts on every kernel fitting in this many registers a thread.
+#define KERNEL extern "C" __global__ void __launch_bounds__(512, 2)
+
+constexpr u32 kMaxRanks = 16;
+
+// One lane's counters, in the memory of the rank that polls them. Each has one
+// writer, and each group a cache line of its own.
+struct alignas(128) Counters {
+  u64 base;                           // this rank: the last sequence number used
+  alignas(128) u64 ready[kMaxRanks];  // peer p: slot published, or call entered
+  u64 done[kMaxRanks];                // peer p: slot's credit returned, or call left
+};
+
+// One rank's words that are not a lane's. In device memory; peers never use it.
+struct Common {
+  u32 failed;  // set by a wait that gives up, or by the host: later calls return at once
+  u32 claim;   // elects the wait that fills in Status
+  u32 ticket;  // hands out direct's chunks; zero between calls
+};
+
+// In host memory that the GPU maps.
+struct Status {
+  u32 abort;  // written by the host
+  u32 kind;   // the rest by the first wait that expires, kind last
+  u32 peer, lane;
+  u64 seq;
+  i64 bytes;
+};
+
+struct Call {
+  const u8* src;  // this rank's buffers, at any element boundary
+  u8* dst;
+  i64 bytes;  // of the message; for direct, of this rank's share
+  u8* mine;   // area[rank]
+  u32 rank, ranks;
+  u32 chunk_bytes;
+  u32 overlap;  // whether the next grid may start before this one ends
+
+  u32 slots_offset;  // from the start of an area, which holds Counters for each lane
+  u32 slots, slot_bytes;
+  u32 stages;
+  u32 chunks, ins, outs;  // direct: how many chunks, and how many of in and out
+  u32 divisor;            // the number of ranks, for avg
+  Common* common;
+  Status* status;
+  u64 timeout_ns;
+  i64 message_bytes;  // for Status
+
+  u8* area[kMaxRanks];      // this algorithm's scratch on each rank
+  const u8* in[kMaxRanks];  // direct: this rank's share of each input, in rank order
+  u8* out[kMaxRanks];       // direct: and of each output
+};
+
+// Every kernel starts with this, before it touches memory. Admitting the next
+// grid only now keeps at most two of a rank's grids resident.
+INLINE void begin(const Call& call) {
+  await_previous_grid();
+  if (call.overlap) admit_next_grid();
+}
+
+INLINE Counters* counters(u8* area) { return reinterpret_cast<Counters*>(area) + blockIdx.x; }
+
+// The slot in receiver's area that carries step seq of this lane from sender.
+INLINE u8* slot(const Call& call, u8* area, u32 receiver, u32 sender, u64 seq) {
+  u32 channel = blockIdx.x * (call.ranks - 1) + sender - (sender > receiver);
+  return area + call.slots_offset + (channel * call.slots + (u32(seq) & (call.slots - 1))) * call.slot_bytes;
+}
+INLINE u8* outbox(const Call& call, u32 peer, u64 seq) {
+  return slot(call, call.area[peer], peer, call.rank, seq);
+}
+INLINE u8* inbox(const Call& call, u32 peer, u64 seq) { return slot(call, call.mine, call.rank, peer, seq); }
+
+// How much of a piece of limit bytes is filled, when left bytes remain.
+INLINE u32 filled(i64 left, u32 limit) { return left < limit ? max(left, 0ll) : limit; }

@@ -1,0 +1,34 @@
+// What the two direct kernels share.
+#pragma once
+
+#include "lane.cuh"
+#include "span.cuh"
+
+// After its first chunk a lane takes whichever is next. That keeps all lanes in
+// a narrow window of the message, which DRAM rewards, and none ends late. One
+// thread calls this once for each chunk, so the ticket wraps back to zero.
+INLINE u32 next_chunk(const Call& call) {
+  return gridDim.x + (call.chunks > gridDim.x ? atomicInc(&call.common->ticket, call.chunks - 1) : 0);
+}
+
+INLINE i64 offset(const Call& call, u32 chunk) { return i64(chunk) * call.chunk_bytes; }
+
+template <class Access, u32 Depth>
+INLINE void reduce_range(const Call& call, i64 at, u32 bytes) {
+  reduce<Access, Depth>([&](u32 r) { return call.in[r] + at; }, call.ins,
+                        [&](u32 r) { return call.out[r] + at; }, call.outs, bytes, call.divisor);
+}
+
+// Runs work between the handshakes. After the first, every rank's input is
+// ready and its output free; after the second, on all lanes together, every
+// rank is done with this rank's buffers.
+template <class Work>
+INLINE void between_handshakes(const Call& call, Work work) {
+  begin(call);
+  Lane lane(call);
+  lane.seq++;
+  if (!lane.meet(Wait::Entry)) return;
+  work();
+  if (!lane.meet(Wait::Exit)) return;
+  lane.finish();
+}

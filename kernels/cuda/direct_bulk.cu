@@ -1,0 +1,134 @@
+// Direct, through a pipeline of shared-memory stages, for sm_90 and later. One
+// warp fills stages with bulk asynchronous copies while the others reduce them,
+// so one block keeps far more bytes in flight than its registers could hold.
+#include "direct.cuh"
+
+constexpr u32 kMaxStages = 16, kWarp = 32;
+
+INLINE u32 shared_address(const void* p) { return __cvta_generic_to_shared(p); }
+
+// An mbarrier. It waits only for this block and its copies, never for a peer.
+class Barrier {
+ public:
+  INLINE void init(u32 arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)), "r"(arrivals)
+                 : "memory");
+  }
+  INLINE void arrive() {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
+  }
+  INLINE void arrive_expecting(u32 bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
+                 "r"(bytes)
+                 : "memory");
+  }
+  // Starts a copy whose bytes count towards arrive_expecting.
+  INLINE void fetch(void* to, const u8* from, u32 bytes) {
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+            shared_address(to)),
+        "l"(from), "r"(bytes), "r"(shared_address(this))
+        : "memory");
+  }
+  // False means that the deadline passed. An abort does not end this wait: the
+  // block must not exit with copies in flight, and the filler stops by itself.
+  INLINE bool wait(const Call& call, u32 phase) {
+    for (Patience patience; patience.holds_locally(call);) {
+      u32 passed;
+      asm volatile(
+          "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+          : "=r"(passed)
+          : "r"(shared_address(this)), "r"(phase)
+          : "memory");
+      if (passed) return true;
+    }
+    return false;
+  }
+
+ private:
+  u64 state_;
+};
+
+// Orders earlier ordinary accesses before later bulk copies.
+INLINE void fence_proxy() { asm volatile("fence.proxy.async;" ::: "memory"); }
+
+struct Stage {
+  Barrier full, empty;
+  u32 chunk;  // written by the filler before full; call.chunks or more ends the call
+};
+
+__shared__ Stage stages[kMaxStages];
+extern __shared__ __align__(128) u8 staged[];  // [stage][input][chunk_bytes]
+
+// A position in the circle of stages.
+struct Cursor {
+  u32 index = 0, phase = 0;
+
+  INLINE Stage& stage() const { return stages[index]; }
+  INLINE u8* data(const Call& call, u32 input) const {
+    return staged + (index * call.ins + input) * call.chunk_bytes;
+  }
+  INLINE void advance(const Call& call) {
+    if (++index == call.stages) index = 0, phase ^= 1;
+  }
+};
+
+// The whole vectors of a chunk. The share's last few bytes are left to the kernel.
+INLINE u32 staged_bytes(const Call& call, u32 chunk) {
+  return filled(call.bytes - offset(call, chunk), call.chunk_bytes) & ~u32(sizeof(Vec) - 1);
+}
+
+// Run by one thread.
+INLINE void fill(const Call& call) {
+  fence_proxy();  // for the barriers' set-up, and the inputs that the handshake acquired
+  Cursor at;
+  u32 chunk = blockIdx.x;
+  for (u32 next; chunk < call.chunks; chunk = next, at.advance(call)) {
+    next = next_chunk(call);
+    if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
+    const u32 bytes = staged_bytes(call, chunk);
+    at.stage().chunk = chunk;
+    at.stage().full.arrive_expecting(bytes * call.ins);
+#pragma unroll 1
+    for (u32 r = 0; r < call.ins && bytes > 0; r++) {
+      at.stage().full.fetch(at.data(call, r), call.in[r] + offset(call, chunk), bytes);
+    }
+  }
+  if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
+  at.stage().chunk = chunk;
+  at.stage().full.arrive();
+}
+
+// Run by every warp but the first.
+INLINE void drain(const Call& call) {
+  for (Cursor at; at.stage().full.wait(call, at.phase) && at.stage().chunk < call.chunks; at.advance(call)) {
+    const u32 chunk = at.stage().chunk, bytes = staged_bytes(call, chunk);
+#pragma unroll 1
+    for (u32 o = (threadIdx.x - kWarp) * sizeof(Vec); o < bytes; o += (blockDim.x - kWarp) * sizeof(Vec)) {
+      auto input = [&](u32 r) { return *reinterpret_cast<const Vec*>(at.data(call, r) + o); };
+      Total total = first(input(0));
+#pragma unroll 1
+      for (u32 r = 1; r < call.ins; r++) total = add(total, input(r));
+      const Vec v = result(total, call.divisor);
+#pragma unroll 1
+      for (u32 r = 0; r < call.outs; r++) Whole::store(call.out[r] + offset(call, chunk) + o, v, 0);
+    }
+    __syncwarp();
+    if (threadIdx.x % kWarp == 0) at.stage().empty.arrive();
+  }
+}
+
+// The host sends only aligned buffers here.
+KERNEL direct_bulk(const __grid_constant__ Call call) {
+  if (threadIdx.x < call.stages) {
+    stages[threadIdx.x].full.init(1);
+    stages[threadIdx.x].empty.init(blockDim.x / kWarp - 1);
+  }
+  between_handshakes(call, [&] {
+    const u32 tail = call.bytes % sizeof(Vec);
+    if (blockIdx.x == 0) reduce_range<Ragged, 1>(call, call.bytes - tail, tail);
+    if (threadIdx.x == 0) fill(call);
+    if (threadIdx.x >= kWarp) drain(call);
+    __syncwarp();
+  });
+}

@@ -1,0 +1,68 @@
+// Hooks stand for whatever depends on the type, the operator or the
+// architecture. Each is a line "hook NAME OPERANDS;" in the PTX, which
+// kernels.PTX replaces with a body from library.cu before the driver compiles
+// it. So a kernel is embedded once, and a run compiles only what it uses.
+// (Calls would not do: the driver's compiler does not inline them.)
+#pragma once
+
+#include "types.cuh"
+
+#define WIDE(constraint, w) \
+  constraint(w.bits[0]), constraint(w.bits[1]), constraint(w.bits[2]), constraint(w.bits[3])
+
+INLINE Wide widen(u64 elements) {
+  Wide w;
+  asm("hook widen %0 %1 %2 %3 %4;" : WIDE("=l", w) : "l"(elements));
+  return w;
+}
+
+INLINE Wide combine(Wide earlier, Wide later) {
+  Wide w;
+  asm("hook combine %0 %1 %2 %3 %4 %5 %6 %7 %8 %9 %10 %11;"
+      : WIDE("=l", w)
+      : WIDE("l", earlier), WIDE("l", later));
+  return w;
+}
+
+// Divides, for avg.
+INLINE Wide conclude(Wide total, u64 ranks) {
+  Wide w;
+  asm("hook conclude %0 %1 %2 %3 %4 %5 %6 %7 %8;" : WIDE("=l", w) : WIDE("l", total), "l"(ranks));
+  return w;
+}
+
+INLINE u64 narrow(Wide total) {
+  u64 elements;
+  asm("hook narrow %0 %1 %2 %3 %4;" : "=l"(elements) : WIDE("l", total));
+  return elements;
+}
+
+INLINE u64 element_bytes() {
+  u64 bytes;
+  asm("hook element_bytes %0;" : "=l"(bytes));
+  return bytes;
+}
+
+INLINE Fault fault() {
+  u64 which;
+  asm("hook fault %0;" : "=l"(which));
+  return Fault(which);
+}
+
+// Programmatic dependent launch; both do nothing before sm_90.
+INLINE void await_previous_grid() { asm volatile("hook await_previous_grid;" ::: "memory"); }
+INLINE void admit_next_grid() { asm volatile("hook admit_next_grid;"); }
+
+// A message that streams through once tells L2 not to keep it, so that slots stay.
+INLINE Vec load_streaming(const u8* from) {
+  Vec v;
+  asm volatile("hook load_streaming %0 %1 %2;" : "=l"(v.lo), "=l"(v.hi) : "l"(from) : "memory");
+  return v;
+}
+
+INLINE void store_streaming(u8* to, Vec v) {
+  asm volatile("hook store_streaming %0 %1 %2;" ::"l"(to), "l"(v.lo), "l"(v.hi) : "memory");
+}
+
+// Drops a 128-byte line from L2 instead of writing it back. It counts as a write.
+INLINE void discard_line(const u8* line) { asm volatile("hook discard_line %0;" ::"l"(line) : "memory"); }

@@ -1,0 +1,75 @@
+// A lane is one block, talking to the same lane of every peer.
+#pragma once
+
+#include "wait.cuh"
+
+// All threads of the block call each method together. Thread p speaks to peer p.
+class Lane {
+ public:
+  u64 seq;  // the current step
+
+  INLINE explicit Lane(const Call& call)
+      : seq(counters(call.mine)->base),
+        call_(call),
+        envoy_(threadIdx.x < call.ranks && threadIdx.x != call.rank) {}
+
+  // Ring: returns once every peer has read the slot that step seq will fill.
+  INLINE bool wait_for_credit() { return await(counters(call_.mine)->done, seq - call_.slots, Wait::Credit); }
+
+  // Ring: releases this step's slots to the peers. The same fence releases the
+  // previous step's credit, which halves the fences of a step.
+  INLINE void publish() {
+    if (!release()) return;
+    store_relaxed(&theirs()->ready[call_.rank], seq);
+    store_relaxed(&theirs()->done[call_.rank], seq - 1);
+  }
+
+  // Ring: acquires every peer's slot for this step.
+  INLINE bool wait() { return await(counters(call_.mine)->ready, seq, Wait::Slot); }
+
+  // Ring: the block has finished reading this step's slots. The credit leaves
+  // with the next publish, unless the peer needs it to get that far.
+  INLINE void return_credit() {
+    if (call_.slots == 1 && release()) store_relaxed(&theirs()->done[call_.rank], seq);
+  }
+
+  // A handshake: what any rank did before it is visible to all ranks after it.
+  INLINE bool meet(Wait kind) {
+    bool exit = kind == Wait::Exit;
+    if (release()) store_relaxed((exit ? theirs()->done : theirs()->ready) + call_.rank, seq);
+    return await(exit ? counters(call_.mine)->done : counters(call_.mine)->ready, seq, kind);
+  }
+
+  // Stores the base for the next call. A barrier must have passed since the
+  // constructor, so that every thread has read the old one.
+  INLINE void finish() {
+    if (threadIdx.x == 0) counters(call_.mine)->base = seq;
+  }
+
+ private:
+  INLINE Counters* theirs() const { return counters(call_.area[threadIdx.x]); }
+
+  // Returns true in the threads that may now signal a peer.
+  INLINE bool release() {
+    __syncthreads();
+    if (envoy_) fence_system();
+    return envoy_;
+  }
+
+  // Waits until each peer's counter has reached want. False means give up.
+  INLINE bool await(const u64* by_peer, u64 want, Wait kind) {
+    bool ok = true;
+    if (envoy_ && !(fault() == Fault::DropWait && kind != Wait::Credit)) {
+      // A call that opens with this wait does not start after a failure.
+      if (kind == Wait::Credit || kind == Wait::Entry) ok = !failed(call_);
+      Patience patience;
+      while (!reached(load_acquire(by_peer + threadIdx.x), want) && ok) {
+        ok = patience.holds(call_, kind, threadIdx.x, want);
+      }
+    }
+    return __syncthreads_and(ok);
+  }
+
+  const Call& call_;
+  const bool envoy_;
+};

@@ -1,0 +1,71 @@
+package transport
+
+import (
+	"errors"
+
+	"yali-bench/internal/cuda"
+)
+
+type cudaGraph struct {
+	engine   *cudaEngine
+	graph    cuda.Graph
+	launches int
+}
+
+func (e *cudaEngine) capture(enqueue func() error) (replayer, error) {
+	before := e.pacer.launches
+	graph, err := e.calls.Capture(enqueue)
+	if err != nil {
+		return nil, err
+	}
+	return &cudaGraph{e, graph, e.pacer.launches - before}, nil
+}
+
+func (g *cudaGraph) replay() error {
+	e := g.engine
+	if err := e.failure(); err != nil {
+		return err
+	}
+	if err := g.graph.Launch(e.calls); err != nil {
+		return err
+	}
+	return e.pace(g.launches)
+}
+
+func (g *cudaGraph) free() error { return g.graph.Destroy() }
+
+// The driver's queue holds about a thousand launches, but as many whole graphs.
+// A pacer keeps about twice paceLaunches kernels in it, so that an abort drains
+// it in tens of milliseconds.
+type pacer struct {
+	launches int // all so far; a capture counts its own by the difference
+	replayed int // since the last mark
+	marks    [2]cuda.Event
+}
+
+const paceLaunches = 8192
+
+func (p *pacer) open() (err error) {
+	for i := range p.marks {
+		if p.marks[i], err = cuda.NewEvent(false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *pacer) close() error { return errors.Join(p.marks[0].Destroy(), p.marks[1].Destroy()) }
+
+// pace marks the stream now and then, and waits for the mark before.
+func (e *cudaEngine) pace(launches int) error {
+	p := &e.pacer
+	if p.replayed += launches; p.replayed < paceLaunches {
+		return nil
+	}
+	p.replayed = 0
+	p.marks[0], p.marks[1] = p.marks[1], p.marks[0]
+	if err := p.marks[0].Record(e.calls); err != nil {
+		return err
+	}
+	return e.await(p.marks[1].Done)
+}

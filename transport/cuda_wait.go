@@ -1,0 +1,113 @@
+package transport
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/plan"
+)
+
+// hostGrace lets a kernel's own time-out, which names the peer, come first.
+const hostGrace = time.Second
+
+// progress is a copy of the first lane's counters, for each algorithm. That lane
+// is active in every call.
+type progress [3]cudaCounters
+
+func (e *cudaEngine) wait() error { return e.await(e.calls.Done) }
+
+// await polls done. Our kernels time out by themselves; the deadline here is for
+// other work on the stream, and starts again whenever a lane has moved.
+func (e *cudaEngine) await(done func() (bool, error)) error {
+	start := time.Now()
+	var moved, looked time.Duration
+	var seen progress
+	for {
+		finished, err := done()
+		if err != nil {
+			return err
+		}
+		if err := e.failure(); err != nil || finished {
+			return err
+		}
+		now := time.Since(start)
+		if now-looked > hostGrace/4 {
+			if looked = now; e.progressed(&seen) {
+				moved = now
+			}
+		}
+		if now-moved > e.timeout+hostGrace {
+			return &timeoutError{fmt.Sprintf("timed out after %v waiting for the GPU's stream, which makes no progress\n"+
+				"A peer has died or made a different call, or the link between the GPUs is broken. Run `yali-bench doctor`.", e.timeout)}
+		}
+		if e.place.Crowded {
+			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+		}
+	}
+}
+
+// progressed compares the last snapshot with seen, and asks for the next one.
+func (e *cudaEngine) progressed(seen *progress) bool {
+	if arrived, _ := e.side.Done(); !arrived {
+		return false
+	}
+	changed := *seen != e.pinned.progress
+	*seen = e.pinned.progress
+	for i, algo := range plan.Algos {
+		// A copy that fails shows as no progress, and then as a time-out.
+		_ = e.side.Copy(uintptr(unsafe.Pointer(&e.pinned.progress[i])), e.area(algo, e.group.Rank()), countersBytes)
+	}
+	return changed
+}
+
+// failure returns why the kernels have given up, if they have.
+func (e *cudaEngine) failure() error {
+	s := &e.pinned.status
+	if kind := atomic.LoadUint32(&s.kind); kind != 0 {
+		return e.expired(waitKind(kind), int(s.peer), int(s.lane), s.seq, s.bytes)
+	}
+	if e.aborted.Load() {
+		return errAborted
+	}
+	return nil
+}
+
+// abort uses the driver from a goroutine of its own, which may be left behind
+// if the driver blocks.
+func (e *cudaEngine) abort(limit time.Duration) {
+	e.aborted.Store(true)
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		e.drain(time.Now().Add(limit))
+	}()
+	select {
+	case <-drained:
+	case <-time.After(limit):
+	}
+}
+
+// drain ends the spins through the abort word, and makes the calls that are
+// still queued return at once by copying that word to Common.failed.
+func (e *cudaEngine) drain(deadline time.Time) {
+	e.closing.RLock()
+	defer e.closing.RUnlock()
+	if e.closed {
+		return
+	}
+	word := &e.pinned.status.abort
+	atomic.StoreUint32(word, 1)
+	if e.place.Context.Bind() != nil || e.side.Copy(e.common(), uintptr(unsafe.Pointer(word)), 4) != nil {
+		return
+	}
+	for time.Now().Before(deadline) {
+		if idle, err := e.calls.Done(); idle || err != nil {
+			return
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
