@@ -41,6 +41,17 @@ func TestSettings(t *testing.T) {
 		t.Run("counts of iterations are kept to", func(t *testing.T) { testCounts(t, world) })
 		t.Run("latency gives percentiles", func(t *testing.T) { testLatency(t, world) })
 		t.Run("the time is the slowest rank's", func(t *testing.T) { testSlowest(t, world) })
+		t.Run("a batch that was calibrated too short is lengthened", func(t *testing.T) {
+			b := open(t, world, brief("host", 64))
+			trials, err := b.tune(b.cases[0], OutOfPlace)
+			must(t, err)
+			b.cfg.Samples, trials[0].pace = maxSamples, pace{[]float64{1e6}}
+			all, err := b.sample(trials[:1])
+			must(t, err)
+			if all[0].steps == 1 {
+				t.Error("a sample is still one call of 64 bytes")
+			}
+		})
 		t.Run("the method that is fast on every rank wins", func(t *testing.T) { testRace(t, world) })
 		t.Run("all skips what a baseline cannot reduce", func(t *testing.T) {
 			cfg := brief("host", 64)

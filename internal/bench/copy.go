@@ -90,7 +90,7 @@ func copyGrids(bytes int64, sms int, overlap bool) []cuda.Grid {
 	useful := int(min(mem.CeilDiv(bytes, threads*vectorBytes), maxBlocks))
 	tiles := int(min(mem.CeilDiv(bytes, tileBytes), maxBlocks))
 	sms = max(1, sms)
-	counts := []int{min(sms, useful), min(2*sms, useful), min(4*sms, useful), tiles}
+	counts := []int{min(sms, useful), min(2*sms, useful), min(4*sms, useful), tiles, useful}
 	slices.Sort(counts)
 	var grids []cuda.Grid
 	for _, blocks := range slices.Compact(counts) {

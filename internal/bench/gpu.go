@@ -59,8 +59,8 @@ func loadKernel(ptx, name string) (cuda.Kernel, error) {
 }
 
 // throttle marks the end of the work enqueued so far, and waits for the mark
-// before. The transport does as much for its own launches. Without it the driver
-// blocks on a full queue, with no deadline, and an abort has all that to drain.
+// before. Without it the driver would block on a full queue, with no deadline, and
+// an abort would have all of that to drain. Our own kernels give up by themselves.
 func (g *gpu) throttle() error {
 	g.marks[0], g.marks[1] = g.marks[1], g.marks[0]
 	if err := g.marks[1].Record(g.stream); err != nil {

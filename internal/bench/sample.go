@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"math"
 	"runtime"
 	"slices"
@@ -18,6 +19,7 @@ const (
 	// The default is maxSamples, or as few as minSamples to keep to sampleBudget.
 	minSamples, maxSamples = 7, 21
 	sampleBudget           = 500 * time.Millisecond
+	maxAttempts            = 3
 )
 
 // A series is the samples of one algorithm's winning trial.
@@ -33,8 +35,22 @@ type series struct {
 }
 
 // sample times the trials in turn, so that a drift in the machine touches all alike.
-func (b *Bench) sample(trials []*trial) ([]*series, error) {
+func (b *Bench) sample(trials []*trial) (all []*series, err error) {
 	defer b.phase("sample")()
+	for _, t := range trials {
+		if err := t.warmUp(); err != nil {
+			return nil, err
+		}
+	}
+	for attempt := 1; all == nil && err == nil; attempt++ {
+		all, err = b.sampleRounds(trials, attempt < maxAttempts)
+	}
+	return all, err
+}
+
+// sampleRounds takes one sample of each trial a round. If it may, it gives up and
+// returns nil on finding that a busy machine made calibration cut a batch short.
+func (b *Bench) sampleRounds(trials []*trial, mayGiveUp bool) ([]*series, error) {
 	var (
 		all     []*series
 		roundUS float64
@@ -42,16 +58,13 @@ func (b *Bench) sample(trials []*trial) ([]*series, error) {
 	for _, t := range trials {
 		s := &series{trial: t, steps: t.sampleSteps()}
 		all, roundUS = append(all, s), roundUS+float64(s.steps)*t.pace.stepUS()
-		if err := s.warmUp(); err != nil {
-			return nil, err
-		}
 	}
-	rounds := b.cfg.Samples
-	if rounds == 0 {
-		rounds = min(max(int(microseconds(sampleBudget)/roundUS), minSamples), maxSamples)
-	}
+	rounds := cmp.Or(b.cfg.Samples, min(max(int(microseconds(sampleBudget)/roundUS), minSamples), maxSamples))
 	runtime.GC()
 	for round := range rounds {
+		if mayGiveUp && slices.ContainsFunc(all, (*series).tooShort) {
+			return nil, nil
+		}
 		for i := range all {
 			if err := all[(i+round)%len(all)].take(round == rounds-1); err != nil {
 				return nil, err
@@ -60,6 +73,8 @@ func (b *Bench) sample(trials []*trial) ([]*series, error) {
 	}
 	return all, nil
 }
+
+func (s *series) tooShort() bool { return s.sampleSteps() > 4*s.steps }
 
 // sampleSteps returns the steps in a sample.
 func (t *trial) sampleSteps() int64 {
@@ -70,11 +85,11 @@ func (t *trial) sampleSteps() int64 {
 	return mem.CeilDiv(int64(cfg.Iters)*int64(max(1, cfg.Graph)), t.iters)
 }
 
-func (s *series) warmUp() (err error) {
-	if iters := int64(s.b.cfg.Warmup); iters > 0 {
-		_, err = s.run(mem.CeilDiv(iters, s.iters), false)
+func (t *trial) warmUp() (err error) {
+	if iters := int64(t.b.cfg.Warmup); iters > 0 {
+		_, err = t.run(mem.CeilDiv(iters, t.iters), false)
 	}
-	s.delay = s.b.faults.delayOf(s.trial)
+	t.delay = t.b.faults.delayOf(t)
 	return err
 }
 

@@ -143,15 +143,8 @@ func (t *trial) enqueue(steps int64) error {
 	return t.launch(steps)
 }
 
+// launch throttles the work that the transport does not bound.
 func (t *trial) launch(steps int64) error {
-	if t.replay != nil {
-		for range steps {
-			if err := t.replay.Launch(); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
 	burst := steps
 	if steps > 1 && t.b.gpu != nil && t.kind != ourReduction && !t.waits {
 		burst = t.burst()
@@ -173,10 +166,18 @@ func (t *trial) burst() int64 {
 	return max(1, min(burstCalls/launches, t.pace.stepsIn(burstTime)))
 }
 
-func (t *trial) advance(iters int64) error {
-	first := *t.cursor
-	*t.cursor += t.calls(iters)
-	return t.iterate(first, iters)
+func (t *trial) advance(steps int64) error {
+	if !t.graph {
+		first := *t.cursor
+		*t.cursor += t.calls(steps)
+		return t.iterate(first, steps)
+	}
+	for range steps {
+		if err := t.replay.Launch(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // free releases the graph. It may be called again.
