@@ -100,24 +100,24 @@ func (j *job) check(rank int) error {
 	if !j.onGPU(rank) {
 		if others := j.ranks(j.onGPU); len(others) > 0 {
 			return fmt.Errorf("there is no NVIDIA GPU here, but %s has one\n"+
-				"Give every rank a GPU, or run them all with --device host.", j.surveys[others[0]].Name)
+				"Give every rank a GPU, or run them all with --device host", j.surveys[others[0]].Name)
 		}
 		return nil
 	}
 	mine := j.gpus[rank]
 	if mine.Arch < minArch {
 		return fmt.Errorf("%s is sm_%d, but sm_%d (Volta) or later is needed\n"+
-			"Pick a newer GPU with CUDA_VISIBLE_DEVICES, or use --device host.", mine, mine.Arch, minArch)
+			"Pick a newer GPU with CUDA_VISIBLE_DEVICES, or use --device host", mine, mine.Arch, minArch)
 	}
 	if first := j.tenants[mine.UUID][0]; j.Distinct && first != rank {
 		return fmt.Errorf("distinct GPUs are required, but %s would be shared with %s; this rank sees %d\n"+
-			"Look for a missing GPU with nvidia-smi, start fewer ranks, or allow sharing with --distinct-gpus=false.",
+			"Look for a missing GPU with nvidia-smi, start fewer ranks, or allow sharing with --distinct-gpus=false",
 			mine, j.surveys[first].Name, len(j.surveys[rank].GPUs))
 	}
 	for _, peer := range j.group(rank) {
 		if j.onGPU(peer) && mine.isolatedFrom(j.gpus[peer]) {
 			return fmt.Errorf("MIG keeps %s from mapping the memory of %s of %s\n"+
-				"Turn MIG off, put the ranks on one instance, or go through MPI with --group-size 1.", mine, j.gpus[peer], j.surveys[peer].Name)
+				"Turn MIG off, put the ranks on one instance, or go through MPI with --group-size 1", mine, j.gpus[peer], j.surveys[peer].Name)
 		}
 	}
 	return nil

@@ -94,7 +94,7 @@ func (p *Placement) open() error {
 		}
 		if access == Denied {
 			return fmt.Errorf("no peer access from %s to %s of %s\n"+
-				"Pick GPUs that `nvidia-smi topo -p2p r` marks OK with CUDA_VISIBLE_DEVICES, or go through MPI with --group-size 1.",
+				"Pick GPUs that `nvidia-smi topo -p2p r` marks OK with CUDA_VISIBLE_DEVICES, or go through MPI with --group-size 1",
 				p.job.gpus[p.rank], p.job.gpus[peer], p.job.surveys[peer].Name)
 		}
 	}
@@ -110,9 +110,9 @@ func openAdvice(err error) string {
 	const deviceUnavailable cuda.Status = 46
 	switch {
 	case errors.Is(err, deviceUnavailable):
-		return "\nThe GPU may be in exclusive mode, and taken. Give each rank its own, or share it under scripts/with-mps.sh."
+		return "\nThe GPU may be in exclusive mode, and taken. Give each rank its own, or share it under scripts/with-mps.sh"
 	case errors.Is(err, cuda.ErrOutOfMemory):
-		return "\nOther processes fill the GPU; nvidia-smi lists them."
+		return "\nOther processes fill the GPU; nvidia-smi lists them"
 	}
 	return ""
 }

@@ -97,7 +97,7 @@ func (s system) usableDevices(device string) ([]cuda.Device, error) {
 	err = cmp.Or(err, error(cuda.ErrNoDevice))
 	noDriver := errors.Is(err, cuda.ErrNoDriver) || errors.Is(err, cuda.ErrStubLibrary)
 	noDevice := errors.Is(err, cuda.ErrNoDevice)
-	const orHost = "--device host runs without a GPU."
+	const orHost = "--device host runs without a GPU"
 	switch found := s.hardware(); {
 	case !noDriver && !noDevice:
 		return nil, fmt.Errorf("the NVIDIA driver does not work: %w\nCheck it with nvidia-smi. %s", err, orHost)
