@@ -173,6 +173,14 @@ func TestEachRepeatOfASweepHasItsOwnReference(t *testing.T) {
 	}
 }
 
+func TestEachSetUpOfAMergedRunIsGatedAgainstItsOwnReference(t *testing.T) {
+	merged := func(limit float64) []*results.Run {
+		return runOf(row("ring [a]", 8, 20), row("ring [b]", 8, 20), row("copy [a]", 8, 10), row("copy [b]", 8, limit))
+	}
+	requireVerdict(t, Compare(merged(10), merged(5), Options{RelativeTo: "copy"}), exit.Regression, "ring [b]", Same, Slower)
+	requireVerdict(t, Compare(nil, merged(0.001), Options{MinBusBW: 1}), exit.Regression, "below the floor")
+}
+
 func TestFloorsHoldTheMeasuredAlgorithm(t *testing.T) {
 	const mb = 1e6 // in 10 µs, 100 GB/s
 	rows := []results.Row{row("copy", mb, 1), row("nccl", mb, 5), row("ring", mb, 10), row("ring", mb/2, 10)}

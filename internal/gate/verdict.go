@@ -92,7 +92,7 @@ func (v *Verdict) Err() error {
 			code = p.Code
 		}
 	}
-	return exit.Errorf(code, "gate failed: %s", strings.Join(reasons, "\n"))
+	return exit.Errorf(code, "gate failed: %s", strings.Join(reasons, "\n  "))
 }
 
 func (v *Verdict) fail(check string, code int, format string, args ...any) {

@@ -70,7 +70,7 @@ var (
 	mainMeasures = []measure{
 		figureOf("time", "µs", func(r *results.Row) *float64 { return &r.TimeUS }),
 		figureOf("algbw", "GB/s", func(r *results.Row) *float64 { return &r.AlgBW }),
-		figureOf("busbw", "GB/s", func(r *results.Row) *float64 { return &r.BusBW }),
+		figureOf("busbw", "GB/s", busBW),
 		spreadMeasure,
 	}
 	tailMeasures = []measure{
@@ -79,6 +79,14 @@ var (
 		figureOf("max", "µs", func(r *results.Row) *float64 { return r.MaxUS }),
 	}
 )
+
+// busBW is nil where the row has none, as in a log that gives no rank count.
+func busBW(r *results.Row) *float64 {
+	if r.BusBW == 0 && r.AlgBW > 0 {
+		return nil
+	}
+	return &r.BusBW
+}
 
 func sizeLabel(bytes int64) string {
 	if label := units.Exact(bytes); len(label) <= sizeWidth {

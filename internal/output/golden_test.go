@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/report"
 	"yali-bench/internal/stats"
 	"yali-bench/results"
 )
@@ -31,6 +32,18 @@ func troubledRun() *results.Run {
 	return run
 }
 
+// mergedRun has two set-ups, the second with no rank count and so no busbw.
+func mergedRun(t *testing.T) *results.Run {
+	other := sweep{algos: []string{"ring", "copy"}}.run()
+	other.Config.Graph, other.Environment.Ranks = 0, nil
+	for i := range other.Results {
+		stats.Summarize(&other.Results[i], 0)
+	}
+	run, err := report.Merge([]*results.Run{defaultSweep.run(), other})
+	must(t, err)
+	return run
+}
+
 func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 	gated, verdict := regression()
 	small := sweep{algos: []string{"auto"}, sizes: []int64{1024}, tails: true}.run()
@@ -45,6 +58,7 @@ func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 		"troubled.txt": {"table", troubledRun(), nil},
 		"troubled.md":  {"markdown", troubledRun(), nil},
 		"troubled.xml": {"junit", troubledRun(), nil},
+		"merged.txt":   {"table", mergedRun(t), nil},
 		"gated.txt":    {"table", gated, verdict},
 		"verdict.md":   {"markdown", nil, verdict},
 		"verdict.csv":  {"csv", nil, verdict},

@@ -15,10 +15,9 @@ import (
 func headlines(run *results.Run) []field {
 	lines := speedUps(run.Results)
 	if subjects := stats.Subjects(run.Results); len(subjects) > 0 {
-		peak := stats.Peak(subjects)
 		lowest := slices.MinFunc(subjects, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
 		lines = append(lines,
-			field{"Peak bandwidth", figure(peak.BusBW) + " GB/s busbw " + where(peak)},
+			field{"Peak bandwidth", peakBandwidth(subjects)},
 			field{"Lowest latency", figure(lowest.TimeUS) + " µs " + where(lowest)})
 	}
 	for i := range run.Results {
@@ -30,6 +29,14 @@ func headlines(run *results.Run) []field {
 		lines = append(lines, field{"Incomplete", incomplete})
 	}
 	return lines
+}
+
+func peakBandwidth(rows []*results.Row) string {
+	if peak := stats.Peak(rows); peak.BusBW > 0 {
+		return figure(peak.BusBW) + " GB/s busbw " + where(peak)
+	}
+	peak := slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.AlgBW, b.AlgBW) })
+	return figure(peak.AlgBW) + " GB/s algbw " + where(peak)
 }
 
 const incomplete = "the run ended before its last row"

@@ -109,7 +109,7 @@ func (l layout) span(gap int) int {
 	return total
 }
 
-// A section is consecutive groups of one type and operator.
+// A section is the groups of one type, operator and set-up.
 type section struct {
 	heading string
 	groups  []*stats.Group
@@ -117,13 +117,15 @@ type section struct {
 
 func sections(rows []results.Row) []section {
 	var all []section
+	index := map[string]int{}
 	for _, g := range stats.Groups(rows) {
-		heading := g.Datatype + " " + g.Op
-		if len(all) == 0 || all[len(all)-1].heading != heading {
-			all = append(all, section{heading: heading})
+		heading := g.Datatype + " " + g.Op + g.Label
+		i, seen := index[heading]
+		if !seen {
+			i = len(all)
+			all, index[heading] = append(all, section{heading: heading}), i
 		}
-		last := &all[len(all)-1]
-		last.groups = append(last.groups, g)
+		all[i].groups = append(all[i].groups, g)
 	}
 	return all
 }

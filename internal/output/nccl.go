@@ -79,6 +79,9 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
 	for _, s := range sections(rows) {
 		slices.SortStableFunc(s.groups, func(a, b *stats.Group) int { return cmp.Compare(a.Bytes, b.Bytes) })
 		for _, g := range s.groups {
+			if g.Label != "" {
+				return exit.Errorf(exit.Usage, "the nccl format shows one set-up, and these runs have several: report them one by one")
+			}
 			here, there := g.Find(n.algo), g.Other().Find(n.algo)
 			if here != nil && there == nil {
 				n.halves++

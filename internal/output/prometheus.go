@@ -22,7 +22,7 @@ var rowGauges = []struct {
 	{"time_seconds", "Median time of one call.", 1e-6, func(r *results.Row) *float64 { return &r.TimeUS }},
 	{"time_p99_seconds", "99th percentile of the time of one call.", 1e-6, func(r *results.Row) *float64 { return r.P99US }},
 	{"algbw_bytes_per_second", "Message size over time.", 1e9, func(r *results.Row) *float64 { return &r.AlgBW }},
-	{"busbw_bytes_per_second", "Bus bandwidth.", 1e9, func(r *results.Row) *float64 { return &r.BusBW }},
+	{"busbw_bytes_per_second", "Bus bandwidth.", 1e9, busBW},
 	{"wrong_elements", "Wrong elements over all ranks.", 1, func(r *results.Row) *float64 {
 		if r.Wrong == nil {
 			return nil

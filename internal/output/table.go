@@ -14,9 +14,12 @@ import (
 // that each line can be printed as its rows finish.
 type table struct {
 	color   palette
-	shape   shape
 	notes   footnotes
-	heading string // of the section in progress
+	limited bool // some section shows the limit
+
+	// The section in progress.
+	heading string
+	shape   shape
 	layout  layout
 	gap     int
 }
@@ -30,8 +33,11 @@ func (t *table) begin(w *bytes.Buffer, run *results.Run) {
 
 func (t *table) rows(w *bytes.Buffer, rows []results.Row) error {
 	for _, s := range sections(rows) {
-		if grew := t.shape.include(s.groups); grew || s.heading != t.heading {
-			t.heading = s.heading
+		if s.heading != t.heading {
+			t.heading, t.shape = s.heading, shape{}
+		}
+		if t.shape.include(s.groups) {
+			t.limited = t.limited || t.shape.has(stats.Limit)
 			t.arrange()
 			if err := t.writeHead(w); err != nil {
 				return err
@@ -45,10 +51,10 @@ func (t *table) rows(w *bytes.Buffer, rows []results.Row) error {
 }
 
 func (t *table) end(w *bytes.Buffer, d document) error {
-	if t.shape.has(stats.Limit) || len(t.notes.texts) > 0 {
+	if t.limited || len(t.notes.texts) > 0 {
 		fmt.Fprintln(w)
 	}
-	if t.shape.has(stats.Limit) {
+	if t.limited {
 		w.WriteString(paragraph("", limitLegend))
 	}
 	writeFields(w, t.notes.fields(), ")")

@@ -33,9 +33,11 @@ func optional[T any](p *T, print func(T) string, none string) string {
 // figureWidth is the most characters that figure prints for a positive number.
 const figureWidth = 7
 
-// figure prints a measurement for people, to three digits or more.
+// figure prints a measurement for people, with fewer decimals the larger it is.
 func figure(x float64) string {
 	switch size := math.Abs(x); {
+	case size < 0.01 && size > 0:
+		return strconv.FormatFloat(x, 'f', 5, 64)
 	case size < 1:
 		return strconv.FormatFloat(x, 'f', 3, 64)
 	case size < 100:

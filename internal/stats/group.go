@@ -3,6 +3,7 @@ package stats
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"yali-bench/results"
 )
@@ -10,11 +11,24 @@ import (
 // Limit is the algorithm name of the rows that measure the hardware's limit.
 const Limit = "copy"
 
+// cutLabel splits a name such as "ring [8 ranks]", by which a merged run tells
+// its set-ups apart, into "ring" and " [8 ranks]".
+func cutLabel(algo string) (name, label string) {
+	name, _, _ = strings.Cut(algo, " [")
+	return name, algo[len(name):]
+}
+
 // IsBaseline reports whether algo is another library's all-reduce.
-func IsBaseline(algo string) bool { return algo == "nccl" || algo == "mpi" }
+func IsBaseline(algo string) bool {
+	name, _ := cutLabel(algo)
+	return name == "nccl" || name == "mpi"
+}
 
 // IsOurs reports whether algo is neither a baseline nor the limit.
-func IsOurs(algo string) bool { return algo != Limit && !IsBaseline(algo) }
+func IsOurs(algo string) bool {
+	name, _ := cutLabel(algo)
+	return name != Limit && !IsBaseline(name)
+}
 
 // A Point is a place in a sweep: all that identifies a row but its algorithm.
 type Point struct {
@@ -39,34 +53,42 @@ func KeyOf(r *results.Row) Key {
 // A Group is the algorithms that were measured together at one point.
 type Group struct {
 	Point
-	Rows  []*results.Row // at most one for each algorithm
+	Label string         // of the set-up in a merged run, such as " [8 ranks]"
+	Rows  []*results.Row // at most one for each algorithm, named without Label
 	other *Group         // the same measurement in the other placement
 }
 
 // Groups gathers the rows by point, in order of first appearance. Where a sweep
-// was repeated, each repeat has its own groups. The groups point into rows.
+// was repeated, each repeat has its own groups, and so has each set-up of a
+// merged run. The groups may point into rows.
 func Groups(rows []results.Row) []*Group {
 	type place struct {
 		Point
+		label  string
 		repeat int
 	}
 	var groups []*Group
 	seen := make(map[Key]int, len(rows))
-	at := make(map[place]*Group)
+	at := make(map[place]*Group, len(rows))
 	for i := range rows {
-		key := KeyOf(&rows[i])
-		here := place{key.Point, seen[key]}
+		row, key := &rows[i], KeyOf(&rows[i])
+		name, label := cutLabel(row.Algo)
+		if label != "" {
+			row = new(*row)
+			row.Algo = name
+		}
+		here := place{key.Point, label, seen[key]}
 		seen[key]++
 		g := at[here]
 		if g == nil {
-			g = &Group{Point: key.Point}
+			g = &Group{Point: key.Point, Label: label}
 			groups, at[here] = append(groups, g), g
 			here.Placement = otherPlacement[here.Placement]
 			if g.other = at[here]; g.other != nil {
 				g.other.other = g
 			}
 		}
-		g.Rows = append(g.Rows, &rows[i])
+		g.Rows = append(g.Rows, row)
 	}
 	return groups
 }
@@ -95,10 +117,13 @@ func (g *Group) Find(algo string) *results.Row {
 // our own algorithms or, if there are none, of the baselines. It leaves out the
 // limit and rows with wrong data.
 func Subjects(rows []results.Row) []*results.Row {
-	ours := slices.ContainsFunc(rows, func(r results.Row) bool { return IsOurs(r.Algo) })
+	wanted := IsBaseline
+	if slices.ContainsFunc(rows, func(r results.Row) bool { return IsOurs(r.Algo) }) {
+		wanted = IsOurs
+	}
 	var subjects []*results.Row
 	for i := range rows {
-		if r := &rows[i]; r.Algo != Limit && IsOurs(r.Algo) == ours && Wrong(r) == 0 {
+		if r := &rows[i]; wanted(r.Algo) && Wrong(r) == 0 {
 			subjects = append(subjects, r)
 		}
 	}

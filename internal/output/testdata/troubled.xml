@@ -2,13 +2,13 @@
 <testsuites tests="10" failures="2">
   <testsuite name="yali-bench" tests="10" failures="2" errors="0" skipped="1">
     <testcase classname="yali-bench.all_reduce" name="ring float32 sum out 8 B">
-      <system-out>1.50 µs, 0.005 GB/s busbw</system-out>
+      <system-out>1.50 µs, 0.00533 GB/s busbw</system-out>
     </testcase>
     <testcase classname="yali-bench.all_reduce" name="auto float32 sum out 8 B">
-      <system-out>1.25 µs, 0.006 GB/s busbw</system-out>
+      <system-out>1.25 µs, 0.00640 GB/s busbw</system-out>
     </testcase>
     <testcase classname="yali-bench.all_reduce" name="copy float32 sum out 8 B">
-      <system-out>1.00 µs, 0.008 GB/s busbw</system-out>
+      <system-out>1.00 µs, 0.00800 GB/s busbw</system-out>
     </testcase>
     <testcase classname="yali-bench.all_reduce" name="ring float32 sum out 1 MiB">
       <skipped message="not checked"></skipped>
