@@ -47,14 +47,21 @@ func nativeLoop[T, W number](op Op, ranks W) scalarLoop {
 		size := unsafe.Sizeof(T(0))
 		var space [tile]T
 		for ; at < end; at += tile * size {
-			acc := space[:min(tile, (end-at)/size)]
-			copy(acc, elements[T](srcs[0]+at, len(acc)))
-			for _, src := range srcs[1:] {
-				combine(op, acc, elements[T](src+at, len(acc)))
+			count := int(min(tile, (end-at)/size))
+			acc, first := elements[T](srcs[0]+at, count), elements[T](dsts[0]+at, count)
+			if len(srcs) == 1 {
+				copy(first, acc)
+			} else {
+				// Only the last step may write the destination, which can be a source.
+				for _, src := range srcs[1 : len(srcs)-1] {
+					combine(op, space[:count], acc, elements[T](src+at, count))
+					acc = space[:count]
+				}
+				combine(op, first, acc, elements[T](srcs[len(srcs)-1]+at, count))
 			}
-			finish(op, acc, ranks)
-			for _, dst := range dsts {
-				copy(elements[T](dst+at, len(acc)), acc)
+			finish(op, first, ranks)
+			for _, dst := range dsts[1:] {
+				copy(elements[T](dst+at, count), first)
 			}
 		}
 	}
@@ -70,7 +77,7 @@ func narrowLoop[T uint8 | uint16](f *narrowFormat, op Op, ranks float32) scalarL
 			widen(f, acc, elements[T](srcs[0]+at, len(acc)))
 			for _, src := range srcs[1:] {
 				widen(f, next[:], elements[T](src+at, len(acc)))
-				combine(op, acc, next[:])
+				combine(op, acc, acc, next[:])
 			}
 			finish(op, acc, ranks)
 			first := elements[T](dsts[0]+at, len(acc))
@@ -84,27 +91,27 @@ func narrowLoop[T uint8 | uint16](f *narrowFormat, op Op, ranks float32) scalarL
 	}
 }
 
-func elements[T any](addr uintptr, count int) []T { return unsafe.Slice(mem.At[T](addr), count) }
+func elements[T any](addr uintptr, count int) []T { return mem.At[[tile]T](addr)[:count] }
 
-// combine folds in into acc. Go's min and max treat NaN and -0 as the contract does.
-func combine[T number](op Op, acc, in []T) {
-	in = in[:len(acc)]
+// combine sets out to a op b. Go's min and max treat NaN and -0 as the contract does.
+func combine[T number](op Op, out, a, b []T) {
+	a, b = a[:len(out)], b[:len(out)]
 	switch op {
 	case Sum, Avg:
-		for i, x := range in {
-			acc[i] += x
+		for i := range out {
+			out[i] = a[i] + b[i]
 		}
 	case Prod:
-		for i, x := range in {
-			acc[i] *= x
+		for i := range out {
+			out[i] = a[i] * b[i]
 		}
 	case Min:
-		for i, x := range in {
-			acc[i] = min(acc[i], x)
+		for i := range out {
+			out[i] = min(a[i], b[i])
 		}
 	case Max:
-		for i, x := range in {
-			acc[i] = max(acc[i], x)
+		for i := range out {
+			out[i] = max(a[i], b[i])
 		}
 	}
 }

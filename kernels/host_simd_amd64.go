@@ -73,6 +73,20 @@ var vectorLoops = [len(types)][len(opNames)][2]vectorLoop{
 		Max:  {maxFloat64AVX2, maxFloat64AVX512},
 		Avg:  {sumFloat64AVX2, sumFloat64AVX512},
 	},
+	F8E4M3: {
+		Sum:  {sumF8E4M3AVX2, sumF8E4M3AVX2},
+		Prod: {prodF8E4M3AVX2, prodF8E4M3AVX2},
+		Min:  {minF8E4M3AVX2, minF8E4M3AVX2},
+		Max:  {maxF8E4M3AVX2, maxF8E4M3AVX2},
+		Avg:  {sumF8E4M3AVX2, sumF8E4M3AVX2},
+	},
+	F8E5M2: {
+		Sum:  {sumF8E5M2AVX2, sumF8E5M2AVX2},
+		Prod: {prodF8E5M2AVX2, prodF8E5M2AVX2},
+		Min:  {minF8E5M2AVX2, minF8E5M2AVX2},
+		Max:  {maxF8E5M2AVX2, maxF8E5M2AVX2},
+		Avg:  {sumF8E5M2AVX2, sumF8E5M2AVX2},
+	},
 }
 
 func sumInt8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
@@ -136,3 +150,11 @@ func minFloat64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minFloat64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxFloat64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxFloat64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func sumF8E4M3AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func prodF8E4M3AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func minF8E4M3AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func maxF8E4M3AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func sumF8E5M2AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func prodF8E5M2AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func minF8E5M2AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func maxF8E5M2AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)

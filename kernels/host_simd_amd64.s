@@ -13,7 +13,7 @@ TEXT ·sumInt8AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -53,7 +53,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -73,7 +73,7 @@ TEXT ·sumInt8AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -108,7 +108,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -128,7 +128,7 @@ TEXT ·minInt8AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -168,7 +168,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -188,7 +188,7 @@ TEXT ·minInt8AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -223,7 +223,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -243,7 +243,7 @@ TEXT ·maxInt8AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -283,7 +283,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -303,7 +303,7 @@ TEXT ·maxInt8AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -338,7 +338,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -358,7 +358,7 @@ TEXT ·minUint8AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -398,7 +398,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -418,7 +418,7 @@ TEXT ·minUint8AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -453,7 +453,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -473,7 +473,7 @@ TEXT ·maxUint8AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -513,7 +513,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -533,7 +533,7 @@ TEXT ·maxUint8AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -568,7 +568,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -588,7 +588,7 @@ TEXT ·sumInt32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -628,7 +628,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -648,7 +648,7 @@ TEXT ·sumInt32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -683,7 +683,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -703,7 +703,7 @@ TEXT ·prodInt32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -743,7 +743,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -763,7 +763,7 @@ TEXT ·prodInt32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -798,7 +798,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -818,7 +818,7 @@ TEXT ·minInt32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -858,7 +858,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -878,7 +878,7 @@ TEXT ·minInt32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -913,7 +913,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -933,7 +933,7 @@ TEXT ·maxInt32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -973,7 +973,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -993,7 +993,7 @@ TEXT ·maxInt32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1028,7 +1028,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1048,7 +1048,7 @@ TEXT ·minUint32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1088,7 +1088,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1108,7 +1108,7 @@ TEXT ·minUint32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1143,7 +1143,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1163,7 +1163,7 @@ TEXT ·maxUint32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1203,7 +1203,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1223,7 +1223,7 @@ TEXT ·maxUint32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1258,7 +1258,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1278,7 +1278,7 @@ TEXT ·sumInt64AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1318,7 +1318,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1338,7 +1338,7 @@ TEXT ·sumInt64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1373,7 +1373,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1393,7 +1393,7 @@ TEXT ·prodInt64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1428,7 +1428,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1448,7 +1448,7 @@ TEXT ·minInt64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1483,7 +1483,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1503,7 +1503,7 @@ TEXT ·maxInt64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1538,7 +1538,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1558,7 +1558,7 @@ TEXT ·minUint64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1593,7 +1593,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1613,7 +1613,7 @@ TEXT ·maxUint64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1648,7 +1648,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1672,7 +1672,7 @@ TEXT ·sumFloat16AVX2(SB), NOSPLIT, $0-80
 	VCVTSI2SSQ   R9, X0, X0
 	VBROADCASTSS X0, Y0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
@@ -1732,7 +1732,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1756,7 +1756,7 @@ TEXT ·sumFloat16AVX512(SB), NOSPLIT, $0-80
 	VCVTSI2SSQ   R9, X0, X0
 	VBROADCASTSS X0, Z0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
@@ -1803,7 +1803,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1823,7 +1823,7 @@ TEXT ·prodFloat16AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1875,7 +1875,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1895,7 +1895,7 @@ TEXT ·prodFloat16AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -1936,7 +1936,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -1956,7 +1956,7 @@ TEXT ·minFloat16AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -2016,7 +2016,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2036,7 +2036,7 @@ TEXT ·minFloat16AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -2081,7 +2081,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2101,7 +2101,7 @@ TEXT ·maxFloat16AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -2169,7 +2169,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2189,7 +2189,7 @@ TEXT ·maxFloat16AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -2238,7 +2238,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2246,6 +2246,36 @@ nextdestination:
 done:
 	VZEROUPPER
 	RET
+
+DATA allffff0000<>+0(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+8(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+16(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+24(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+32(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+40(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+48(SB)/8, $0xffff0000ffff0000
+DATA allffff0000<>+56(SB)/8, $0xffff0000ffff0000
+GLOBL allffff0000<>(SB), RODATA|NOPTR, $64
+
+DATA all00000001<>+0(SB)/8, $0x0000000100000001
+DATA all00000001<>+8(SB)/8, $0x0000000100000001
+DATA all00000001<>+16(SB)/8, $0x0000000100000001
+DATA all00000001<>+24(SB)/8, $0x0000000100000001
+DATA all00000001<>+32(SB)/8, $0x0000000100000001
+DATA all00000001<>+40(SB)/8, $0x0000000100000001
+DATA all00000001<>+48(SB)/8, $0x0000000100000001
+DATA all00000001<>+56(SB)/8, $0x0000000100000001
+GLOBL all00000001<>(SB), RODATA|NOPTR, $64
+
+DATA all00007fff<>+0(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+8(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+16(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+24(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+32(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+40(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+48(SB)/8, $0x00007fff00007fff
+DATA all00007fff<>+56(SB)/8, $0x00007fff00007fff
+GLOBL all00007fff<>(SB), RODATA|NOPTR, $64
 
 // func sumBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
@@ -2256,46 +2286,37 @@ TEXT ·sumBFloat16AVX2(SB), NOSPLIT, $0-80
 	MOVQ         srcs_len+32(FP), BX
 	MOVQ         end+56(FP), SI
 	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Y0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
 	MOVQ         at+48(FP), R8
 	MOVQ         divisor+72(FP), R9
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   R9, X3, X3
-	VBROADCASTSS X3, Y3
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   R9, X0, X0
+	VBROADCASTSS X0, Y0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Y5
-	VPSLLD     $0x10, Y5, Y4
-	VANDPS     Y0, Y5, Y5
-	VMOVUPS    32(R11)(R8*1), Y7
-	VPSLLD     $0x10, Y7, Y6
-	VANDPS     Y0, Y7, Y7
+	VMOVUPS    (R11)(R8*1), Y2
+	VPSLLD     $0x10, Y2, Y1
+	VANDPS     allffff0000<>+0(SB), Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y4
+	VPSLLD     $0x10, Y4, Y3
+	VANDPS     allffff0000<>+0(SB), Y4, Y4
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Y9
-	VPSLLD     $0x10, Y9, Y8
-	VANDPS     Y0, Y9, Y9
-	VMOVUPS    32(R11)(R8*1), Y11
-	VPSLLD     $0x10, Y11, Y10
-	VANDPS     Y0, Y11, Y11
+	VMOVUPS    (R11)(R8*1), Y6
+	VPSLLD     $0x10, Y6, Y5
+	VANDPS     allffff0000<>+0(SB), Y6, Y6
+	VMOVUPS    32(R11)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     allffff0000<>+0(SB), Y8, Y8
+	VADDPS     Y5, Y1, Y1
+	VADDPS     Y6, Y2, Y2
+	VADDPS     Y7, Y3, Y3
 	VADDPS     Y8, Y4, Y4
-	VADDPS     Y9, Y5, Y5
-	VADDPS     Y10, Y6, Y6
-	VADDPS     Y11, Y7, Y7
 
 nextsource:
 	INCQ   R10
@@ -2303,47 +2324,47 @@ nextsource:
 	JL     source
 	TESTQ  R9, R9
 	JZ     result
-	VDIVPS Y3, Y4, Y4
-	VDIVPS Y3, Y5, Y5
-	VDIVPS Y3, Y6, Y6
-	VDIVPS Y3, Y7, Y7
+	VDIVPS Y0, Y1, Y1
+	VDIVPS Y0, Y2, Y2
+	VDIVPS Y0, Y3, Y3
+	VDIVPS Y0, Y4, Y4
 
 result:
-	VPSRLD $0x10, Y4, Y8
-	VANDPS Y1, Y8, Y8
+	VPSRLD $0x10, Y1, Y5
+	VANDPS all00000001<>+0(SB), Y5, Y5
+	VPADDD all00007fff<>+0(SB), Y1, Y1
+	VPADDD Y5, Y1, Y1
+	VPSRLD $0x10, Y2, Y5
+	VANDPS all00000001<>+0(SB), Y5, Y5
+	VPADDD all00007fff<>+0(SB), Y2, Y2
+	VPADDD Y5, Y2, Y2
+	VPSRLD $0x10, Y1, Y1
+	VANDPS allffff0000<>+0(SB), Y2, Y2
+	VORPS  Y2, Y1, Y1
+	VPSRLD $0x10, Y3, Y2
+	VANDPS all00000001<>+0(SB), Y2, Y2
+	VPADDD all00007fff<>+0(SB), Y3, Y3
+	VPADDD Y2, Y3, Y3
+	VPSRLD $0x10, Y4, Y2
+	VANDPS all00000001<>+0(SB), Y2, Y2
+	VPADDD all00007fff<>+0(SB), Y4, Y4
 	VPADDD Y2, Y4, Y4
-	VPADDD Y8, Y4, Y4
-	VPSRLD $0x10, Y5, Y8
-	VANDPS Y1, Y8, Y8
-	VPADDD Y2, Y5, Y5
-	VPADDD Y8, Y5, Y5
-	VPSRLD $0x10, Y4, Y4
-	VANDPS Y0, Y5, Y5
-	VORPS  Y5, Y4, Y4
-	VPSRLD $0x10, Y6, Y5
-	VANDPS Y1, Y5, Y5
-	VPADDD Y2, Y6, Y6
-	VPADDD Y5, Y6, Y6
-	VPSRLD $0x10, Y7, Y5
-	VANDPS Y1, Y5, Y5
-	VPADDD Y2, Y7, Y7
-	VPADDD Y5, Y7, Y7
-	VPSRLD $0x10, Y6, Y6
-	VANDPS Y0, Y7, Y7
-	VORPS  Y7, Y6, Y6
+	VPSRLD $0x10, Y3, Y3
+	VANDPS allffff0000<>+0(SB), Y4, Y4
+	VORPS  Y4, Y3, Y3
 	XORL   R10, R10
 
 destination:
 	MOVQ    (AX)(R10*8), R11
 	CMPQ    R10, DI
 	JL      bypass
-	VMOVUPS Y4, (R11)(R8*1)
-	VMOVUPS Y6, 32(R11)(R8*1)
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y3, 32(R11)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y4, (R11)(R8*1)
-	VMOVNTPS Y6, 32(R11)(R8*1)
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y3, 32(R11)(R8*1)
 
 nextdestination:
 	INCQ  R10
@@ -2351,7 +2372,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2369,38 +2390,29 @@ TEXT ·sumBFloat16AVX512(SB), NOSPLIT, $0-80
 	MOVQ         srcs_len+32(FP), BX
 	MOVQ         end+56(FP), SI
 	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Z0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Z1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Z2
 	MOVQ         at+48(FP), R8
 	MOVQ         divisor+72(FP), R9
-	VXORPS       X3, X3, X3
-	VCVTSI2SSQ   R9, X3, X3
-	VBROADCASTSS X3, Z3
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   R9, X0, X0
+	VBROADCASTSS X0, Z0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Z5
-	VPSLLD     $0x10, Z5, Z4
-	VANDPS     Z0, Z5, Z5
+	VMOVUPS    (R11)(R8*1), Z2
+	VPSLLD     $0x10, Z2, Z1
+	VANDPS     allffff0000<>+0(SB), Z2, Z2
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Z7
-	VPSLLD     $0x10, Z7, Z6
-	VANDPS     Z0, Z7, Z7
-	VADDPS     Z6, Z4, Z4
-	VADDPS     Z7, Z5, Z5
+	VMOVUPS    (R11)(R8*1), Z4
+	VPSLLD     $0x10, Z4, Z3
+	VANDPS     allffff0000<>+0(SB), Z4, Z4
+	VADDPS     Z3, Z1, Z1
+	VADDPS     Z4, Z2, Z2
 
 nextsource:
 	INCQ   R10
@@ -2408,32 +2420,32 @@ nextsource:
 	JL     source
 	TESTQ  R9, R9
 	JZ     result
-	VDIVPS Z3, Z4, Z4
-	VDIVPS Z3, Z5, Z5
+	VDIVPS Z0, Z1, Z1
+	VDIVPS Z0, Z2, Z2
 
 result:
-	VPSRLD $0x10, Z4, Z6
-	VANDPS Z1, Z6, Z6
-	VPADDD Z2, Z4, Z4
-	VPADDD Z6, Z4, Z4
-	VPSRLD $0x10, Z5, Z6
-	VANDPS Z1, Z6, Z6
-	VPADDD Z2, Z5, Z5
-	VPADDD Z6, Z5, Z5
-	VPSRLD $0x10, Z4, Z4
-	VANDPS Z0, Z5, Z5
-	VORPS  Z5, Z4, Z4
+	VPSRLD $0x10, Z1, Z3
+	VANDPS all00000001<>+0(SB), Z3, Z3
+	VPADDD all00007fff<>+0(SB), Z1, Z1
+	VPADDD Z3, Z1, Z1
+	VPSRLD $0x10, Z2, Z3
+	VANDPS all00000001<>+0(SB), Z3, Z3
+	VPADDD all00007fff<>+0(SB), Z2, Z2
+	VPADDD Z3, Z2, Z2
+	VPSRLD $0x10, Z1, Z1
+	VANDPS allffff0000<>+0(SB), Z2, Z2
+	VORPS  Z2, Z1, Z1
 	XORL   R10, R10
 
 destination:
 	MOVQ    (AX)(R10*8), R11
 	CMPQ    R10, DI
 	JL      bypass
-	VMOVUPS Z4, (R11)(R8*1)
+	VMOVUPS Z1, (R11)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z4, (R11)(R8*1)
+	VMOVNTPS Z1, (R11)(R8*1)
 
 nextdestination:
 	INCQ  R10
@@ -2441,7 +2453,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2453,88 +2465,79 @@ done:
 // func prodBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·prodBFloat16AVX2(SB), NOSPLIT, $0-80
-	MOVQ         dsts_base+0(FP), AX
-	MOVQ         dsts_len+8(FP), CX
-	MOVQ         srcs_base+24(FP), DX
-	MOVQ         srcs_len+32(FP), BX
-	MOVQ         end+56(FP), SI
-	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Y0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	MOVQ         at+48(FP), R8
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y4
-	VPSLLD     $0x10, Y4, Y3
-	VANDPS     Y0, Y4, Y4
-	VMOVUPS    32(R10)(R8*1), Y6
-	VPSLLD     $0x10, Y6, Y5
-	VANDPS     Y0, Y6, Y6
+	VMOVUPS    (R10)(R8*1), Y1
+	VPSLLD     $0x10, Y1, Y0
+	VANDPS     allffff0000<>+0(SB), Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y3
+	VPSLLD     $0x10, Y3, Y2
+	VANDPS     allffff0000<>+0(SB), Y3, Y3
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y8
-	VPSLLD     $0x10, Y8, Y7
-	VANDPS     Y0, Y8, Y8
-	VMOVUPS    32(R10)(R8*1), Y10
-	VPSLLD     $0x10, Y10, Y9
-	VANDPS     Y0, Y10, Y10
+	VMOVUPS    (R10)(R8*1), Y5
+	VPSLLD     $0x10, Y5, Y4
+	VANDPS     allffff0000<>+0(SB), Y5, Y5
+	VMOVUPS    32(R10)(R8*1), Y7
+	VPSLLD     $0x10, Y7, Y6
+	VANDPS     allffff0000<>+0(SB), Y7, Y7
+	VMULPS     Y4, Y0, Y0
+	VMULPS     Y5, Y1, Y1
+	VMULPS     Y6, Y2, Y2
 	VMULPS     Y7, Y3, Y3
-	VMULPS     Y8, Y4, Y4
-	VMULPS     Y9, Y5, Y5
-	VMULPS     Y10, Y6, Y6
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Y3, Y7
-	VANDPS Y1, Y7, Y7
-	VPADDD Y2, Y3, Y3
-	VPADDD Y7, Y3, Y3
-	VPSRLD $0x10, Y4, Y7
-	VANDPS Y1, Y7, Y7
-	VPADDD Y2, Y4, Y4
-	VPADDD Y7, Y4, Y4
-	VPSRLD $0x10, Y3, Y3
-	VANDPS Y0, Y4, Y4
-	VORPS  Y4, Y3, Y3
-	VPSRLD $0x10, Y5, Y4
-	VANDPS Y1, Y4, Y4
-	VPADDD Y2, Y5, Y5
-	VPADDD Y4, Y5, Y5
-	VPSRLD $0x10, Y6, Y4
-	VANDPS Y1, Y4, Y4
-	VPADDD Y2, Y6, Y6
-	VPADDD Y4, Y6, Y6
-	VPSRLD $0x10, Y5, Y5
-	VANDPS Y0, Y6, Y6
-	VORPS  Y6, Y5, Y5
+	VPSRLD $0x10, Y0, Y4
+	VANDPS all00000001<>+0(SB), Y4, Y4
+	VPADDD all00007fff<>+0(SB), Y0, Y0
+	VPADDD Y4, Y0, Y0
+	VPSRLD $0x10, Y1, Y4
+	VANDPS all00000001<>+0(SB), Y4, Y4
+	VPADDD all00007fff<>+0(SB), Y1, Y1
+	VPADDD Y4, Y1, Y1
+	VPSRLD $0x10, Y0, Y0
+	VANDPS allffff0000<>+0(SB), Y1, Y1
+	VORPS  Y1, Y0, Y0
+	VPSRLD $0x10, Y2, Y1
+	VANDPS all00000001<>+0(SB), Y1, Y1
+	VPADDD all00007fff<>+0(SB), Y2, Y2
+	VPADDD Y1, Y2, Y2
+	VPSRLD $0x10, Y3, Y1
+	VANDPS all00000001<>+0(SB), Y1, Y1
+	VPADDD all00007fff<>+0(SB), Y3, Y3
+	VPADDD Y1, Y3, Y3
+	VPSRLD $0x10, Y2, Y2
+	VANDPS allffff0000<>+0(SB), Y3, Y3
+	VORPS  Y3, Y2, Y2
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Y3, (R10)(R8*1)
-	VMOVUPS Y5, 32(R10)(R8*1)
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y2, 32(R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y3, (R10)(R8*1)
-	VMOVNTPS Y5, 32(R10)(R8*1)
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y2, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2542,7 +2545,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2554,67 +2557,58 @@ done:
 // func prodBFloat16AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·prodBFloat16AVX512(SB), NOSPLIT, $0-80
-	MOVQ         dsts_base+0(FP), AX
-	MOVQ         dsts_len+8(FP), CX
-	MOVQ         srcs_base+24(FP), DX
-	MOVQ         srcs_len+32(FP), BX
-	MOVQ         end+56(FP), SI
-	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Z0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Z1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Z2
-	MOVQ         at+48(FP), R8
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z4
-	VPSLLD     $0x10, Z4, Z3
-	VANDPS     Z0, Z4, Z4
+	VMOVUPS    (R10)(R8*1), Z1
+	VPSLLD     $0x10, Z1, Z0
+	VANDPS     allffff0000<>+0(SB), Z1, Z1
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z6
-	VPSLLD     $0x10, Z6, Z5
-	VANDPS     Z0, Z6, Z6
-	VMULPS     Z5, Z3, Z3
-	VMULPS     Z6, Z4, Z4
+	VMOVUPS    (R10)(R8*1), Z3
+	VPSLLD     $0x10, Z3, Z2
+	VANDPS     allffff0000<>+0(SB), Z3, Z3
+	VMULPS     Z2, Z0, Z0
+	VMULPS     Z3, Z1, Z1
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Z3, Z5
-	VANDPS Z1, Z5, Z5
-	VPADDD Z2, Z3, Z3
-	VPADDD Z5, Z3, Z3
-	VPSRLD $0x10, Z4, Z5
-	VANDPS Z1, Z5, Z5
-	VPADDD Z2, Z4, Z4
-	VPADDD Z5, Z4, Z4
-	VPSRLD $0x10, Z3, Z3
-	VANDPS Z0, Z4, Z4
-	VORPS  Z4, Z3, Z3
+	VPSRLD $0x10, Z0, Z2
+	VANDPS all00000001<>+0(SB), Z2, Z2
+	VPADDD all00007fff<>+0(SB), Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPSRLD $0x10, Z1, Z2
+	VANDPS all00000001<>+0(SB), Z2, Z2
+	VPADDD all00007fff<>+0(SB), Z1, Z1
+	VPADDD Z2, Z1, Z1
+	VPSRLD $0x10, Z0, Z0
+	VANDPS allffff0000<>+0(SB), Z1, Z1
+	VORPS  Z1, Z0, Z0
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Z3, (R10)(R8*1)
+	VMOVUPS Z0, (R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z3, (R10)(R8*1)
+	VMOVNTPS Z0, (R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2622,7 +2616,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2634,96 +2628,87 @@ done:
 // func minBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·minBFloat16AVX2(SB), NOSPLIT, $0-80
-	MOVQ         dsts_base+0(FP), AX
-	MOVQ         dsts_len+8(FP), CX
-	MOVQ         srcs_base+24(FP), DX
-	MOVQ         srcs_len+32(FP), BX
-	MOVQ         end+56(FP), SI
-	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Y0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	MOVQ         at+48(FP), R8
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y4
-	VPSLLD     $0x10, Y4, Y3
-	VANDPS     Y0, Y4, Y4
-	VMOVUPS    32(R10)(R8*1), Y6
-	VPSLLD     $0x10, Y6, Y5
-	VANDPS     Y0, Y6, Y6
+	VMOVUPS    (R10)(R8*1), Y1
+	VPSLLD     $0x10, Y1, Y0
+	VANDPS     allffff0000<>+0(SB), Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y3
+	VPSLLD     $0x10, Y3, Y2
+	VANDPS     allffff0000<>+0(SB), Y3, Y3
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y8
-	VPSLLD     $0x10, Y8, Y7
-	VANDPS     Y0, Y8, Y8
-	VMOVUPS    32(R10)(R8*1), Y10
-	VPSLLD     $0x10, Y10, Y9
-	VANDPS     Y0, Y10, Y10
-	VMINPS     Y3, Y7, Y11
+	VMOVUPS    (R10)(R8*1), Y5
+	VPSLLD     $0x10, Y5, Y4
+	VANDPS     allffff0000<>+0(SB), Y5, Y5
+	VMOVUPS    32(R10)(R8*1), Y7
+	VPSLLD     $0x10, Y7, Y6
+	VANDPS     allffff0000<>+0(SB), Y7, Y7
+	VMINPS     Y0, Y4, Y8
+	VMINPS     Y4, Y0, Y0
+	VORPS      Y8, Y0, Y0
+	VMINPS     Y1, Y5, Y4
+	VMINPS     Y5, Y1, Y1
+	VORPS      Y4, Y1, Y1
+	VMINPS     Y2, Y6, Y4
+	VMINPS     Y6, Y2, Y2
+	VORPS      Y4, Y2, Y2
+	VMINPS     Y3, Y7, Y4
 	VMINPS     Y7, Y3, Y3
-	VORPS      Y11, Y3, Y3
-	VMINPS     Y4, Y8, Y7
-	VMINPS     Y8, Y4, Y4
-	VORPS      Y7, Y4, Y4
-	VMINPS     Y5, Y9, Y7
-	VMINPS     Y9, Y5, Y5
-	VORPS      Y7, Y5, Y5
-	VMINPS     Y6, Y10, Y7
-	VMINPS     Y10, Y6, Y6
-	VORPS      Y7, Y6, Y6
+	VORPS      Y4, Y3, Y3
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Y3, Y7
-	VANDPS Y1, Y7, Y7
-	VPADDD Y2, Y3, Y3
-	VPADDD Y7, Y3, Y3
-	VPSRLD $0x10, Y4, Y7
-	VANDPS Y1, Y7, Y7
-	VPADDD Y2, Y4, Y4
-	VPADDD Y7, Y4, Y4
-	VPSRLD $0x10, Y3, Y3
-	VANDPS Y0, Y4, Y4
-	VORPS  Y4, Y3, Y3
-	VPSRLD $0x10, Y5, Y4
-	VANDPS Y1, Y4, Y4
-	VPADDD Y2, Y5, Y5
-	VPADDD Y4, Y5, Y5
-	VPSRLD $0x10, Y6, Y4
-	VANDPS Y1, Y4, Y4
-	VPADDD Y2, Y6, Y6
-	VPADDD Y4, Y6, Y6
-	VPSRLD $0x10, Y5, Y5
-	VANDPS Y0, Y6, Y6
-	VORPS  Y6, Y5, Y5
+	VPSRLD $0x10, Y0, Y4
+	VANDPS all00000001<>+0(SB), Y4, Y4
+	VPADDD all00007fff<>+0(SB), Y0, Y0
+	VPADDD Y4, Y0, Y0
+	VPSRLD $0x10, Y1, Y4
+	VANDPS all00000001<>+0(SB), Y4, Y4
+	VPADDD all00007fff<>+0(SB), Y1, Y1
+	VPADDD Y4, Y1, Y1
+	VPSRLD $0x10, Y0, Y0
+	VANDPS allffff0000<>+0(SB), Y1, Y1
+	VORPS  Y1, Y0, Y0
+	VPSRLD $0x10, Y2, Y1
+	VANDPS all00000001<>+0(SB), Y1, Y1
+	VPADDD all00007fff<>+0(SB), Y2, Y2
+	VPADDD Y1, Y2, Y2
+	VPSRLD $0x10, Y3, Y1
+	VANDPS all00000001<>+0(SB), Y1, Y1
+	VPADDD all00007fff<>+0(SB), Y3, Y3
+	VPADDD Y1, Y3, Y3
+	VPSRLD $0x10, Y2, Y2
+	VANDPS allffff0000<>+0(SB), Y3, Y3
+	VORPS  Y3, Y2, Y2
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Y3, (R10)(R8*1)
-	VMOVUPS Y5, 32(R10)(R8*1)
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y2, 32(R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y3, (R10)(R8*1)
-	VMOVNTPS Y5, 32(R10)(R8*1)
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y2, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2731,7 +2716,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2743,71 +2728,62 @@ done:
 // func minBFloat16AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·minBFloat16AVX512(SB), NOSPLIT, $0-80
-	MOVQ         dsts_base+0(FP), AX
-	MOVQ         dsts_len+8(FP), CX
-	MOVQ         srcs_base+24(FP), DX
-	MOVQ         srcs_len+32(FP), BX
-	MOVQ         end+56(FP), SI
-	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Z0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Z1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Z2
-	MOVQ         at+48(FP), R8
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z4
-	VPSLLD     $0x10, Z4, Z3
-	VANDPS     Z0, Z4, Z4
+	VMOVUPS    (R10)(R8*1), Z1
+	VPSLLD     $0x10, Z1, Z0
+	VANDPS     allffff0000<>+0(SB), Z1, Z1
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z6
-	VPSLLD     $0x10, Z6, Z5
-	VANDPS     Z0, Z6, Z6
-	VMINPS     Z3, Z5, Z7
-	VMINPS     Z5, Z3, Z3
-	VORPS      Z7, Z3, Z3
-	VMINPS     Z4, Z6, Z5
-	VMINPS     Z6, Z4, Z4
-	VORPS      Z5, Z4, Z4
+	VMOVUPS    (R10)(R8*1), Z3
+	VPSLLD     $0x10, Z3, Z2
+	VANDPS     allffff0000<>+0(SB), Z3, Z3
+	VMINPS     Z0, Z2, Z4
+	VMINPS     Z2, Z0, Z0
+	VORPS      Z4, Z0, Z0
+	VMINPS     Z1, Z3, Z2
+	VMINPS     Z3, Z1, Z1
+	VORPS      Z2, Z1, Z1
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Z3, Z5
-	VANDPS Z1, Z5, Z5
-	VPADDD Z2, Z3, Z3
-	VPADDD Z5, Z3, Z3
-	VPSRLD $0x10, Z4, Z5
-	VANDPS Z1, Z5, Z5
-	VPADDD Z2, Z4, Z4
-	VPADDD Z5, Z4, Z4
-	VPSRLD $0x10, Z3, Z3
-	VANDPS Z0, Z4, Z4
-	VORPS  Z4, Z3, Z3
+	VPSRLD $0x10, Z0, Z2
+	VANDPS all00000001<>+0(SB), Z2, Z2
+	VPADDD all00007fff<>+0(SB), Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPSRLD $0x10, Z1, Z2
+	VANDPS all00000001<>+0(SB), Z2, Z2
+	VPADDD all00007fff<>+0(SB), Z1, Z1
+	VPADDD Z2, Z1, Z1
+	VPSRLD $0x10, Z0, Z0
+	VANDPS allffff0000<>+0(SB), Z1, Z1
+	VORPS  Z1, Z0, Z0
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Z3, (R10)(R8*1)
+	VMOVUPS Z0, (R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z3, (R10)(R8*1)
+	VMOVNTPS Z0, (R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2815,7 +2791,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2827,104 +2803,95 @@ done:
 // func maxBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxBFloat16AVX2(SB), NOSPLIT, $0-80
-	MOVQ         dsts_base+0(FP), AX
-	MOVQ         dsts_len+8(FP), CX
-	MOVQ         srcs_base+24(FP), DX
-	MOVQ         srcs_len+32(FP), BX
-	MOVQ         end+56(FP), SI
-	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Y0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Y1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Y2
-	MOVQ         at+48(FP), R8
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y4
-	VPSLLD     $0x10, Y4, Y3
-	VANDPS     Y0, Y4, Y4
-	VMOVUPS    32(R10)(R8*1), Y6
-	VPSLLD     $0x10, Y6, Y5
-	VANDPS     Y0, Y6, Y6
+	VMOVUPS    (R10)(R8*1), Y1
+	VPSLLD     $0x10, Y1, Y0
+	VANDPS     allffff0000<>+0(SB), Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y3
+	VPSLLD     $0x10, Y3, Y2
+	VANDPS     allffff0000<>+0(SB), Y3, Y3
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y8
-	VPSLLD     $0x10, Y8, Y7
-	VANDPS     Y0, Y8, Y8
-	VMOVUPS    32(R10)(R8*1), Y10
-	VPSLLD     $0x10, Y10, Y9
-	VANDPS     Y0, Y10, Y10
-	VMAXPS     Y3, Y7, Y11
+	VMOVUPS    (R10)(R8*1), Y5
+	VPSLLD     $0x10, Y5, Y4
+	VANDPS     allffff0000<>+0(SB), Y5, Y5
+	VMOVUPS    32(R10)(R8*1), Y7
+	VPSLLD     $0x10, Y7, Y6
+	VANDPS     allffff0000<>+0(SB), Y7, Y7
+	VMAXPS     Y0, Y4, Y8
+	VMAXPS     Y4, Y0, Y0
+	VXORPS     Y0, Y8, Y8
+	VORPS      Y8, Y0, Y0
+	VSUBPS     Y8, Y0, Y0
+	VMAXPS     Y1, Y5, Y4
+	VMAXPS     Y5, Y1, Y1
+	VXORPS     Y1, Y4, Y4
+	VORPS      Y4, Y1, Y1
+	VSUBPS     Y4, Y1, Y1
+	VMAXPS     Y2, Y6, Y4
+	VMAXPS     Y6, Y2, Y2
+	VXORPS     Y2, Y4, Y4
+	VORPS      Y4, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMAXPS     Y3, Y7, Y4
 	VMAXPS     Y7, Y3, Y3
-	VXORPS     Y3, Y11, Y11
-	VORPS      Y11, Y3, Y3
-	VSUBPS     Y11, Y3, Y3
-	VMAXPS     Y4, Y8, Y7
-	VMAXPS     Y8, Y4, Y4
-	VXORPS     Y4, Y7, Y7
-	VORPS      Y7, Y4, Y4
-	VSUBPS     Y7, Y4, Y4
-	VMAXPS     Y5, Y9, Y7
-	VMAXPS     Y9, Y5, Y5
-	VXORPS     Y5, Y7, Y7
-	VORPS      Y7, Y5, Y5
-	VSUBPS     Y7, Y5, Y5
-	VMAXPS     Y6, Y10, Y7
-	VMAXPS     Y10, Y6, Y6
-	VXORPS     Y6, Y7, Y7
-	VORPS      Y7, Y6, Y6
-	VSUBPS     Y7, Y6, Y6
+	VXORPS     Y3, Y4, Y4
+	VORPS      Y4, Y3, Y3
+	VSUBPS     Y4, Y3, Y3
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Y3, Y7
-	VANDPS Y1, Y7, Y7
-	VPADDD Y2, Y3, Y3
-	VPADDD Y7, Y3, Y3
-	VPSRLD $0x10, Y4, Y7
-	VANDPS Y1, Y7, Y7
-	VPADDD Y2, Y4, Y4
-	VPADDD Y7, Y4, Y4
-	VPSRLD $0x10, Y3, Y3
-	VANDPS Y0, Y4, Y4
-	VORPS  Y4, Y3, Y3
-	VPSRLD $0x10, Y5, Y4
-	VANDPS Y1, Y4, Y4
-	VPADDD Y2, Y5, Y5
-	VPADDD Y4, Y5, Y5
-	VPSRLD $0x10, Y6, Y4
-	VANDPS Y1, Y4, Y4
-	VPADDD Y2, Y6, Y6
-	VPADDD Y4, Y6, Y6
-	VPSRLD $0x10, Y5, Y5
-	VANDPS Y0, Y6, Y6
-	VORPS  Y6, Y5, Y5
+	VPSRLD $0x10, Y0, Y4
+	VANDPS all00000001<>+0(SB), Y4, Y4
+	VPADDD all00007fff<>+0(SB), Y0, Y0
+	VPADDD Y4, Y0, Y0
+	VPSRLD $0x10, Y1, Y4
+	VANDPS all00000001<>+0(SB), Y4, Y4
+	VPADDD all00007fff<>+0(SB), Y1, Y1
+	VPADDD Y4, Y1, Y1
+	VPSRLD $0x10, Y0, Y0
+	VANDPS allffff0000<>+0(SB), Y1, Y1
+	VORPS  Y1, Y0, Y0
+	VPSRLD $0x10, Y2, Y1
+	VANDPS all00000001<>+0(SB), Y1, Y1
+	VPADDD all00007fff<>+0(SB), Y2, Y2
+	VPADDD Y1, Y2, Y2
+	VPSRLD $0x10, Y3, Y1
+	VANDPS all00000001<>+0(SB), Y1, Y1
+	VPADDD all00007fff<>+0(SB), Y3, Y3
+	VPADDD Y1, Y3, Y3
+	VPSRLD $0x10, Y2, Y2
+	VANDPS allffff0000<>+0(SB), Y3, Y3
+	VORPS  Y3, Y2, Y2
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Y3, (R10)(R8*1)
-	VMOVUPS Y5, 32(R10)(R8*1)
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y2, 32(R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y3, (R10)(R8*1)
-	VMOVNTPS Y5, 32(R10)(R8*1)
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y2, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2932,7 +2899,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -2944,75 +2911,66 @@ done:
 // func maxBFloat16AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·maxBFloat16AVX512(SB), NOSPLIT, $0-80
-	MOVQ         dsts_base+0(FP), AX
-	MOVQ         dsts_len+8(FP), CX
-	MOVQ         srcs_base+24(FP), DX
-	MOVQ         srcs_len+32(FP), BX
-	MOVQ         end+56(FP), SI
-	MOVQ         cold+64(FP), DI
-	MOVL         $0xffff0000, R8
-	VMOVD        R8, X0
-	VPBROADCASTD X0, Z0
-	MOVL         $0x00000001, R8
-	VMOVD        R8, X1
-	VPBROADCASTD X1, Z1
-	MOVL         $0x00007fff, R8
-	VMOVD        R8, X2
-	VPBROADCASTD X2, Z2
-	MOVQ         at+48(FP), R8
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z4
-	VPSLLD     $0x10, Z4, Z3
-	VANDPS     Z0, Z4, Z4
+	VMOVUPS    (R10)(R8*1), Z1
+	VPSLLD     $0x10, Z1, Z0
+	VANDPS     allffff0000<>+0(SB), Z1, Z1
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z6
-	VPSLLD     $0x10, Z6, Z5
-	VANDPS     Z0, Z6, Z6
-	VMAXPS     Z3, Z5, Z7
-	VMAXPS     Z5, Z3, Z3
-	VXORPS     Z3, Z7, Z7
-	VORPS      Z7, Z3, Z3
-	VSUBPS     Z7, Z3, Z3
-	VMAXPS     Z4, Z6, Z5
-	VMAXPS     Z6, Z4, Z4
-	VXORPS     Z4, Z5, Z5
-	VORPS      Z5, Z4, Z4
-	VSUBPS     Z5, Z4, Z4
+	VMOVUPS    (R10)(R8*1), Z3
+	VPSLLD     $0x10, Z3, Z2
+	VANDPS     allffff0000<>+0(SB), Z3, Z3
+	VMAXPS     Z0, Z2, Z4
+	VMAXPS     Z2, Z0, Z0
+	VXORPS     Z0, Z4, Z4
+	VORPS      Z4, Z0, Z0
+	VSUBPS     Z4, Z0, Z0
+	VMAXPS     Z1, Z3, Z2
+	VMAXPS     Z3, Z1, Z1
+	VXORPS     Z1, Z2, Z2
+	VORPS      Z2, Z1, Z1
+	VSUBPS     Z2, Z1, Z1
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Z3, Z5
-	VANDPS Z1, Z5, Z5
-	VPADDD Z2, Z3, Z3
-	VPADDD Z5, Z3, Z3
-	VPSRLD $0x10, Z4, Z5
-	VANDPS Z1, Z5, Z5
-	VPADDD Z2, Z4, Z4
-	VPADDD Z5, Z4, Z4
-	VPSRLD $0x10, Z3, Z3
-	VANDPS Z0, Z4, Z4
-	VORPS  Z4, Z3, Z3
+	VPSRLD $0x10, Z0, Z2
+	VANDPS all00000001<>+0(SB), Z2, Z2
+	VPADDD all00007fff<>+0(SB), Z0, Z0
+	VPADDD Z2, Z0, Z0
+	VPSRLD $0x10, Z1, Z2
+	VANDPS all00000001<>+0(SB), Z2, Z2
+	VPADDD all00007fff<>+0(SB), Z1, Z1
+	VPADDD Z2, Z1, Z1
+	VPSRLD $0x10, Z0, Z0
+	VANDPS allffff0000<>+0(SB), Z1, Z1
+	VORPS  Z1, Z0, Z0
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Z3, (R10)(R8*1)
+	VMOVUPS Z0, (R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z3, (R10)(R8*1)
+	VMOVNTPS Z0, (R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -3020,7 +2978,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3044,7 +3002,7 @@ TEXT ·sumFloat32AVX2(SB), NOSPLIT, $0-80
 	VCVTSI2SSQ   R9, X0, X0
 	VBROADCASTSS X0, Y0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
@@ -3090,7 +3048,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3114,7 +3072,7 @@ TEXT ·sumFloat32AVX512(SB), NOSPLIT, $0-80
 	VCVTSI2SSQ   R9, X0, X0
 	VBROADCASTSS X0, Z0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
@@ -3154,7 +3112,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3174,7 +3132,7 @@ TEXT ·prodFloat32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3214,7 +3172,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3234,7 +3192,7 @@ TEXT ·prodFloat32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3269,7 +3227,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3289,7 +3247,7 @@ TEXT ·minFloat32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3333,7 +3291,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3353,7 +3311,7 @@ TEXT ·minFloat32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3390,7 +3348,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3410,7 +3368,7 @@ TEXT ·maxFloat32AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3458,7 +3416,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3478,7 +3436,7 @@ TEXT ·maxFloat32AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3517,7 +3475,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3541,7 +3499,7 @@ TEXT ·sumFloat64AVX2(SB), NOSPLIT, $0-80
 	VCVTSI2SDQ   R9, X0, X0
 	VBROADCASTSD X0, Y0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
@@ -3587,7 +3545,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3611,7 +3569,7 @@ TEXT ·sumFloat64AVX512(SB), NOSPLIT, $0-80
 	VCVTSI2SDQ   R9, X0, X0
 	VBROADCASTSD X0, Z0
 
-line:
+turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
@@ -3651,7 +3609,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3671,7 +3629,7 @@ TEXT ·prodFloat64AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3711,7 +3669,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3731,7 +3689,7 @@ TEXT ·prodFloat64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3766,7 +3724,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3786,7 +3744,7 @@ TEXT ·minFloat64AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3830,7 +3788,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3850,7 +3808,7 @@ TEXT ·minFloat64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3887,7 +3845,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3907,7 +3865,7 @@ TEXT ·maxFloat64AVX2(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -3955,7 +3913,7 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE
@@ -3975,7 +3933,7 @@ TEXT ·maxFloat64AVX512(SB), NOSPLIT, $0-80
 	MOVQ cold+64(FP), DI
 	MOVQ at+48(FP), R8
 
-line:
+turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
@@ -4014,7 +3972,983 @@ nextdestination:
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
-	JB    line
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+DATA all40004000<>+0(SB)/8, $0x4000400040004000
+DATA all40004000<>+8(SB)/8, $0x4000400040004000
+DATA all40004000<>+16(SB)/8, $0x4000400040004000
+DATA all40004000<>+24(SB)/8, $0x4000400040004000
+DATA all40004000<>+32(SB)/8, $0x4000400040004000
+DATA all40004000<>+40(SB)/8, $0x4000400040004000
+DATA all40004000<>+48(SB)/8, $0x4000400040004000
+DATA all40004000<>+56(SB)/8, $0x4000400040004000
+GLOBL all40004000<>(SB), RODATA|NOPTR, $64
+
+DATA all00800080<>+0(SB)/8, $0x0080008000800080
+DATA all00800080<>+8(SB)/8, $0x0080008000800080
+DATA all00800080<>+16(SB)/8, $0x0080008000800080
+DATA all00800080<>+24(SB)/8, $0x0080008000800080
+DATA all00800080<>+32(SB)/8, $0x0080008000800080
+DATA all00800080<>+40(SB)/8, $0x0080008000800080
+DATA all00800080<>+48(SB)/8, $0x0080008000800080
+DATA all00800080<>+56(SB)/8, $0x0080008000800080
+GLOBL all00800080<>(SB), RODATA|NOPTR, $64
+
+DATA all43800000<>+0(SB)/8, $0x4380000043800000
+DATA all43800000<>+8(SB)/8, $0x4380000043800000
+DATA all43800000<>+16(SB)/8, $0x4380000043800000
+DATA all43800000<>+24(SB)/8, $0x4380000043800000
+DATA all43800000<>+32(SB)/8, $0x4380000043800000
+DATA all43800000<>+40(SB)/8, $0x4380000043800000
+DATA all43800000<>+48(SB)/8, $0x4380000043800000
+DATA all43800000<>+56(SB)/8, $0x4380000043800000
+GLOBL all43800000<>(SB), RODATA|NOPTR, $64
+
+DATA all7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
+DATA all7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL all7fffffff<>(SB), RODATA|NOPTR, $64
+
+DATA all7f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+24(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+32(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+40(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+48(SB)/8, $0x7f8000007f800000
+DATA all7f800000<>+56(SB)/8, $0x7f8000007f800000
+GLOBL all7f800000<>(SB), RODATA|NOPTR, $64
+
+DATA all80808080<>+0(SB)/8, $0x8080808080808080
+DATA all80808080<>+8(SB)/8, $0x8080808080808080
+DATA all80808080<>+16(SB)/8, $0x8080808080808080
+DATA all80808080<>+24(SB)/8, $0x8080808080808080
+DATA all80808080<>+32(SB)/8, $0x8080808080808080
+DATA all80808080<>+40(SB)/8, $0x8080808080808080
+DATA all80808080<>+48(SB)/8, $0x8080808080808080
+DATA all80808080<>+56(SB)/8, $0x8080808080808080
+GLOBL all80808080<>(SB), RODATA|NOPTR, $64
+
+DATA all43e00000<>+0(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+8(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+16(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+24(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+32(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+40(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+48(SB)/8, $0x43e0000043e00000
+DATA all43e00000<>+56(SB)/8, $0x43e0000043e00000
+GLOBL all43e00000<>(SB), RODATA|NOPTR, $64
+
+DATA all3b800000<>+0(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+8(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+16(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+24(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+32(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+40(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+48(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+56(SB)/8, $0x3b8000003b800000
+GLOBL all3b800000<>(SB), RODATA|NOPTR, $64
+
+DATA all3c800000<>+0(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+8(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+16(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+24(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+32(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+40(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+48(SB)/8, $0x3c8000003c800000
+DATA all3c800000<>+56(SB)/8, $0x3c8000003c800000
+GLOBL all3c800000<>(SB), RODATA|NOPTR, $64
+
+DATA all49800000<>+0(SB)/8, $0x4980000049800000
+DATA all49800000<>+8(SB)/8, $0x4980000049800000
+DATA all49800000<>+16(SB)/8, $0x4980000049800000
+DATA all49800000<>+24(SB)/8, $0x4980000049800000
+DATA all49800000<>+32(SB)/8, $0x4980000049800000
+DATA all49800000<>+40(SB)/8, $0x4980000049800000
+DATA all49800000<>+48(SB)/8, $0x4980000049800000
+DATA all49800000<>+56(SB)/8, $0x4980000049800000
+GLOBL all49800000<>(SB), RODATA|NOPTR, $64
+
+// func sumF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·sumF8E4M3AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   R9, X0, X0
+	VBROADCASTSS X0, Y0
+
+turn:
+	XORL         R10, R10
+	MOVQ         (DX)(R10*8), R11
+	PREFETCHT0   1024(R11)(R8*1)
+	VPMOVSXBW    (R11)(R8*1), Y2
+	VPSLLW       $0x07, Y2, Y2
+	VPADDW       all00800080<>+0(SB), Y2, Y1
+	VPXOR        Y2, Y1, Y1
+	VPAND        all40004000<>+0(SB), Y1, Y1
+	VPOR         all40004000<>+0(SB), Y2, Y2
+	VPXOR        all40004000<>+0(SB), Y2, Y2
+	VPOR         Y1, Y2, Y2
+	VCVTPH2PS    X2, Y1
+	VEXTRACTF128 $0x01, Y2, X2
+	VCVTPH2PS    X2, Y2
+	VMULPS       all43800000<>+0(SB), Y1, Y1
+	VMULPS       all43800000<>+0(SB), Y2, Y2
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R10*8), R11
+	PREFETCHT0   1024(R11)(R8*1)
+	VPMOVSXBW    (R11)(R8*1), Y4
+	VPSLLW       $0x07, Y4, Y4
+	VPADDW       all00800080<>+0(SB), Y4, Y3
+	VPXOR        Y4, Y3, Y3
+	VPAND        all40004000<>+0(SB), Y3, Y3
+	VPOR         all40004000<>+0(SB), Y4, Y4
+	VPXOR        all40004000<>+0(SB), Y4, Y4
+	VPOR         Y3, Y4, Y4
+	VCVTPH2PS    X4, Y3
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPH2PS    X4, Y4
+	VMULPS       all43800000<>+0(SB), Y3, Y3
+	VMULPS       all43800000<>+0(SB), Y4, Y4
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y4, Y2, Y2
+
+nextsource:
+	INCQ   R10
+	CMPQ   R10, BX
+	JL     source
+	TESTQ  R9, R9
+	JZ     result
+	VDIVPS Y0, Y1, Y1
+	VDIVPS Y0, Y2, Y2
+
+result:
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all43e00000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all3c800000<>+0(SB), Y4, Y4
+	VMULPS    all49800000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VMULPS    all3b800000<>+0(SB), Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x07, X1, X1
+	VCVTPS2PH $0x00, Y2, X4
+	VANDPS    all7fffffff<>+0(SB), Y2, Y2
+	VMOVUPS   all43e00000<>+0(SB), Y5
+	VMINPS    Y2, Y5, Y2
+	VANDPS    all7f800000<>+0(SB), Y2, Y5
+	VMAXPS    all3c800000<>+0(SB), Y5, Y5
+	VMULPS    all49800000<>+0(SB), Y5, Y5
+	VADDPS    Y5, Y2, Y2
+	VSUBPS    Y5, Y2, Y2
+	VMULPS    all3b800000<>+0(SB), Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VPSRLW    $0x07, X2, X2
+	VPACKSSWB X2, X1, X1
+	VPACKSSWB X4, X3, X3
+	VPAND     all80808080<>+0(SB), X3, X3
+	VPOR      X3, X1, X1
+	XORL      R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS X1, (R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X1, (R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func prodF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·prodF8E4M3AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL         R9, R9
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y1
+	VPSLLW       $0x07, Y1, Y1
+	VPADDW       all00800080<>+0(SB), Y1, Y0
+	VPXOR        Y1, Y0, Y0
+	VPAND        all40004000<>+0(SB), Y0, Y0
+	VPOR         all40004000<>+0(SB), Y1, Y1
+	VPXOR        all40004000<>+0(SB), Y1, Y1
+	VPOR         Y0, Y1, Y1
+	VCVTPH2PS    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPH2PS    X1, Y1
+	VMULPS       all43800000<>+0(SB), Y0, Y0
+	VMULPS       all43800000<>+0(SB), Y1, Y1
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y3
+	VPSLLW       $0x07, Y3, Y3
+	VPADDW       all00800080<>+0(SB), Y3, Y2
+	VPXOR        Y3, Y2, Y2
+	VPAND        all40004000<>+0(SB), Y2, Y2
+	VPOR         all40004000<>+0(SB), Y3, Y3
+	VPXOR        all40004000<>+0(SB), Y3, Y3
+	VPOR         Y2, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VMULPS       all43800000<>+0(SB), Y2, Y2
+	VMULPS       all43800000<>+0(SB), Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+
+nextsource:
+	INCQ      R9
+	CMPQ      R9, BX
+	JL        source
+	VCVTPS2PH $0x00, Y0, X2
+	VANDPS    all7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS   all43e00000<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VANDPS    all7f800000<>+0(SB), Y0, Y3
+	VMAXPS    all3c800000<>+0(SB), Y3, Y3
+	VMULPS    all49800000<>+0(SB), Y3, Y3
+	VADDPS    Y3, Y0, Y0
+	VSUBPS    Y3, Y0, Y0
+	VMULPS    all3b800000<>+0(SB), Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VPSRLW    $0x07, X0, X0
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all43e00000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all3c800000<>+0(SB), Y4, Y4
+	VMULPS    all49800000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VMULPS    all3b800000<>+0(SB), Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x07, X1, X1
+	VPACKSSWB X1, X0, X0
+	VPACKSSWB X3, X2, X2
+	VPAND     all80808080<>+0(SB), X2, X2
+	VPOR      X2, X0, X0
+	XORL      R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS X0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func minF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·minF8E4M3AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL         R9, R9
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y1
+	VPSLLW       $0x07, Y1, Y1
+	VPADDW       all00800080<>+0(SB), Y1, Y0
+	VPXOR        Y1, Y0, Y0
+	VPAND        all40004000<>+0(SB), Y0, Y0
+	VPOR         all40004000<>+0(SB), Y1, Y1
+	VPXOR        all40004000<>+0(SB), Y1, Y1
+	VPOR         Y0, Y1, Y1
+	VCVTPH2PS    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPH2PS    X1, Y1
+	VMULPS       all43800000<>+0(SB), Y0, Y0
+	VMULPS       all43800000<>+0(SB), Y1, Y1
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y3
+	VPSLLW       $0x07, Y3, Y3
+	VPADDW       all00800080<>+0(SB), Y3, Y2
+	VPXOR        Y3, Y2, Y2
+	VPAND        all40004000<>+0(SB), Y2, Y2
+	VPOR         all40004000<>+0(SB), Y3, Y3
+	VPXOR        all40004000<>+0(SB), Y3, Y3
+	VPOR         Y2, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VMULPS       all43800000<>+0(SB), Y2, Y2
+	VMULPS       all43800000<>+0(SB), Y3, Y3
+	VMINPS       Y0, Y2, Y4
+	VMINPS       Y2, Y0, Y0
+	VORPS        Y4, Y0, Y0
+	VMINPS       Y1, Y3, Y2
+	VMINPS       Y3, Y1, Y1
+	VORPS        Y2, Y1, Y1
+
+nextsource:
+	INCQ      R9
+	CMPQ      R9, BX
+	JL        source
+	VCVTPS2PH $0x00, Y0, X2
+	VANDPS    all7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS   all43e00000<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VANDPS    all7f800000<>+0(SB), Y0, Y3
+	VMAXPS    all3c800000<>+0(SB), Y3, Y3
+	VMULPS    all49800000<>+0(SB), Y3, Y3
+	VADDPS    Y3, Y0, Y0
+	VSUBPS    Y3, Y0, Y0
+	VMULPS    all3b800000<>+0(SB), Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VPSRLW    $0x07, X0, X0
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all43e00000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all3c800000<>+0(SB), Y4, Y4
+	VMULPS    all49800000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VMULPS    all3b800000<>+0(SB), Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x07, X1, X1
+	VPACKSSWB X1, X0, X0
+	VPACKSSWB X3, X2, X2
+	VPAND     all80808080<>+0(SB), X2, X2
+	VPOR      X2, X0, X0
+	XORL      R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS X0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func maxF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·maxF8E4M3AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL         R9, R9
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y1
+	VPSLLW       $0x07, Y1, Y1
+	VPADDW       all00800080<>+0(SB), Y1, Y0
+	VPXOR        Y1, Y0, Y0
+	VPAND        all40004000<>+0(SB), Y0, Y0
+	VPOR         all40004000<>+0(SB), Y1, Y1
+	VPXOR        all40004000<>+0(SB), Y1, Y1
+	VPOR         Y0, Y1, Y1
+	VCVTPH2PS    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPH2PS    X1, Y1
+	VMULPS       all43800000<>+0(SB), Y0, Y0
+	VMULPS       all43800000<>+0(SB), Y1, Y1
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y3
+	VPSLLW       $0x07, Y3, Y3
+	VPADDW       all00800080<>+0(SB), Y3, Y2
+	VPXOR        Y3, Y2, Y2
+	VPAND        all40004000<>+0(SB), Y2, Y2
+	VPOR         all40004000<>+0(SB), Y3, Y3
+	VPXOR        all40004000<>+0(SB), Y3, Y3
+	VPOR         Y2, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VMULPS       all43800000<>+0(SB), Y2, Y2
+	VMULPS       all43800000<>+0(SB), Y3, Y3
+	VMAXPS       Y0, Y2, Y4
+	VMAXPS       Y2, Y0, Y0
+	VXORPS       Y0, Y4, Y4
+	VORPS        Y4, Y0, Y0
+	VSUBPS       Y4, Y0, Y0
+	VMAXPS       Y1, Y3, Y2
+	VMAXPS       Y3, Y1, Y1
+	VXORPS       Y1, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+
+nextsource:
+	INCQ      R9
+	CMPQ      R9, BX
+	JL        source
+	VCVTPS2PH $0x00, Y0, X2
+	VANDPS    all7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS   all43e00000<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VANDPS    all7f800000<>+0(SB), Y0, Y3
+	VMAXPS    all3c800000<>+0(SB), Y3, Y3
+	VMULPS    all49800000<>+0(SB), Y3, Y3
+	VADDPS    Y3, Y0, Y0
+	VSUBPS    Y3, Y0, Y0
+	VMULPS    all3b800000<>+0(SB), Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VPSRLW    $0x07, X0, X0
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all43e00000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all3c800000<>+0(SB), Y4, Y4
+	VMULPS    all49800000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VMULPS    all3b800000<>+0(SB), Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x07, X1, X1
+	VPACKSSWB X1, X0, X0
+	VPACKSSWB X3, X2, X2
+	VPAND     all80808080<>+0(SB), X2, X2
+	VPOR      X2, X0, X0
+	XORL      R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS X0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+DATA all3f800000<>+0(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+8(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+16(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+24(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+32(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+40(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+48(SB)/8, $0x3f8000003f800000
+DATA all3f800000<>+56(SB)/8, $0x3f8000003f800000
+GLOBL all3f800000<>(SB), RODATA|NOPTR, $64
+
+DATA all47600000<>+0(SB)/8, $0x4760000047600000
+DATA all47600000<>+8(SB)/8, $0x4760000047600000
+DATA all47600000<>+16(SB)/8, $0x4760000047600000
+DATA all47600000<>+24(SB)/8, $0x4760000047600000
+DATA all47600000<>+32(SB)/8, $0x4760000047600000
+DATA all47600000<>+40(SB)/8, $0x4760000047600000
+DATA all47600000<>+48(SB)/8, $0x4760000047600000
+DATA all47600000<>+56(SB)/8, $0x4760000047600000
+GLOBL all47600000<>(SB), RODATA|NOPTR, $64
+
+DATA all38800000<>+0(SB)/8, $0x3880000038800000
+DATA all38800000<>+8(SB)/8, $0x3880000038800000
+DATA all38800000<>+16(SB)/8, $0x3880000038800000
+DATA all38800000<>+24(SB)/8, $0x3880000038800000
+DATA all38800000<>+32(SB)/8, $0x3880000038800000
+DATA all38800000<>+40(SB)/8, $0x3880000038800000
+DATA all38800000<>+48(SB)/8, $0x3880000038800000
+DATA all38800000<>+56(SB)/8, $0x3880000038800000
+GLOBL all38800000<>(SB), RODATA|NOPTR, $64
+
+DATA all4a000000<>+0(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+8(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+16(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+24(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+32(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+40(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+48(SB)/8, $0x4a0000004a000000
+DATA all4a000000<>+56(SB)/8, $0x4a0000004a000000
+GLOBL all4a000000<>(SB), RODATA|NOPTR, $64
+
+// func sumF8E5M2AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·sumF8E5M2AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VCVTSI2SSQ   R9, X0, X0
+	VBROADCASTSS X0, Y0
+
+turn:
+	XORL         R10, R10
+	MOVQ         (DX)(R10*8), R11
+	PREFETCHT0   1024(R11)(R8*1)
+	VPMOVSXBW    (R11)(R8*1), Y2
+	VPSLLW       $0x08, Y2, Y2
+	VCVTPH2PS    X2, Y1
+	VEXTRACTF128 $0x01, Y2, X2
+	VCVTPH2PS    X2, Y2
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R10*8), R11
+	PREFETCHT0   1024(R11)(R8*1)
+	VPMOVSXBW    (R11)(R8*1), Y4
+	VPSLLW       $0x08, Y4, Y4
+	VCVTPH2PS    X4, Y3
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPH2PS    X4, Y4
+	VADDPS       Y3, Y1, Y1
+	VADDPS       Y4, Y2, Y2
+
+nextsource:
+	INCQ   R10
+	CMPQ   R10, BX
+	JL     source
+	TESTQ  R9, R9
+	JZ     result
+	VDIVPS Y0, Y1, Y1
+	VDIVPS Y0, Y2, Y2
+
+result:
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all47600000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all38800000<>+0(SB), Y4, Y4
+	VMULPS    all4a000000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x08, X1, X1
+	VCVTPS2PH $0x00, Y2, X4
+	VANDPS    all7fffffff<>+0(SB), Y2, Y2
+	VMOVUPS   all47600000<>+0(SB), Y5
+	VMINPS    Y2, Y5, Y2
+	VANDPS    all7f800000<>+0(SB), Y2, Y5
+	VMAXPS    all38800000<>+0(SB), Y5, Y5
+	VMULPS    all4a000000<>+0(SB), Y5, Y5
+	VADDPS    Y5, Y2, Y2
+	VSUBPS    Y5, Y2, Y2
+	VCVTPS2PH $0x00, Y2, X2
+	VPSRLW    $0x08, X2, X2
+	VPACKSSWB X2, X1, X1
+	VPACKSSWB X4, X3, X3
+	VPAND     all80808080<>+0(SB), X3, X3
+	VPOR      X3, X1, X1
+	XORL      R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS X1, (R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X1, (R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func prodF8E5M2AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·prodF8E5M2AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL         R9, R9
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y1
+	VPSLLW       $0x08, Y1, Y1
+	VCVTPH2PS    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPH2PS    X1, Y1
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y3
+	VPSLLW       $0x08, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+
+nextsource:
+	INCQ      R9
+	CMPQ      R9, BX
+	JL        source
+	VCVTPS2PH $0x00, Y0, X2
+	VANDPS    all7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS   all47600000<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VANDPS    all7f800000<>+0(SB), Y0, Y3
+	VMAXPS    all38800000<>+0(SB), Y3, Y3
+	VMULPS    all4a000000<>+0(SB), Y3, Y3
+	VADDPS    Y3, Y0, Y0
+	VSUBPS    Y3, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VPSRLW    $0x08, X0, X0
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all47600000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all38800000<>+0(SB), Y4, Y4
+	VMULPS    all4a000000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x08, X1, X1
+	VPACKSSWB X1, X0, X0
+	VPACKSSWB X3, X2, X2
+	VPAND     all80808080<>+0(SB), X2, X2
+	VPOR      X2, X0, X0
+	XORL      R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS X0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func minF8E5M2AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·minF8E5M2AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL         R9, R9
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y1
+	VPSLLW       $0x08, Y1, Y1
+	VCVTPH2PS    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPH2PS    X1, Y1
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y3
+	VPSLLW       $0x08, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VMINPS       Y0, Y2, Y4
+	VMINPS       Y2, Y0, Y0
+	VORPS        Y4, Y0, Y0
+	VMINPS       Y1, Y3, Y2
+	VMINPS       Y3, Y1, Y1
+	VORPS        Y2, Y1, Y1
+
+nextsource:
+	INCQ      R9
+	CMPQ      R9, BX
+	JL        source
+	VCVTPS2PH $0x00, Y0, X2
+	VANDPS    all7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS   all47600000<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VANDPS    all7f800000<>+0(SB), Y0, Y3
+	VMAXPS    all38800000<>+0(SB), Y3, Y3
+	VMULPS    all4a000000<>+0(SB), Y3, Y3
+	VADDPS    Y3, Y0, Y0
+	VSUBPS    Y3, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VPSRLW    $0x08, X0, X0
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all47600000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all38800000<>+0(SB), Y4, Y4
+	VMULPS    all4a000000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x08, X1, X1
+	VPACKSSWB X1, X0, X0
+	VPACKSSWB X3, X2, X2
+	VPAND     all80808080<>+0(SB), X2, X2
+	VPOR      X2, X0, X0
+	XORL      R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS X0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func maxF8E5M2AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, F16C, MMX+
+TEXT ·maxF8E5M2AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL         R9, R9
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y1
+	VPSLLW       $0x08, Y1, Y1
+	VCVTPH2PS    X1, Y0
+	VEXTRACTF128 $0x01, Y1, X1
+	VCVTPH2PS    X1, Y1
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y3
+	VPSLLW       $0x08, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VMAXPS       Y0, Y2, Y4
+	VMAXPS       Y2, Y0, Y0
+	VXORPS       Y0, Y4, Y4
+	VORPS        Y4, Y0, Y0
+	VSUBPS       Y4, Y0, Y0
+	VMAXPS       Y1, Y3, Y2
+	VMAXPS       Y3, Y1, Y1
+	VXORPS       Y1, Y2, Y2
+	VORPS        Y2, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+
+nextsource:
+	INCQ      R9
+	CMPQ      R9, BX
+	JL        source
+	VCVTPS2PH $0x00, Y0, X2
+	VANDPS    all7fffffff<>+0(SB), Y0, Y0
+	VMOVUPS   all47600000<>+0(SB), Y3
+	VMINPS    Y0, Y3, Y0
+	VANDPS    all7f800000<>+0(SB), Y0, Y3
+	VMAXPS    all38800000<>+0(SB), Y3, Y3
+	VMULPS    all4a000000<>+0(SB), Y3, Y3
+	VADDPS    Y3, Y0, Y0
+	VSUBPS    Y3, Y0, Y0
+	VCVTPS2PH $0x00, Y0, X0
+	VPSRLW    $0x08, X0, X0
+	VCVTPS2PH $0x00, Y1, X3
+	VANDPS    all7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS   all47600000<>+0(SB), Y4
+	VMINPS    Y1, Y4, Y1
+	VANDPS    all7f800000<>+0(SB), Y1, Y4
+	VMAXPS    all38800000<>+0(SB), Y4, Y4
+	VMULPS    all4a000000<>+0(SB), Y4, Y4
+	VADDPS    Y4, Y1, Y1
+	VSUBPS    Y4, Y1, Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VPSRLW    $0x08, X1, X1
+	VPACKSSWB X1, X0, X0
+	VPACKSSWB X3, X2, X2
+	VPAND     all80808080<>+0(SB), X2, X2
+	VPOR      X2, X0, X0
+	XORL      R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS X0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS X0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x10, R8
+	CMPQ  R8, SI
+	JB    turn
 	TESTQ DI, DI
 	JZ    done
 	SFENCE

@@ -84,7 +84,7 @@ type hostCall struct {
 }
 
 // coldBytes is the least output that is written past the cache.
-const coldBytes = 256 << 10
+const coldBytes = 4 << 10
 
 func (e *hostEngine) prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFunc, error) {
 	c := hostCall{

@@ -3,11 +3,11 @@ package transport
 import "yali-bench/internal/plan"
 
 // A link carries one lane's data from a sender to a receiver, in whose scratch it
-// lies. Step seq uses slot seq % slots.
+// lies.
 type link struct {
-	ready  *hostFlag // the last step that the sender has filled
-	credit *hostFlag // the last step that the receiver has finished reading
-	slots  uintptr
+	ready  *hostFlag  // the last step that the sender has filled
+	credit *hostFlag  // the last step that the receiver has finished reading
+	slots  [2]uintptr // on even laps, and on odd ones
 }
 
 // A ringLane holds, by peer, the links to it and from it.
@@ -21,11 +21,19 @@ func (e *hostEngine) ringLanes(area plan.Area) []ringLane {
 		between := func(sender, receiver int) link {
 			nth := (sender - receiver - 1 + e.ranks) % e.ranks
 			offset := int64(i*len(e.peers)+nth) * linkBytes(area)
-			return link{e.flag(receiver, offset), e.flag(receiver, offset+lineGap), e.at(receiver, offset+2*lineGap)}
+			slots := e.at(receiver, offset+2*lineGap)
+			return link{e.flag(receiver, offset), e.flag(receiver, offset+lineGap), [2]uintptr{slots, slots}}
 		}
 		lanes[i] = make(ringLane, e.ranks)
 		for _, peer := range e.peers {
-			lanes[i][peer].out, lanes[i][peer].in = between(e.me, peer), between(peer, e.me)
+			out, in := between(e.me, peer), between(peer, e.me)
+			if area.Slots > 1 {
+				// On odd laps a pair trades slots. A sender then fills a slot that it
+				// read itself a lap ago, whose lines are in its own cache. Between
+				// cores that share no cache, that halves the traffic.
+				out.slots[1], in.slots[1] = in.slots[0], out.slots[0]
+			}
+			lanes[i][peer].out, lanes[i][peer].in = out, in
 		}
 	}
 	return lanes
@@ -97,7 +105,7 @@ func (c *ringCall) run(dst, src uintptr) error {
 func (c *ringCall) step(lane int, s *ringStep, dst, src uintptr) error {
 	c.base[lane]++
 	seq, links := c.base[lane], c.ring[lane]
-	slot := uintptr(seq&(c.slots-1)) * c.slotBytes
+	slot, lap := uintptr(seq&(c.slots-1))*c.slotBytes, min(seq&c.slots, 1)
 
 	for _, peer := range c.peers {
 		out, part := &links[peer].out, s.send[peer]
@@ -105,7 +113,7 @@ func (c *ringCall) step(lane int, s *ringStep, dst, src uintptr) error {
 		if err := c.await(out.credit, seq-c.slots, waitCredit, peer, lane); err != nil {
 			return err
 		}
-		c.send(out.slots+slot, src+part.at, part.bytes)
+		c.send(out.slots[lap]+slot, src+part.at, part.bytes)
 		out.ready.publish(seq)
 	}
 	for _, peer := range c.peers {
@@ -113,7 +121,7 @@ func (c *ringCall) step(lane int, s *ringStep, dst, src uintptr) error {
 		if err := c.await(links[peer].in.ready, seq, waitSlot, peer, lane); err != nil {
 			return err
 		}
-		c.srcs[peer] = links[peer].in.slots + slot
+		c.srcs[peer] = links[peer].in.slots[lap] + slot
 	}
 	// Reduce, return credit.
 	c.consume(s, dst, src)

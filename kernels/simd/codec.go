@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/mmcloughlin/avo/build"
@@ -10,14 +11,17 @@ import (
 
 // A codec converts between a type's form in memory and its accumulators.
 type codec struct {
-	// widen loads one vector of memory into one or two accumulators.
+	// A turn of the loop does turn bytes, in vectors of unit bytes.
+	turn, unit int
+	// widen loads one vector into one or two accumulators.
 	widen func(operand.Mem) []reg.VecVirtual
-	// narrow turns a line's accumulators into vectors to store.
+	// narrow turns a turn's accumulators into vectors to store.
 	narrow func([]reg.VecVirtual) []reg.VecVirtual
 }
 
 func plainCodec(l level) codec {
 	return codec{
+		turn: lineBytes, unit: l.bytes,
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			v := l.vector()
 			build.VMOVUPS(m, v)
@@ -27,10 +31,13 @@ func plainCodec(l level) codec {
 	}
 }
 
+// nearestEven is a rounding mode of VCVTPS2PH.
+const nearestEven = 0
+
 // float16Codec gives an accumulator to each half of a vector.
 func float16Codec(l level) codec {
-	const nearestEven = 0
 	return codec{
+		turn: lineBytes, unit: l.bytes,
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			low, high := l.vector(), l.vector()
 			build.VCVTPH2PS(m, low)
@@ -57,8 +64,9 @@ func float16Codec(l level) codec {
 // which needs no shuffle. Rounding cannot spoil a NaN: its low half is zero,
 // whether it came from an input or from the CPU.
 func bfloat16Codec(l level) codec {
-	upper, one, belowHalf := l.constant(0xffff0000), l.constant(1), l.constant(0x7fff)
+	upper, one, belowHalf := constant(0xffff0000), constant(1), constant(0x7fff)
 	return codec{
+		turn: lineBytes, unit: l.bytes,
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			even, odd := l.vector(), l.vector()
 			build.VMOVUPS(m, odd)
@@ -92,11 +100,15 @@ func inPairs(merge func(first, second reg.VecVirtual)) func([]reg.VecVirtual) []
 	}
 }
 
-// constant returns a vector with value in every 32-bit lane.
-func (l level) constant(value uint32) reg.VecVirtual {
-	word, v := build.GP32(), l.vector()
-	build.MOVL(operand.U32(value), word)
-	build.VMOVD(word, v.AsX())
-	build.VPBROADCASTD(v.AsX(), v)
-	return v
+var constants = map[uint32]operand.Mem{}
+
+// constant returns a line of memory with value in every 32-bit lane.
+func constant(value uint32) operand.Mem {
+	if _, ok := constants[value]; !ok {
+		constants[value] = build.GLOBL(fmt.Sprintf("all%08x", value), build.RODATA|build.NOPTR)
+		for offset := 0; offset < lineBytes; offset += 8 {
+			build.DATA(offset, operand.U64(uint64(value)<<32|uint64(value)))
+		}
+	}
+	return constants[value]
 }

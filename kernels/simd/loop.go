@@ -24,12 +24,12 @@ type level struct {
 
 var levels = []level{{"AVX2", 32, build.YMM}, {"AVX512", 64, build.ZMM}}
 
-// A loop is the function being emitted. Each turn does one cache line: it
-// accumulates every source in registers, then stores to every destination.
+// A loop is the function being emitted. Each turn accumulates every source in
+// registers, then stores to every destination.
 type loop struct {
 	level
 	codec
-	at reg.Register // the line's offset in every buffer
+	at reg.Register // the turn's offset in every buffer
 }
 
 // A list is a []uintptr parameter.
@@ -42,21 +42,22 @@ func loadList(name string) list {
 func loadWord(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 
 func emitLoop(name string, l level, t dataType, op string) {
+	c := t.codec(l) // its constants come before the text
 	build.TEXT(name, build.NOSPLIT, "func"+parameters)
 	dsts, srcs, end, cold := loadList("dsts"), loadList("srcs"), loadWord("end"), loadWord("cold")
-	p := loop{l, t.codec(l), loadWord("at")}
+	p := loop{l, c, loadWord("at")}
 	finish := func([]reg.VecVirtual) {}
 	if op == "Sum" && t.divide != nil {
 		finish = p.divider(t.divide)
 	}
 
-	build.Label("line")
+	build.Label("turn")
 	acc := p.accumulate(srcs, t.ops[op])
 	finish(acc)
 	p.store(dsts, cold, p.narrow(acc))
-	build.ADDQ(operand.Imm(lineBytes), p.at)
+	build.ADDQ(operand.Imm(uint64(p.turn)), p.at)
 	build.CMPQ(p.at, end)
-	build.JB(operand.LabelRef("line"))
+	build.JB(operand.LabelRef("turn"))
 
 	build.TESTQ(cold, cold)
 	build.JZ(operand.LabelRef("done"))
@@ -66,17 +67,17 @@ func emitLoop(name string, l level, t dataType, op string) {
 	build.RET()
 }
 
-// line returns the current line of the i'th buffer of a list.
-func (p loop) line(l list, i reg.Register) operand.Mem {
+// place returns the current place in the i'th buffer of a list.
+func (p loop) place(l list, i reg.Register) operand.Mem {
 	buffer := build.GP64()
 	build.MOVQ(operand.Mem{Base: l.base, Index: i, Scale: 8}, buffer)
 	return operand.Mem{Base: buffer, Index: p.at, Scale: 1}
 }
 
-func (p loop) load(line operand.Mem) (values []reg.VecVirtual) {
-	build.PREFETCHT0(line.Offset(prefetchBytes))
-	for offset := 0; offset < lineBytes; offset += p.bytes {
-		values = append(values, p.widen(line.Offset(offset))...)
+func (p loop) load(place operand.Mem) (values []reg.VecVirtual) {
+	build.PREFETCHT0(place.Offset(prefetchBytes))
+	for offset := 0; offset < p.turn; offset += p.unit {
+		values = append(values, p.widen(place.Offset(offset))...)
 	}
 	return values
 }
@@ -84,10 +85,10 @@ func (p loop) load(line operand.Mem) (values []reg.VecVirtual) {
 func (p loop) accumulate(srcs list, combine combiner) []reg.VecVirtual {
 	i := build.GP64()
 	build.XORL(i.As32(), i.As32())
-	acc := p.load(p.line(srcs, i))
+	acc := p.load(p.place(srcs, i))
 	build.JMP(operand.LabelRef("nextsource"))
 	build.Label("source")
-	for n, value := range p.load(p.line(srcs, i)) {
+	for n, value := range p.load(p.place(srcs, i)) {
 		combine(p.level, value, acc[n])
 	}
 	next("nextsource", i, srcs, "source")
@@ -114,18 +115,26 @@ func (p loop) store(dsts list, cold reg.Register, values []reg.VecVirtual) {
 	i := build.GP64()
 	build.XORL(i.As32(), i.As32())
 	build.Label("destination")
-	line := p.line(dsts, i)
+	place := p.place(dsts, i)
 	build.CMPQ(i, cold)
 	build.JL(operand.LabelRef("bypass"))
 	for n, value := range values {
-		build.VMOVUPS(value, line.Offset(n*p.bytes))
+		build.VMOVUPS(p.stored(value), place.Offset(n*p.unit))
 	}
 	build.JMP(operand.LabelRef("nextdestination"))
 	build.Label("bypass")
 	for n, value := range values {
-		build.VMOVNTPS(value, line.Offset(n*p.bytes))
+		build.VMOVNTPS(p.stored(value), place.Offset(n*p.unit))
 	}
 	next("nextdestination", i, dsts, "destination")
+}
+
+// stored returns the part of a narrowed vector that goes to memory.
+func (p loop) stored(v reg.VecVirtual) reg.Register {
+	if p.unit < p.bytes {
+		return v.AsX()
+	}
+	return v
 }
 
 // next ends a loop over l.

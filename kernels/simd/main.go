@@ -22,6 +22,9 @@ func main() {
 		for _, op := range []string{"Sum", "Prod", "Min", "Max", "Avg"} {
 			fmt.Fprintf(&table, "%s: {", op)
 			for _, l := range levels {
+				if t.onlyAVX2 {
+					l = levels[0]
+				}
 				name := loopName(t, op, l)
 				if !emitted[name] {
 					emitted[name] = true

@@ -13,6 +13,7 @@ type dataType struct {
 	codec      func(level) codec
 	ops        map[string]combiner
 	onlyAVX512 map[string]bool
+	onlyAVX2   bool      // which AVX-512 then uses too
 	divide     *division // makes Avg of Sum
 }
 
@@ -37,6 +38,8 @@ var dataTypes = []dataType{
 	{name: "BFloat16", codec: bfloat16Codec, ops: singleOps, divide: singleDivision},
 	{name: "Float32", codec: plainCodec, ops: singleOps, divide: singleDivision},
 	{name: "Float64", codec: plainCodec, ops: doubleOps, divide: doubleDivision},
+	{name: "F8E4M3", codec: float8{mantissa: 3, largest: 448, scale: 1 << 8}.codec, ops: singleOps, divide: singleDivision, onlyAVX2: true},
+	{name: "F8E5M2", codec: float8{mantissa: 2, largest: 57344, scale: 1}.codec, ops: singleOps, divide: singleDivision, onlyAVX2: true},
 }
 
 // An instruction takes its operands in Go's order: the result comes last.
