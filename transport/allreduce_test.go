@@ -23,7 +23,8 @@ func anyCountIsReduced(t *testing.T, j job) {
 	r := j.connect(t, Options{Lanes: 3})
 	var shots []shot
 	for _, s := range r.methods() {
-		chunk, lanes := r.chunk(s)
+		chunk, p := r.chunk(s)
+		lanes := int64(p.Lanes)
 		for _, s.Count = range []int64{1, 3, 14, 15, 33, 1001, chunk - 1, chunk, chunk + 1, lanes*chunk - 1, lanes*chunk + 1} {
 			shots = append(shots,
 				shot{Spec: s},
@@ -40,10 +41,10 @@ func anyCountIsReduced(t *testing.T, j job) {
 	r.close()
 }
 
-// lap returns a count that takes each of s's lanes past the end of its slots.
+// lap returns a count that takes each of s's lanes past the end of its slots or stages.
 func (r *rig) lap(s Spec) int64 {
-	chunk, lanes := r.chunk(s)
-	return chunk*lanes*int64(r.layout.Areas[s.Algo].Slots+1) + 1001
+	chunk, p := r.chunk(s)
+	return chunk*int64(p.Lanes*(max(r.layout.Areas[s.Algo].Slots, p.Stages)+1)) + 1001
 }
 
 func defaultLayoutWraps(t *testing.T, j job) {
@@ -118,8 +119,10 @@ func partsMakeAWhole(t *testing.T, j job) {
 	r := j.connect(t, Options{})
 	var shots []shot
 	for _, count := range []int64{1, 1001, 1<<20 + 3} {
-		s := Spec{Type: kernels.Float32, Count: count}
-		shots = append(shots, shot{Spec: s, inParts: true, dstSkew: count % 2}, shot{Spec: s, inParts: true, inPlace: true})
+		for _, typ := range []kernels.Type{kernels.Float32, kernels.Uint8} {
+			s := Spec{Type: typ, Count: count}
+			shots = append(shots, shot{Spec: s, inParts: true, dstSkew: 1}, shot{Spec: s, inParts: true, inPlace: true})
+		}
 	}
 	r.play(shots)
 	r.close()

@@ -44,36 +44,22 @@ func newDirectCall(call hostCall) *directCall {
 
 func (c *directCall) run(dst, src uintptr) error {
 	for lane := range c.plan.Lanes {
-		if err := c.aim(c.dsts, dst); err != nil {
+		first := c.lo + int64(lane)*c.plan.ChunkBytes
+		if err := c.aim(c.dsts, dst, c.plan.Bytes, first); err != nil {
 			return err
 		}
-		if err := c.aim(c.srcs, src); err != nil {
+		if err := c.aim(c.srcs, src, c.plan.Bytes, first); err != nil {
 			return err
 		}
 		c.base[lane]++
 		if err := c.handshake(c.direct[lane].entry, waitEntry, lane); err != nil {
 			return err
 		}
-		if err := c.doShare(lane); err != nil {
+		if err := c.doShare(c.hi - first); err != nil {
 			return err
 		}
 		if err := c.handshake(c.direct[lane].exit, waitExit, lane); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// aim points addrs at the start of every rank's copy of a buffer, or if there is
-// room for one, at this rank's.
-func (c *directCall) aim(addrs []uintptr, mine uintptr) error {
-	region, offset, err := c.buffers.locate(mine, c.plan.Bytes)
-	if err != nil {
-		return err
-	}
-	if addrs[0] = mine; len(addrs) == c.ranks {
-		for rank := range addrs {
-			addrs[rank] = region.Addr(rank) + offset
 		}
 	}
 	return nil
@@ -90,8 +76,9 @@ func (c *directCall) handshake(flags []*hostFlag, kind waitKind, lane int) error
 	return nil
 }
 
-// doShare does a lane's chunks of this rank's share, in one pass for all outputs.
-func (c *directCall) doShare(lane int) error {
+// doShare does a lane's chunks of the rest of this rank's share, from where dsts
+// and srcs point. One pass writes all the outputs.
+func (c *directCall) doShare(rest int64) error {
 	if fault.Enabled && c.faults.staleSlot {
 		return nil
 	}
@@ -99,15 +86,13 @@ func (c *directCall) doShare(lane int) error {
 	if c.cold {
 		cold = len(c.dsts)
 	}
-	chunk, aimed := c.plan.ChunkBytes, int64(0)
-	for at := c.lo + int64(lane)*chunk; at < c.hi; at += int64(c.plan.Lanes) * chunk {
+	for stride := int64(c.plan.Lanes) * c.plan.ChunkBytes; rest > 0; rest -= stride {
 		if c.aborted.Load() {
 			return errAborted
 		}
-		advance(c.dsts, at-aimed)
-		advance(c.srcs, at-aimed)
-		aimed = at
-		c.loop(c.dsts, c.srcs, min(chunk, c.hi-at), cold)
+		c.loop(c.dsts, c.srcs, min(c.plan.ChunkBytes, rest), cold)
+		advance(c.dsts, stride)
+		advance(c.srcs, stride)
 	}
 	return nil
 }

@@ -61,16 +61,16 @@ func (r *rig) methods() (all []Spec) {
 	return all
 }
 
-// chunk returns the elements of a message that give each of s's lanes one chunk,
-// and how many lanes that is, in a message that fills them all.
-func (r *rig) chunk(s Spec) (elements, lanes int64) {
+// chunk returns the plan of a long message by s, and how many of its elements make
+// one chunk.
+func (r *rig) chunk(s Spec) (elements int64, p plan.Plan) {
 	p, err := r.layout.Plan(plan.Request{Algo: s.Algo, Bytes: 1 << 30, Lanes: s.Lanes, Delivery: s.Delivery})
 	must(r.t, err)
-	elements = min(p.ChunkBytes, 4<<20) / int64(s.Type.Size())
+	bytes := p.ChunkBytes
 	if s.Algo == plan.Direct { // which cuts each rank's share
-		elements *= int64(min(r.layout.Ranks, 3))
+		bytes *= int64(r.layout.Ranks)
 	}
-	return elements, int64(p.Lanes)
+	return bytes / int64(s.Type.Size()), p
 }
 
 // thin keeps a sample of the shots where ranks take turns on the hardware, since
@@ -115,7 +115,7 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 		if s.inPlace {
 			dst = src
 		}
-		steps = append(steps, r.aim(s, dst, src))
+		steps = append(steps, r.arm(s, dst, src))
 	}
 	return func() error {
 		for _, step := range steps {
@@ -127,8 +127,8 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 	}, buffer
 }
 
-// aim prepares one shot, and returns what enqueues it between its fill and its check.
-func (r *rig) aim(s shot, dst, src uintptr) func() error {
+// arm prepares one shot, and returns what enqueues it between its fill and its check.
+func (r *rig) arm(s shot, dst, src uintptr) func() error {
 	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), Ranks: r.layout.Ranks}
 	r.shots = append(r.shots, s)
 	must(r.t, r.checker.Fill(src, 1, p)) // loads the pattern

@@ -14,7 +14,7 @@ const (
 	// hostPacketScratch bounds the packet buffers of all lanes.
 	hostPacketScratch = 8 << 20
 	// hostDirectBytes is the work between two looks at the abort flag.
-	hostDirectBytes = 1 << 20
+	hostDirectBytes = 256 << 10
 	// hostPacketReach is the most that auto lets one rank read as packets.
 	hostPacketReach = 1 << 20
 )
