@@ -3,6 +3,7 @@ package verify
 import (
 	_ "embed"
 	"errors"
+	"sync"
 	"unsafe"
 
 	"yali-bench/internal/cuda"
@@ -51,9 +52,23 @@ type gpuDevice struct {
 	spare            []byte    // the rest of the last slab
 }
 
+// modules holds each GPU's module by UUID, since a module is never unloaded.
+var modules sync.Map
+
+func compiled(gpu *cuda.Device) (cuda.Module, error) {
+	if module, ok := modules.Load(gpu.UUID); ok {
+		return module.(cuda.Module), nil
+	}
+	module, err := cuda.Compile(checkPTX)
+	if err == nil {
+		modules.Store(gpu.UUID, module)
+	}
+	return module, err
+}
+
 func openGPU(gpu *cuda.Device, stream cuda.Stream, salt byte) (*gpuDevice, error) {
 	g := &gpuDevice{stream: stream, maxBlocks: int64(gpu.SMs * blocksPerSM), salt: salt}
-	module, err := cuda.Compile(checkPTX)
+	module, err := compiled(gpu)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/plan"
+	"yali-bench/internal/stress"
+	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+const stressHelp = `Run all-reduce calls back to back and check every one, as a burn-in test for a node or after a change.
+
+Sizes, types, operators, algorithms, lanes, placements and alignments are random. Single ranks are held back
+at random, and on a GPU graph replays are mixed with plain launches. Each epoch connects afresh, with new
+ring slots and with counters that start just below 2^31, 2^32 or 2^64.
+
+The seed fixes the calls. A failure prints the command that repeats them; wrong data exits with code 3.
+The first run on a GPU also compiles a kernel for each algorithm, type and operator: -d and -o shorten that.`
+
+const stressExamples = `  mpirun -np 8 yali-bench stress --duration 1h --distinct-gpus
+  yali-bench stress --calls 1000000 -d float32,half -o sum --algo packet -e 64k`
+
+const (
+	defaultStressDuration = 30 * time.Second
+	maxStressDuration     = 365 * 24 * time.Hour
+	stressProgressEvery   = 10 * time.Second
+)
+
+type stressFlags struct {
+	job    jobFlags
+	tuning tuningFlags
+	config stress.Config // what a flag sets directly
+	calls  int
+}
+
+func newStressCommand(a *app) *cobra.Command {
+	f := new(stressFlags)
+	cmd := &cobra.Command{
+		Use:     "stress",
+		Short:   "Run random calls back to back and check every one",
+		Long:    stressHelp,
+		Example: stressExamples,
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.job(cmd, &f.job, func(j *job) error { return runStress(j, f, cmd.Flags()) })
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func (f *stressFlags) register(cmd *cobra.Command) {
+	flags, c := cmd.Flags(), &f.config
+	flags.SortFlags = false
+	flags.Var(secondsValue(&c.Duration, time.Millisecond, maxStressDuration), "duration", "stop after this long, such as 90 or 2h (default 30, unless --calls is given)")
+	flags.Var(intValue(&f.calls, 1, math.MaxInt), "calls", "stop after at least N calls")
+	flags.Var(value[uint64]{&c.Seed, "N", parseSeed, plain[uint64]}, "seed", "seed of the calls and their inputs (default random)")
+	flags.Var(intValue(&c.FirstEpoch, 0, math.MaxInt32), "epoch", "start at this epoch, to repeat a late failure")
+	flags.VarP(listValue(&c.Types, kernels.ParseType, kernels.Types()), "datatype", "d", "only these types")
+	flags.VarP(listValue(&c.Ops, kernels.ParseOp, kernels.Ops()), "op", "o", "only these operators")
+	flags.Var(listValue(&c.Algos, parseAlgo(plan.Algos), plan.Algos), "algo", "only these of ring, packet and direct")
+	flags.VarP(value[int64]{&c.MaxBytes, "SIZE", parsePositiveSize, plain[int64]}, "maxbytes", "e", "largest size (default 32M on a GPU, 4M on the host)")
+	f.tuning.register(flags)
+	f.job.register(cmd)
+}
+
+// resolve is collective: a random seed is rank 0's.
+func (f *stressFlags) resolve(world *mpi.Comm, flags *pflag.FlagSet) (stress.Config, error) {
+	c := f.config
+	c.Calls, c.Delivery, c.Transport = int64(f.calls), f.tuning.delivery, f.tuning.applyTo(f.job.transport)
+	if c.Calls == 0 && c.Duration == 0 {
+		c.Duration = defaultStressDuration
+	}
+	if !flags.Changed("seed") {
+		c.Seed = uint64(rand.Uint32())
+	}
+	seeds, err := mpi.Gather(world, "agree on a seed", c.Seed)
+	if err == nil {
+		c.Seed = seeds[0]
+	}
+	return c, err
+}
+
+func runStress(j *job, f *stressFlags, flags *pflag.FlagSet) error {
+	config, err := f.resolve(j.world, flags)
+	if err != nil {
+		return err
+	}
+	runner, err := stress.New(j.world, config)
+	if err != nil {
+		return err
+	}
+	j.onAbort(runner.Abort)
+	log, place := io.Discard, runner.Placement()
+	if j.world.Rank() == 0 {
+		log = j.app.stderr
+		j.app.warn(place.Warnings)
+	}
+	fmt.Fprintf(j.stdout, "stress: %s in %s, %s, seed %d\n",
+		units.Count(j.world.Size(), "rank"), units.Count(place.Groups, "group"), sharingText[place.Sharing], config.Seed)
+
+	next := stressProgressEvery
+	summary, err := runner.Run(func(s stress.Summary) {
+		if s.Elapsed >= next {
+			next = s.Elapsed.Truncate(stressProgressEvery) + stressProgressEvery
+			fmt.Fprintf(log, "%v: %s checked\n", s.Elapsed.Round(time.Second), units.Count(s.Calls, "call"))
+		}
+	})
+	if failure, ok := errors.AsType[*stress.Failure](err); ok {
+		return fmt.Errorf("%w\nTo repeat these calls: %s", err, repeatCommand(j, flags, place, config.Seed, failure))
+	}
+	return j.world.Agree("write the summary", summary.Write(j.stdout))
+}
+
+var sharingText = map[string]string{
+	topology.Distinct:   "on distinct GPUs",
+	topology.MPS:        "sharing a GPU under MPS",
+	topology.TimeSliced: "sharing a time-sliced GPU",
+	topology.Host:       "on the host",
+}
+
+// repeatCommand returns a command line that makes the calls which led to failure.
+func repeatCommand(j *job, flags *pflag.FlagSet, place *topology.Placement, seed uint64, failure *stress.Failure) string {
+	ranks, device := j.world.Size(), topology.Host
+	if place.GPU != nil {
+		device = topology.CUDA
+	}
+	line := fmt.Sprintf("%s stress -g %d", shellWord(j.app.args[0]), ranks)
+	for rank := range ranks {
+		if j.world.Node(rank) != 0 { // only the user knows how to place ranks on hosts
+			line = fmt.Sprintf("mpirun -np %d %s stress", ranks, shellWord(j.app.args[0]))
+		}
+	}
+	line += fmt.Sprintf(" --device %s --seed %d --epoch %d --calls %d", device, seed, failure.Epoch, failure.Calls)
+	flags.Visit(func(flag *pflag.Flag) {
+		if !slices.Contains([]string{"ngpus", "device", "seed", "epoch", "calls", "duration"}, flag.Name) {
+			line += " " + shellWord("--"+flag.Name+"="+flag.Value.String())
+		}
+	})
+	return line
+}
+
+var plainWord = regexp.MustCompile(`^[\w./,=+-]+$`)
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,44 @@
+package stress
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"yali-bench/internal/plan"
+	"yali-bench/internal/units"
+)
+
+// boundaries are the powers of two that counters start below, in turn.
+var boundaries = [...]int{31, 32, 64}
+
+// A Summary counts the rounds that have passed their checks.
+type Summary struct {
+	Elapsed  time.Duration
+	Calls    int64
+	Replayed int64 // calls that ran from a graph
+	Bytes    int64
+	Delays   int64
+	ByAlgo   map[string]int64
+	Epochs   int
+	// Crossings counts, for each of the boundaries, the epochs in which every
+	// algorithm's first lane went past it.
+	Crossings [len(boundaries)]int
+}
+
+// Write prints the summary of a run that has passed.
+func (s Summary) Write(w io.Writer) error {
+	var algos, crossings []string
+	for _, algo := range plan.Algos {
+		algos = append(algos, fmt.Sprint(algo, " ", s.ByAlgo[algo]))
+	}
+	for i, times := range s.Crossings {
+		crossings = append(crossings, fmt.Sprintf("2^%d in %d", boundaries[i], times))
+	}
+	_, err := fmt.Fprintf(w, "calls:    %s; %d replayed from graphs\ndata:     %s from each rank\ndelays:   %d\n"+
+		"epochs:   %d; counters crossed %s\n%s checked in %.1f s, none wrong\n",
+		strings.Join(algos, ", "), s.Replayed, units.Bytes(s.Bytes), s.Delays,
+		s.Epochs, strings.Join(crossings, ", "), units.Count(s.Calls, "call"), s.Elapsed.Seconds())
+	return err
+}
