@@ -34,7 +34,7 @@ func (t *trial) run(steps int64, witnessed bool) (batch, error) {
 	err := t.leadIn(steps)
 	var witnesses []witness
 	if err == nil && witnessed {
-		witnesses, err = b.checker.arm(t, *t.cursor, t.calls(steps))
+		witnesses, err = b.checker.arm(t, t.rotation, *t.cursor, t.calls(steps))
 	}
 	if err != nil {
 		return batch{}, fmt.Errorf("%s: %w", t.what, err)

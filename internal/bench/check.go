@@ -67,21 +67,23 @@ func (k *checker) stock(t *trial) error {
 type witness struct {
 	dst     uintptr
 	pattern verify.Pattern
+	packed  bool // its guards lie in the outputs of other calls
 }
 
-// witnesses returns how many of t's slots may be witnesses at once.
-func (t *trial) witnesses() int64 {
-	return max(1, min(maxWitnesses, witnessBytes/t.c.Bytes, t.rotation.slots))
+// witnesses returns how many of so many slots may be witnesses at once.
+func (t *trial) witnesses(slots int64) int64 {
+	return max(1, min(maxWitnesses, witnessBytes/t.c.Bytes, slots))
 }
 
 // arm picks witnesses among the calls from slot first on, the last call included.
 // It fills their inputs, and poisons and guards their outputs.
-func (k *checker) arm(t *trial, first, calls int64) ([]witness, error) {
-	distinct := min(calls, t.rotation.slots)
-	witnesses := make([]witness, min(distinct, t.witnesses()))
+func (k *checker) arm(t *trial, r rotation, first, calls int64) ([]witness, error) {
+	distinct := min(calls, r.slots)
+	witnesses := make([]witness, t.witnesses(distinct/r.gap))
+	spacing := distinct / int64(len(witnesses))
 	for i := range witnesses {
-		dst, src := t.rotation.slot(first + calls - 1 - int64(i)*distinct/int64(len(witnesses)))
-		w, prepare := witness{dst, k.next(t)}, k.of(t).Poison
+		dst, src := r.slot(first + calls - 1 - int64(i)*spacing)
+		w, prepare := witness{dst, k.next(t), r.gap > 1}, k.of(t).Poison
 		if t.inPlace() {
 			prepare = k.of(t).Fence
 		}
@@ -95,6 +97,11 @@ func (k *checker) arm(t *trial, first, calls int64) ([]witness, error) {
 
 func (k *checker) check(t *trial, witnesses []witness) error {
 	for _, w := range witnesses {
+		if w.packed { // an overrun is then left for backToBack to find
+			if err := k.of(t).Fence(w.dst, t.count, w.pattern); err != nil {
+				return err
+			}
+		}
 		if err := k.of(t).Check(w.dst, t.count, w.pattern); err != nil {
 			return err
 		}
@@ -105,8 +112,9 @@ func (k *checker) check(t *trial, witnesses []witness) error {
 // backToBack runs calls whose inputs change, on the same buffers, with no
 // synchronisation between ranks or with the host. A trial with a graph replays one.
 func (k *checker) backToBack(t *trial) (err error) {
-	calls := t.witnesses()
-	burst := func() error { return t.rotation.run(t.call, 0, calls) }
+	r := t.rotation.apart()
+	calls := t.witnesses(r.slots)
+	burst := func() error { return r.run(t.call, 0, calls) }
 	enqueue := func() error { return t.guarded(burst) }
 	if t.graph {
 		graph, failed := t.capture(burst)
@@ -117,7 +125,7 @@ func (k *checker) backToBack(t *trial) (err error) {
 		enqueue = graph.Launch
 	}
 	for range changeRounds {
-		witnesses, err := k.arm(t, 0, calls)
+		witnesses, err := k.arm(t, r, 0, calls)
 		if err != nil {
 			return err
 		}

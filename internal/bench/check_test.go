@@ -37,6 +37,13 @@ func TestChecksCatch(t *testing.T) {
 				wantWrong(t, b, "rank 1", "ring on 1000 B of float32 sum", test.when)
 			})
 		}
+		t.Run("a write past the end of a packed buffer", func(t *testing.T) {
+			b := open(t, world, brief("host", 8))
+			tamper(b, func(c Case, call callFunc) callFunc {
+				return func(dst, src uintptr) error { mem.Bytes(dst, c.Bytes+1)[c.Bytes]++; return call(dst, src) }
+			})
+			wantWrong(t, b, "in back-to-back calls")
+		})
 		t.Run("a call that does nothing", func(t *testing.T) {
 			b := open(t, world, brief("host", 8))
 			tamper(b, func(Case, callFunc) callFunc { return func(_, _ uintptr) error { return nil } })

@@ -62,6 +62,11 @@ func TestGPUHarness(t *testing.T) {
 			})
 			wantWrong(t, b, "in the timed calls")
 		})
+		t.Run("packed buffers are checked in a graph", func(t *testing.T) {
+			cfg := brief("cuda", 8)
+			cfg.Algos, cfg.Graph = []string{plan.Packet}, 8
+			sweep(t, open(t, world, cfg))
+		})
 		t.Run("the copy across the link reaches the peer", func(t *testing.T) {
 			cfg := brief("cuda", 1<<20+4, maxLinkPiece+4)
 			cfg.Algos, cfg.NoLimit = []string{Copy}, true

@@ -10,6 +10,9 @@ import (
 const (
 	pageBytes     = 4 << 10
 	hugePageBytes = 2 << 20
+	// Buffers of up to packedBytes have no room for guards between them: skipping
+	// most lines would defeat the prefetcher, and add a miss to every call.
+	packedBytes = 256
 )
 
 // A poolShape gives the size of a pool.
@@ -20,9 +23,12 @@ type poolShape struct {
 	unalign int64 // elements by which buffers are moved off that alignment
 }
 
-// stride returns the distance between buffers of a size. It leaves room for
-// their guards, and keeps the gaps small so that memory is read as a stream.
+// stride returns the distance between buffers of a size. It keeps the gaps small,
+// so that memory is read as a stream.
 func (s poolShape) stride(bytes int64) int64 {
+	if bytes <= packedBytes {
+		return mem.RoundUp(bytes, s.line)
+	}
 	align := min(max(s.line, int64(1)<<bits.Len64(uint64(bytes))/32), pageBytes)
 	return mem.RoundUp(bytes+2*verify.Guard, align)
 }
@@ -37,7 +43,7 @@ func (s poolShape) half() int64 {
 	// Several slots end less than a stride after span, and so before twice span.
 	stride := s.stride(s.largest)
 	extent := max(stride, s.span+min(stride, s.span))
-	return mem.RoundUp(pageBytes+s.unalign*elementBytes+extent, hugePageBytes)
+	return mem.RoundUp(pageBytes+s.unalign*elementBytes+extent+verify.Guard, hugePageBytes)
 }
 
 func (s poolShape) bytes() int64 { return 2 * s.half() }
@@ -61,12 +67,21 @@ type rotation struct {
 	dst, src uintptr // of slot 0; equal in place
 	stride   int64
 	slots    int64
+	gap      int64 // slots this far apart have room for guards; 1 unless packed
 }
 
 // rotation returns the out-of-place rotation for count elements of a size.
 func (p *pool) rotation(count, elementBytes int64) rotation {
 	src, bytes := p.base+uintptr(pageBytes+p.unalign*elementBytes), count*elementBytes
-	return rotation{dst: src + uintptr(p.half()), src: src, stride: p.stride(bytes), slots: p.slots(bytes)}
+	r := rotation{dst: src + uintptr(p.half()), src: src, stride: p.stride(bytes), slots: p.slots(bytes)}
+	r.gap = mem.CeilDiv(bytes+2*verify.Guard, r.stride)
+	return r
+}
+
+// apart returns the rotation over those of r's slots that have room for guards.
+func (r rotation) apart() rotation {
+	r.stride, r.slots, r.gap = r.stride*r.gap, max(1, r.slots/r.gap), 1
+	return r
 }
 
 func (r rotation) extent() int64 { return r.slots * r.stride }

@@ -23,11 +23,11 @@ func TestEveryRotationKeepsItsBuffersAndGuardsInsideThePool(t *testing.T) {
 		switch {
 		case r.extent() < shape.span:
 			t.Errorf("the rotation covers only %d bytes", r.extent())
-		case r.stride < bytes+2*verify.Guard || r.stride%shape.line != 0:
+		case r.stride < bytes || r.apart().stride < bytes+2*verify.Guard || r.stride%shape.line != 0:
 			t.Errorf("the stride is %d", r.stride)
 		case (int64(firstSrc)-shape.unalign*element)%shape.line != 0:
 			t.Errorf("the first input is at %#x", firstSrc)
-		case int64(lastSrc)+r.stride > int64(firstDst)-verify.Guard || int64(lastDst)+r.stride > shape.bytes():
+		case int64(lastSrc)+r.stride > int64(firstDst)-verify.Guard || int64(lastDst)+r.stride+verify.Guard > shape.bytes():
 			t.Errorf("%+v does not fit in %d bytes", r, shape.bytes())
 		}
 	})
