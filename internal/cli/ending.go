@@ -6,22 +6,29 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/launch"
 	"yali-bench/mpi"
 )
 
 const (
-	// stopLimit bounds the work of a rank that ends early. Open MPI kills a rank
-	// one second after SIGTERM, and the promise to users is half of that.
+	// signalLimit is when an interrupted rank exits at the latest. Open MPI kills a
+	// rank one second after SIGTERM, and the promise to users is half of that.
+	signalLimit = 450 * time.Millisecond
+	// stopLimit bounds the hooks of a rank that ends early.
 	stopLimit = 350 * time.Millisecond
 	// signalGrace is the least that an interrupted rank stays. Some launchers
 	// kill every rank when the first exits, and the others are draining too.
 	signalGrace = 100 * time.Millisecond
+	// exitStagger spreads the exits of a failed job under Open MPI, whose mpirun
+	// sleeps for a second twice after the first, unless another exit wakes it.
+	exitStagger = 100 * time.Millisecond
 )
 
 // ending is the state of a job that other goroutines may touch.
@@ -29,6 +36,8 @@ type ending struct {
 	// fate is taken, for good, by whichever of a signal, a stall and a failure
 	// comes first. The others then block until the process ends.
 	fate sync.Mutex
+
+	joined atomic.Pointer[mpi.Comm] // the world, once MPI has started
 
 	mu    sync.Mutex
 	hooks []func(limit time.Duration)
@@ -74,17 +83,36 @@ func (e *ending) stop() {
 	}
 }
 
+var interruptions = []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+
 func (j *job) watchSignals() {
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	signal.Notify(signals, interruptions...)
+	go func() { j.interrupt((<-signals).(syscall.Signal)) }()
+}
+
+// interrupt ends this rank because of a signal.
+func (j *job) interrupt(sig syscall.Signal) {
+	code, grace, limit := 128+int(sig), time.After(signalGrace), time.After(signalLimit)
+	j.stop()
 	go func() {
-		sig := (<-signals).(syscall.Signal)
-		grace := time.After(signalGrace)
-		j.stop()
 		j.app.printError(fmt.Errorf("%s: interrupted by %s", j.app.rankName(), unix.SignalName(sig)))
 		<-grace
-		os.Exit(128 + int(sig))
+		// MPICH's launcher reports success for ranks that merely exit on a signal that it passed on.
+		if world := j.joined.Load(); world != nil && j.app.launcher.Family != launch.OpenMPI {
+			world.Abort(code)
+		}
+		j.stagger()
+		os.Exit(code)
 	}()
+	<-limit
+	os.Exit(code)
+}
+
+func (j *job) stagger() {
+	if l := j.app.launcher; l.Family == launch.OpenMPI && l.Rank != 0 {
+		time.Sleep(exitStagger)
+	}
 }
 
 // end ends the job with err, which may be nil. It returns only if every rank
@@ -104,6 +132,7 @@ func (j *job) end(err error) error {
 	}
 	j.fate.Lock()
 	if err != nil {
+		j.stagger()
 		return reportedError{err}
 	}
 	return nil

@@ -85,10 +85,7 @@ func (s *sweep) exportAll() error {
 	if err != nil {
 		return err
 	}
-	if verdict != nil {
-		err = verdict.Err()
-	}
-	return s.world.Agree("gate", err)
+	return s.shareVerdict(verdict)
 }
 
 // refresh brings the run up to date with the benchmark, and prints new warnings.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/exit"
 	"yali-bench/internal/gate"
 	"yali-bench/mpi"
 	"yali-bench/results"
@@ -52,9 +53,30 @@ func (s *sweep) suspects() ([]bench.Case, error) {
 			}
 		}
 	}
-	all, err := mpi.Gather(s.world, "choose the sizes to measure again", mine)
+	return fromRoot(s.world, "choose the sizes to measure again", mine)
+}
+
+// shareVerdict fails on every rank if rank 0's verdict is a failure.
+func (s *sweep) shareVerdict(verdict *gate.Verdict) error {
+	var mine struct {
+		Code int
+		Text string
+	}
+	if verdict != nil && !verdict.Passed {
+		mine.Code, mine.Text = exit.Code(verdict.Err()), verdict.Err().Error()
+	}
+	failure, err := fromRoot(s.world, "share the gate's verdict", mine)
+	if err != nil || failure.Code == exit.OK {
+		return err
+	}
+	return sharedError{exit.Errorf(failure.Code, "%s", failure.Text)}
+}
+
+// fromRoot returns rank 0's value on every rank.
+func fromRoot[T any](world *mpi.Comm, what string, mine T) (T, error) {
+	all, err := mpi.Gather(world, what, mine)
 	if err != nil {
-		return nil, err
+		return mine, err
 	}
 	return all[0], nil
 }

@@ -36,7 +36,7 @@ func (f *gateFlags) hasFloor() bool { return f.MinBusBW > 0 || f.MinMeanBusBW > 
 // would pass almost anything.
 func parseTolerance(text string) (float64, error) {
 	number, percent := strings.CutSuffix(text, "%")
-	x, err := parseNumber(number, 0, 1e6)
+	x, err := parseNumber(number, 0, 1e9)
 	switch {
 	case err != nil || !percent && x >= 1:
 		return 0, errors.New("use a percentage, such as 5%, or a fraction below 1, such as 0.05")

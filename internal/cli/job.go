@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"time"
 
@@ -125,40 +126,15 @@ func (a *app) join(library string, timeout time.Duration) (*job, error) {
 	j.watchSignals()
 	world, err := mpi.Init(mpi.Options{Library: library, Timeout: timeout, OnStall: func(error) { j.stop() }})
 	if err != nil {
+		signal.Reset(interruptions...)
 		return nil, startError{err}
 	}
 	j.world = world
+	j.joined.Store(world)
 	if world.Rank() == 0 {
 		j.stdout = a.stdout
 	}
 	return j, nil
-}
-
-// refuse reports an error that came before any job ran. The launcher ends
-// every rank when the first one exits, so none may exit before rank 0 has
-// printed.
-func (a *app) refuse(cmd *cobra.Command, err error) {
-	if a.launcher.Rank == 0 {
-		a.printError(err)
-	}
-	if a.launcher.Size <= 1 {
-		return
-	}
-	started := errors.As(err, new(startError))
-	if !started && cmd.Annotations[jobAnnotation] != "" {
-		// Ranks whose command line is valid are waiting for this one in MPI.
-		library, _ := cmd.Flags().GetString("mpi-library")
-		if j, failed := a.join(library, defaultTimeout); failed == nil {
-			j.end(j.greet(newGreeting(cmd, err)))
-			return
-		}
-	}
-	if a.launcher.Rank != 0 {
-		time.Sleep(time.Second)
-		if started { // the cause may be on this host alone
-			a.printError(fmt.Errorf("%s: %w", a.rankName(), err))
-		}
-	}
 }
 
 // rankName names this rank without the help of MPI.

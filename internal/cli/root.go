@@ -60,8 +60,24 @@ func (a *app) command() *cobra.Command {
 		newDoctorCommand(a),
 		newStressCommand(a),
 		newVersionCommand(),
+		newCompletionCommand(),
 	)
+	addVersionFlag(root)
+	completeChoices(root)
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = knownTopic
+	}
 	return root
+}
+
+// knownTopic is the Args check of the help command.
+func knownTopic(help *cobra.Command, args []string) error {
+	topic, rest, err := help.Root().Find(args)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	return noArgs(topic, rest)
 }
 
 // name returns the name that the program was started under.

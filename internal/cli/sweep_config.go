@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/pflag"
@@ -24,7 +25,7 @@ func (f *sweepFlags) validate(flags *pflag.FlagSet) error {
 	}
 	// The host's range is the narrower, so what it refuses is refused everywhere.
 	_, _, err := f.config(f.job.transport.Device == "cuda")
-	return err
+	return cmp.Or(err, f.tuning.validate())
 }
 
 // implyNCCLFormat fits the sweep to nccl-tests' rows, which have one algorithm
@@ -94,8 +95,7 @@ func (f *sweepFlags) config(gpu bool) (bench.Config, results.Config, error) {
 	if c.Placements = []string{f.placement}; f.placement == bothPlacements {
 		c.Placements = []string{bench.OutOfPlace, bench.InPlace}
 	}
-	c.Transport = f.job.transport
-	c.Transport.Lanes, c.Transport.Slots, c.Transport.SlotBytes = f.tuning.area.Lanes, f.tuning.area.Slots, f.tuning.area.SlotBytes
+	c.Transport = f.tuning.applyTo(f.job.transport)
 	return c, record(c, r), f.checkLimits(c, r)
 }
 

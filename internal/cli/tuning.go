@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"yali-bench/internal/plan"
+	"yali-bench/transport"
 )
 
 // tuningFlags override the plan. Zero values let the plan choose.
@@ -20,6 +21,20 @@ func (f *tuningFlags) register(flags *pflag.FlagSet) {
 	flags.Var(intValue(&f.area.Slots, 1, large), "slots", "ring slots for each lane and peer; a power of two")
 	flags.Var(value[int64]{&f.area.SlotBytes, "SIZE", parsePositiveSize, plain[int64]}, "slot-bytes", "size of a ring slot; a multiple of 1k")
 	flags.Var(choiceValue(&f.delivery, plan.Vector, plan.Bulk), "delivery", "how a GPU moves data; bulk needs sm_90 or later")
+}
+
+// validate refuses slots that suit no device.
+func (f *tuningFlags) validate() error {
+	if _, err := plan.NewLayout(plan.Limits{Ranks: 1}, plan.Area{Slots: f.area.Slots, SlotBytes: f.area.SlotBytes}); err != nil {
+		return usagef("%w", err)
+	}
+	return nil
+}
+
+// applyTo returns o with the lanes and slots of the flags.
+func (f *tuningFlags) applyTo(o transport.Options) transport.Options {
+	o.Lanes, o.Slots, o.SlotBytes = f.area.Lanes, f.area.Slots, f.area.SlotBytes
+	return o
 }
 
 // parseAlgo returns a parser of the known algorithms, the others, and the names

@@ -16,10 +16,22 @@ func newVersionCommand() *cobra.Command {
 		Short: "Print the version and the commit",
 		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s, %s, %s/%s\n", versionLine(version.Tool()), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), fullVersion())
 			return err
 		},
 	}
+}
+
+// addVersionFlag adds --version, but not cobra's -v: someone who means "verbose"
+// must not get exit code 0 with nothing measured.
+func addVersionFlag(root *cobra.Command) {
+	root.Version = fullVersion()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version and the commit")
+}
+
+func fullVersion() string {
+	return fmt.Sprintf("%s, %s, %s/%s", versionLine(version.Tool()), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 // versionLine identifies a build, on any architecture.
