@@ -10,9 +10,9 @@ import (
 // finds where the row's piece ends.
 
 var (
-	// debugStart matches the word in which a debug line starts, up to the end of
-	// its host name.
-	debugStart = regexp.MustCompile(`(\S*?):\d+:\d+ \[-?\d+\] `)
+	// afterHost matches what follows the host's name in a debug line, and in
+	// nccl-tests' own report of a failure.
+	afterHost = regexp.MustCompile(`:\d+:\d+ \[-?\d+\] |: Test `)
 
 	// closedValue matches the values that end a piece and that no further
 	// character can extend, so they are safe to cut from an unknown host's name.
@@ -40,18 +40,19 @@ const maxHostName = 255
 // cutDebug returns what precedes another program's message in a line. If the end
 // of a value is in doubt, it leaves a word that is not a value.
 func (h hostSet) cutDebug(text string) string {
-	for _, start := range []string{"NCCL version", "libfabric:"} {
+	for _, start := range []string{"NCCL version", "libfabric:", " .. "} {
 		text, _, _ = strings.Cut(text, start)
 	}
-	if !strings.Contains(text, "[") {
-		return text
+	unbracketed, _, _ := strings.Cut(text, "[") // Open MPI and UCX start with a bracket
+	if !strings.Contains(unbracketed, ":") {
+		return unbracketed
 	}
-	bracket := strings.Index(text, "[")
-	at := debugStart.FindStringSubmatchIndex(text[:min(len(text), bracket+len("[-000] "))])
-	if at == nil {
-		return text[:bracket] // Open MPI and UCX start with a bracket
+	at := afterHost.FindStringIndex(text)
+	if at == nil || at[0] > len(unbracketed) {
+		return unbracketed
 	}
-	before, word := text[:at[2]], text[at[2]:at[3]]
+	start := strings.LastIndexAny(text[:at[0]], " \t") + 1
+	before, word := text[:start], text[start:at[0]]
 	for i := max(0, len(word)-maxHostName); i < len(word); i++ {
 		if h[word[i:]] {
 			return before + word[:i]

@@ -48,7 +48,7 @@ func (d *document) read() (run *Run, skipped, err error) {
 	case name == "nccl_version":
 		return d.readNCCL()
 	}
-	return nil, nil, d.errorAt(0, `JSON with neither yali-bench's "schema" nor nccl-tests' "nccl_version"`)
+	return nil, errorAt(d.line, `skipped JSON with neither yali-bench's "schema" nor nccl-tests' "nccl_version"`), d.decode(new(struct{}))
 }
 
 func (d *document) decoder() *jsontext.Decoder {

@@ -53,6 +53,9 @@ func isDigits(word string) bool { return word != "" && strings.Trim(word, "01234
 
 // startRow reads a row, or its first piece.
 func (s *stream) startRow(l line, words []string) error {
+	if l.last && len(words) == 3 && s.nccl.inTable() {
+		return s.nccl.continueRow(l, words) // the file was cut, perhaps in the type
+	}
 	row, err := newNCCLRow(l.number, words)
 	if err != nil {
 		return err
@@ -128,7 +131,8 @@ func (t *ncclText) fill(l line, words []string) error {
 	if len(row.lacks) > 0 {
 		return nil
 	}
-	if len(words) > 0 && isValue(words[0]) || rowEnd.MatchString(strings.Join(words, " ")) {
+	cutTimestamp := l.last && len(words) == 1 && !t.excerpt
+	if len(words) > 0 && isValue(words[0]) && !cutTimestamp || rowEnd.MatchString(strings.Join(words, " ")) {
 		return errorAt(l.number, "the row has more values than the table has columns")
 	}
 	t.rows, t.partial = append(t.rows, row), nil
@@ -171,7 +175,7 @@ func (t *ncclText) continueRow(l line, words []string) error {
 }
 
 func (r *ncclRow) unfinished() error {
-	return errorAt(r.line, "the row lacks its last %d values", len(r.lacks))
+	return errorAt(r.line, "the row ends early: it lacks %d of its values", len(r.lacks))
 }
 
 // inconsistency returns an error if a timing's bandwidth is not the row's size

@@ -169,7 +169,7 @@ func (n *ncclRun) settleRanks() {
 	}
 	if fits(ranks) && !fits(ranks+1) {
 		n.run.setRanks(numberedRanks(ranks))
-		n.run.warn("line %d: the run lists %d ranks; its busbw and algbw show %d", n.line, len(n.ranks), ranks)
+		n.run.warn("line %d: taken as %d ranks, from busbw and algbw; the log lists %d", n.line, ranks, len(n.ranks))
 		return
 	}
 	n.run.warn("line %d: the number of ranks is unknown", n.line)

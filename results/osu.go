@@ -21,7 +21,8 @@ type osuText struct {
 	source    string   // who printed its header
 	lastBytes int64    // in the open table, or -1
 	rows      int
-	failure   int // the line of a failure after the last row
+	doubt     bool // a message since the last row starts with digits, maybe the next size's
+	failure   int  // the line of a failure after the last row
 }
 
 var (
@@ -30,8 +31,9 @@ var (
 	osuHeader = regexp.MustCompile(`#\s*Size\s+(?:Avg )?Latency ?\(us\).*`)
 	osuColumn = regexp.MustCompile(`(?:\w+ )?Latency ?\(us\)|P\d+ Tail Lat\(us\)|\w+`)
 	// osuRowLike matches a row, whatever was done to one end of it.
-	osuRowLike = regexp.MustCompile(`^\s*\d+(?:\s+\d|\s\s|\t|\s*$)|^\s*\d+\.\d\d(?:\s|$)|\d\s{4,}\d+[.,]\d\d(?:\s|$)`)
-	intelRank  = regexp.MustCompile(`MPI startup\(\): (\d+) +(\d+) +(\S+) +\{([\d,-]*)`)
+	osuRowLike  = regexp.MustCompile(`^\s*\d+(?:\s+\d|\s\s|\t|\s*$)|^\s*\d+\.\d\d(?:\s|$)|\d\s{4,}\d+[.,]\d\d(?:\s|$)`)
+	gluedDigits = regexp.MustCompile(`^\s*\d+[^\d\s]`)
+	intelRank   = regexp.MustCompile(`MPI startup\(\): (\d+) +(\d+) +(\S+) +\{([\d,-]*)`)
 
 	osuTypes = map[string]string{"MPI_CHAR": "int8", "MPI_SIGNED_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float32", "MPI_DOUBLE": "float64"}
 )
@@ -66,8 +68,7 @@ func (s *stream) readOSU(l line) (bool, error) {
 }
 
 func (s *stream) startOSU(l line) {
-	// Releases that do not name the type use MPI_FLOAT.
-	t := &osuText{line: l.number, title: strings.TrimSpace(l.text), datatype: "float32", announced: true, lastBytes: -1}
+	t := &osuText{line: l.number, title: strings.TrimSpace(l.text), announced: true, lastBytes: -1}
 	if m := osuTitle.FindStringSubmatch(l.text); m != nil && strings.EqualFold(m[3], "Allreduce Latency Test") {
 		// OSU awaits each call, and reports the mean over ranks.
 		t.run = foreignRun("osu_allreduce", strings.ToLower(cmp.Or(m[2], "host")), "latency")
@@ -83,6 +84,12 @@ func (s *stream) startOSU(l line) {
 func (t *osuText) setHeader(l line) {
 	t.columns = osuColumn.FindAllString(osuHeader.FindString(l.text), -1)
 	t.source, t.announced, t.lastBytes = l.source, false, -1
+	if t.run != nil && t.datatype == "" {
+		t.datatype = "float32" // the only one until releases began to name theirs
+		if major, _, _ := strings.Cut(t.run.Tool.Version, "."); atoi(major) >= 7 && t.algo == "mpi" {
+			t.run.warn("line %d: the table's type is not stated; taken as float32", l.number)
+		}
+	}
 }
 
 func (t *osuText) read(l line, hosts hostSet) (bool, error) {
@@ -96,6 +103,7 @@ func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 		t.failure = l.number
 	}
 	if strings.HasPrefix(strings.TrimSpace(l.text), "#") || !osuRowLike.MatchString(l.text) {
+		t.doubt = t.doubt || gluedDigits.MatchString(l.text)
 		return false, nil
 	}
 	t.rows, t.failure = t.rows+1, 0
@@ -114,8 +122,10 @@ func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 		return true, errorAt(l.number, "this looks like a row, but its prefix %.40q is not the header's", l.source)
 	case row.Bytes <= t.lastBytes:
 		return true, errorAt(l.number, "size %d follows %d with no header between them", row.Bytes, t.lastBytes)
+	case t.doubt && t.lastBytes > 0 && row.Bytes != 2*t.lastBytes:
+		return true, errorAt(l.number, "size %d follows %d: the message before it may have cut it in two", row.Bytes, t.lastBytes)
 	}
-	t.lastBytes = row.Bytes
+	t.lastBytes, t.doubt = row.Bytes, false
 	return true, t.run.add(row, l.number)
 }
 

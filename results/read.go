@@ -36,6 +36,13 @@ func ReadFile(path string) ([]*Run, error) {
 	if err != nil {
 		return nil, fileError(path, err)
 	}
+	for _, run := range runs {
+		for i, warning := range run.Warnings {
+			if strings.HasPrefix(warning, "line ") { // a reader's, not the run's own
+				run.Warnings[i] = path + ": " + warning
+			}
+		}
+	}
 	return runs, nil
 }
 

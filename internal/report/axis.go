@@ -24,7 +24,7 @@ func (a axis) percent(value float64) float64 {
 }
 
 // The most labels that fit on a phone.
-const maxSizeTicks, maxValueTicks = 6, 8
+const maxSizeTicks, maxValueTicks = 6, 10
 
 // sizeAxis spans least to most bytes and a margin. Its ticks are powers of two,
 // or the two ends where those are too few.
@@ -50,9 +50,11 @@ func sizeAxis(least, most int64) axis {
 	return a
 }
 
-// valueAxis runs between the round numbers just outside least and most.
+// valueAxis spans least to most and a margin, or further if that has too few
+// round numbers for ticks.
 func valueAxis(least, most float64) axis {
-	least, most = least/1.02, most*1.02
+	margin := max(math.Pow(most/least, 0.04), 1.02)
+	least, most = least/margin, most*margin
 	var values []float64
 	for _, steps := range [][]float64{{1, 1.5, 2, 3, 5, 7}, {1, 2, 5}, {1, 3}} {
 		if values = roundNumbers(least, most, steps, 1); len(values) <= maxValueTicks {
@@ -63,6 +65,9 @@ func valueAxis(least, most float64) axis {
 		values = roundNumbers(least, most, []float64{1}, decades)
 	}
 	a := axis{from: values[0], to: values[len(values)-1]}
+	if inner := values[1 : len(values)-1]; len(inner) > 2 {
+		a, values = axis{from: least, to: most}, inner
+	}
 	for _, v := range values {
 		a.ticks = append(a.ticks, tick{v, tickLabel(v)})
 	}

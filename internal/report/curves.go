@@ -30,7 +30,7 @@ func charts(l *lineup, bw bandwidth) []*chart {
 		speeds = append(speeds, s.trace(name, "", func(r *results.Row) point { return inverse(r, bw.of(r)) }))
 		times = append(times, s.trace(name, "", timeOf))
 		if ref := l.reference(s); ref != nil {
-			leads = append(leads, s.trace(s.name+" over "+ref.name, "", func(r *results.Row) point {
+			leads = append(leads, s.trace(s.name+" over "+s.nameFor(ref), "", func(r *results.Row) point {
 				lead, _ := ref.lead(r)
 				return inverse(r, lead)
 			}))

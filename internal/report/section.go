@@ -102,6 +102,6 @@ func (s *section) setTiles(l *lineup, bw bandwidth) {
 	}
 	ref := l.reference(best)
 	if lead, ok := ref.lead(peak); ok {
-		s.Tiles = append(s.Tiles, &tile{"Speed-up", figure(lead), "×", where(peak) + ", over " + ref.name})
+		s.Tiles = append(s.Tiles, &tile{"Speed-up", figure(lead), "×", where(peak) + ", over " + best.nameFor(ref)})
 	}
 }

@@ -20,6 +20,14 @@ type series struct {
 func (s *series) isLimit() bool    { return s.algo == stats.Limit }
 func (s *series) isBaseline() bool { return stats.IsBaseline(s.algo) }
 
+// nameFor names another series, without the label if it is this one's.
+func (s *series) nameFor(other *series) string {
+	if other.label == s.label {
+		return other.algo
+	}
+	return other.name
+}
+
 // at returns the row of one size. A nil series has none.
 func (s *series) at(bytes int64) *results.Row {
 	if s == nil {

@@ -80,15 +80,15 @@ func needLabels(setups []*setup) bool {
 
 const maxLabel = 64
 
-// label gives each set-up its conflicting traits, and as many of the others as it
-// takes to tell it from the rest.
+// label gives each set-up the traits that it takes to tell it from the rest. A
+// label of one trait also gets the first that conflicts.
 func label(setups []*setup) {
 	for _, t := range traits {
 		conflict := t.conflicts(setups)
 		for _, alike := range groupBy(setups, func(s *setup) string { return s.label }) {
 			splits := len(groupBy(alike, t.in)) > 1
 			for _, s := range alike {
-				if splits || conflict && t.in(s) != "" {
+				if splits || conflict && t.in(s) != "" && !strings.Contains(s.label, ",") {
 					s.label = listed(s.label, cmp.Or(t.in(s), t.name+" unset"))
 				}
 			}

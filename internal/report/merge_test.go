@@ -1,0 +1,152 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+// row returns a checked row of four ranks.
+func row(algo string, bytes int64, samples ...float64) results.Row {
+	r := results.Row{
+		Collective: "all_reduce", Algo: algo, Datatype: "float32", Op: "sum", Placement: "out",
+		Bytes: bytes, Count: bytes / 4, Wrong: new(int64(0)), SamplesUS: samples,
+	}
+	stats.Summarize(&r, 4)
+	return r
+}
+
+func runOf(rows ...results.Row) *results.Run {
+	run := &results.Run{
+		Schema: results.Schema, Complete: true, Tool: results.Tool{Name: "yali-bench", Version: "1.0.0"}, Results: rows,
+		Config:      results.Config{Timing: "throughput", Average: "max"},
+		Environment: results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1, Driver: "580.65"},
+	}
+	for rank := range 4 {
+		run.Environment.Ranks = append(run.Environment.Ranks, results.Rank{Rank: rank, Host: "lynx1", GPU: "NVIDIA H200"})
+	}
+	return run
+}
+
+func merge(t *testing.T, runs ...*results.Run) *results.Run {
+	t.Helper()
+	merged, err := Merge(runs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return merged
+}
+
+func wantEqual(t *testing.T, want, got any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in %.2000q", part, text)
+		}
+	}
+}
+
+func algos(run *results.Run) []string {
+	return distinctOf(run.Results, func(r results.Row) string { return r.Algo })
+}
+
+func TestNoRunsCannotBeMerged(t *testing.T) {
+	if _, err := Merge(nil); err == nil {
+		t.Error("got no error")
+	}
+}
+
+func TestOneRunMergesToItself(t *testing.T) {
+	run := runOf(row("ring", 8, 2), row("copy", 8, 1), row("ring", 16, 3))
+	run.Warnings, run.Phases = []string{"no NCCL"}, map[string]float64{"connect": 1}
+	wantEqual(t, run, merge(t, run))
+}
+
+func TestAFileForEachSizeMergesToOneSweep(t *testing.T) {
+	start := time.Date(2026, 3, 2, 10, 0, 0, 0, time.UTC)
+	var runs []*results.Run
+	for i, size := range []int64{1 << 20, 8, 1 << 10} { // as a shell's glob orders them
+		run := runOf(row("ring", size, 2), row("copy", size, 1))
+		run.Started, run.Warnings, run.Phases = start.Add(-time.Duration(i)*time.Minute), []string{"no NCCL"}, map[string]float64{"connect": 1}
+		run.Config.MinBytes, run.Config.MaxBytes, run.Config.Args = size, size, []string{"-b", fmt.Sprint(size)}
+		run.Environment.Ranks[0].PID = 100 + i
+		runs = append(runs, run)
+	}
+	want := runOf(row("ring", 8, 2), row("copy", 8, 1), row("ring", 1<<10, 2), row("copy", 1<<10, 1), row("ring", 1<<20, 2), row("copy", 1<<20, 1))
+	want.Started, want.Warnings, want.Phases = start.Add(-2*time.Minute), []string{"no NCCL"}, map[string]float64{"connect": 3}
+	want.Config.MinBytes, want.Config.MaxBytes = 8, 1<<20
+	before := fmt.Sprint(*runs[0])
+	wantEqual(t, want, merge(t, runs...))
+	wantEqual(t, before, fmt.Sprint(*runs[0]))
+
+	runs[1].Complete = false
+	wantEqual(t, false, merge(t, runs...).Complete)
+}
+
+func TestRepeatedRowsPoolTheirSamplesAndKeepTheWorst(t *testing.T) {
+	first, second := row("auto", 4000, 1, 2, 3), row("auto", 4000, 4, 5, 6, 7)
+	first.Chosen, first.P99US = "ring", new(9.0)
+	second.Chosen, second.P99US, second.Wrong = "packet", new(8.0), new(int64(2))
+	want := row("auto", 4000, 1, 2, 3, 4, 5, 6, 7)
+	want.Chosen, want.P99US, want.Wrong = "ring/packet", new(9.0), new(int64(2))
+
+	merged := merge(t, runOf(first), runOf(second))
+	wantEqual(t, []results.Row{want}, merged.Results)
+	wantText(t, strings.Join(merged.Warnings, "\n"), "1 row measured more than once")
+}
+
+func TestAFileGivenTwiceDoesNotNarrowItsIntervals(t *testing.T) {
+	run := runOf(row("ring", 4000, 1, 2, 3, 4, 5, 6, 7))
+	wantEqual(t, run.Results, merge(t, run, run).Results)
+}
+
+func TestAPoolWithAnUncheckedRowIsUnchecked(t *testing.T) {
+	unchecked := row("ring", 8, 2)
+	unchecked.Wrong = nil
+	wantEqual(t, (*int64)(nil), merge(t, runOf(row("ring", 8, 1), unchecked)).Results[0].Wrong)
+}
+
+func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
+	for want, change := range map[[2]string]func(*results.Run){
+		{"4 ranks", "2 ranks"}:          func(r *results.Run) { r.Environment.Ranks = r.Environment.Ranks[:2] },
+		{"cuda", "host"}:                func(r *results.Run) { r.Environment.Device = "host" },
+		{"stream", "graph 50"}:          func(r *results.Run) { r.Config.Graph = 50 },
+		{"1.0.0", "1.1.0"}:              func(r *results.Run) { r.Tool.Version = "1.1.0" },
+		{"lanes unset", "24 lanes"}:     func(r *results.Run) { r.Config.Lanes = 24 },
+		{"lynx1", "lynx1+lynx2"}:        func(r *results.Run) { r.Environment.Ranks[3].Host = "lynx2" },
+		{"variables unset", "NCCL_X=1"}: func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_X": "1", "SLURM_JOB_ID": "7"} },
+	} {
+		other := runOf(row("ring", 8, 5))
+		change(other)
+		merged := merge(t, runOf(row("ring", 8, 1)), other)
+		wantEqual(t, []results.Row{row("ring ["+want[0]+"]", 8, 1), row("ring ["+want[1]+"]", 8, 5)}, merged.Results)
+		wantText(t, strings.Join(merged.Warnings, "\n"), "["+want[1]+"]: measured in a separate set-up")
+	}
+}
+
+func TestAnotherToolsRunIsLabelledOnlyIfItsHardwareDiffers(t *testing.T) {
+	ours, theirs := runOf(row("ring", 8, 1)), runOf(row("nccl", 8, 5))
+	theirs.Tool, theirs.Environment.Driver = results.Tool{Name: "nccl-tests"}, ""
+	merged := merge(t, ours, theirs)
+	wantEqual(t, []string{"ring", "nccl"}, algos(merged))
+	wantEqual(t, results.Tool{Name: "yali-bench + nccl-tests"}, merged.Tool)
+	wantText(t, strings.Join(merged.Warnings, "\n"), "nccl: measured in a separate set-up (tool nccl-tests)", "driver 580.65")
+
+	theirs.Environment.Ranks = theirs.Environment.Ranks[:2]
+	merged = merge(t, ours, theirs)
+	wantEqual(t, []string{"ring [yali-bench, 4 ranks]", "nccl [nccl-tests, 2 ranks]"}, algos(merged))
+	wantEqual(t, results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1}, merged.Environment)
+}
