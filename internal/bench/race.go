@@ -8,6 +8,7 @@ import (
 const (
 	heatTime   = 2 * time.Millisecond   // of one trial in one round
 	raceBudget = 300 * time.Millisecond // after which no further round starts
+	finalists  = 5                      // the most trials that go past the first round
 	// tie is the lead that a trial needs over an earlier one. It keeps the choice
 	// between equals the same from run to run.
 	tie = 1.01
@@ -54,13 +55,19 @@ func race(trials []*trial) (*trial, error) {
 	return leader(field).trial, nil
 }
 
-// thin drops the runners that are out of reach of the leader. Their pace speaks
-// for them too, so that one interruption does not end a race for the fastest.
+// bestUS counts the pace too, so that one interruption does not end a race for
+// the fastest.
+func (r *runner) bestUS() float64 { return min(r.timesUS[0], r.pace.stepUS()/float64(r.calls(1))) }
+
+// thin drops the runners that are out of reach of the leader, or not among the best.
 func thin(field []*runner, margin float64) []*runner {
-	reachUS := margin * leader(field).typicalUS()
-	return slices.DeleteFunc(field, func(r *runner) bool {
-		return min(r.timesUS[0], r.pace.stepUS()/float64(r.calls(1))) > reachUS
-	})
+	var bestsUS []float64
+	for _, r := range field {
+		bestsUS = append(bestsUS, r.bestUS())
+	}
+	slices.Sort(bestsUS)
+	reachUS := min(margin*leader(field).typicalUS(), bestsUS[min(len(field), finalists)-1])
+	return slices.DeleteFunc(field, func(r *runner) bool { return r.bestUS() > reachUS })
 }
 
 // leader returns the first runner that ties with the fastest.
@@ -68,9 +75,9 @@ func leader(field []*runner) *runner {
 	if len(field) == 1 {
 		return field[0]
 	}
-	bestUS := field[0].typicalUS()
+	leastUS := field[0].typicalUS()
 	for _, r := range field {
-		bestUS = min(bestUS, r.typicalUS())
+		leastUS = min(leastUS, r.typicalUS())
 	}
-	return field[slices.IndexFunc(field, func(r *runner) bool { return r.typicalUS() <= tie*bestUS })]
+	return field[slices.IndexFunc(field, func(r *runner) bool { return r.typicalUS() <= tie*leastUS })]
 }
