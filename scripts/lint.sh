@@ -10,7 +10,7 @@ failed=()
 sources() {
   local pattern
   for pattern; do
-    find . \( -path ./.git -o -path ./.tools -o -path ./bin -o -path ./dist \) -prune -o -type f -name "$pattern" -print
+    find . \( -path './.*' -o -path ./bin -o -path ./dist \) -prune -o -type f -name "$pattern" -print
   done
 }
 

@@ -1,16 +1,11 @@
 package launch
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -20,9 +15,6 @@ const selfVariable = "YALI_SELF_LAUNCHED"
 // oneHost keeps Open MPI from looking for networks, which can take it over a second.
 // The caller's environment overrides it.
 var oneHost = []string{"OMPI_MCA_btl=^tcp,ofi,openib,usnic,uct", "OMPI_MCA_mtl=^ofi,psm,psm2"}
-
-// patience is how long signalled ranks get to end the job before the launcher is told to.
-const patience = time.Second
 
 // A JobError reports a job that ran and failed. Its ranks or its launcher have
 // already said why, so there is nothing to print.
@@ -56,7 +48,7 @@ func Self(ranks int, args []string) error {
 	stderr := &quietWriter{out: os.Stderr}
 	defer stderr.flush()
 	cmd.Stdout, cmd.Stderr = os.Stdout, stderr
-	cmd.WaitDelay = patience // in case the launcher dies and leaves ranks that hold the pipe
+	cmd.WaitDelay = time.Second // in case the launcher dies and leaves ranks that hold the pipe
 	return supervise(cmd)
 }
 
@@ -88,57 +80,4 @@ func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// supervise runs the launcher to its end. Signals go straight to the ranks,
-// because Open MPI would hold them for a second and turn them all into SIGTERM.
-func supervise(cmd *exec.Cmd) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	defer signal.Stop(signals)
-
-	// The kernel sends Pdeathsig when the thread that started the child ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("start the launcher: %w", err)
-	}
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
-
-	var first syscall.Signal
-	var overdue <-chan time.Time
-	for {
-		select {
-		case received := <-signals:
-			sig := received.(syscall.Signal)
-			if first == 0 {
-				overdue = time.After(patience)
-			}
-			first = cmp.Or(first, sig)
-			for _, pid := range copiesUnder(cmd.Process.Pid) {
-				syscall.Kill(pid, sig)
-			}
-		case <-overdue:
-			cmd.Process.Signal(syscall.SIGTERM)
-		case err := <-ended:
-			return outcome(err, first)
-		}
-	}
-}
-
-// outcome turns the launcher's end, and the signal that interrupted the job if any, into Self's result.
-func outcome(err error, interrupted syscall.Signal) error {
-	if interrupted != 0 {
-		return &JobError{128 + int(interrupted)}
-	}
-	failed, ok := errors.AsType[*exec.ExitError](err)
-	switch {
-	case !ok:
-		return err
-	case failed.Exited():
-		return &JobError{failed.ExitCode()}
-	}
-	return fmt.Errorf("the launcher died: %w", err)
 }

@@ -1,0 +1,74 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+)
+
+// patience is how long an interrupted job may last before the launcher is told to
+// end it. Open MPI 4 crashes if it is told so while it is ending one.
+const patience = 3 * time.Second
+
+// supervise runs the launcher to its end, and passes on SIGINT and SIGTERM.
+func supervise(cmd *exec.Cmd) error {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	defer signal.Stop(signals)
+
+	// The kernel sends Pdeathsig when the thread that started the child ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("start the launcher: %w", err)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+
+	select {
+	case received := <-signals:
+		sig := received.(syscall.Signal)
+		interrupt(cmd.Process, sig, ended)
+		return &JobError{128 + int(sig)}
+	case err := <-ended:
+		failed, ok := errors.AsType[*exec.ExitError](err)
+		switch {
+		case !ok:
+			return err
+		case failed.Exited():
+			return &JobError{failed.ExitCode()}
+		}
+		return fmt.Errorf("the launcher died: %w", err)
+	}
+}
+
+// interrupt sends sig to every rank, also those yet to start, and returns when the
+// launcher has ended. Through Open MPI it would come a second late, and as SIGTERM.
+func interrupt(launcher *os.Process, sig syscall.Signal, ended <-chan error) {
+	defer time.AfterFunc(patience, func() { launcher.Signal(syscall.SIGTERM) }).Stop()
+	defer time.AfterFunc(2*patience, func() { launcher.Kill() }).Stop()
+	told := map[int]bool{}
+	for {
+		ranks := copiesUnder(launcher.Pid)
+		for _, pid := range ranks {
+			if !told[pid] {
+				told[pid] = true
+				syscall.Kill(pid, sig)
+			}
+		}
+		if len(ranks) == 0 {
+			launcher.Signal(syscall.SIGCHLD) // wakes Open MPI from the seconds it grants ranks that are gone
+		}
+		select {
+		case <-ended:
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
