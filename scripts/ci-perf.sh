@@ -10,7 +10,7 @@
 # junit.xml and summary.md into the folder ARTEFACTS, appends the summary to
 # $GITHUB_STEP_SUMMARY, and exits with the gate's code. With no baseline it fails.
 #
-#   RUNS        the runs in a baseline (default: 3)
+#   RUNS        the runs in a baseline (default: 5)
 #   LAUNCHER    a command to start the ranks, such as "srun -n 8" (default: none)
 #   YALI_BENCH  the program (default: ../bin/yali-bench, or else the one on PATH)
 set -euo pipefail
@@ -25,7 +25,7 @@ usage() {
 }
 
 record() {
-  local baseline=$1 runs=${RUNS:-3} run
+  local baseline=$1 runs=${RUNS:-5} run
   shift
   if [[ ! $runs =~ ^[1-9][0-9]*$ ]]; then
     echo "ci-perf.sh: RUNS=$runs is not a positive whole number" >&2

@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"yali-bench/internal/mpitest"
+)
+
+var shellBlock = regexp.MustCompile("(?ms)^ *```sh\n(.*?)^ *```$")
+
+// TestExamplesInTheDocsRun runs each block that is marked sh, in order, in a folder
+// for its page. Examples that need a GPU, a cluster or minutes are marked bash.
+func TestExamplesInTheDocsRun(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob("../docs/*.md")
+	must(t, err)
+	readmes, err := filepath.Glob("../*.md")
+	must(t, err)
+	binary, examples := mpitest.Binary(t), 0
+	for _, page := range append(pages, readmes...) {
+		text, err := os.ReadFile(page)
+		must(t, err)
+		blocks := shellBlock.FindAllStringSubmatch(string(text), -1)
+		if examples += len(blocks); len(blocks) == 0 {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			dir, env := t.TempDir(), shellEnvironment(t, mpitest.Default(t), binary)
+			must(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+			link(t, binary, filepath.Join(dir, "bin/yali-bench"))
+			link(t, inRepository(t, "scripts"), filepath.Join(dir, "scripts"))
+			for _, block := range blocks {
+				runExample(t, dir, env, block[1])
+			}
+		})
+	}
+	if examples == 0 {
+		t.Error("found no examples")
+	}
+}
+
+func runExample(t *testing.T, dir string, env []string, script string) {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, patience
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s%v:\n%s", script, err, output)
+	}
+}

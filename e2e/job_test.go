@@ -1,0 +1,189 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"yali-bench/results"
+)
+
+// patience bounds every wait of a test. It is far above the jobs' time-outs,
+// since the machine may be busy.
+const patience = 45 * time.Second
+
+// resultFile is where jobs are told to write, in their own folder.
+const resultFile = "run.json"
+
+// A job is a running command with a working folder and a temporary folder of its own.
+type job struct {
+	t              *testing.T
+	cmd            *exec.Cmd
+	dir, tmp, logs string
+	ended          chan struct{}
+	shared         []string // files in /dev/shm that its ranks were seen to map
+	pids           []int    // of the ranks that were seen
+}
+
+// start runs cmd with more environment variables.
+func start(t *testing.T, cmd *exec.Cmd, env ...string) *job {
+	t.Helper()
+	tmp, err := os.MkdirTemp("", "e2e") // short, since launchers put sockets there
+	must(t, err)
+	j := &job{t: t, cmd: cmd, dir: t.TempDir(), tmp: tmp, logs: t.TempDir(), ended: make(chan struct{})}
+	cmd.Dir, cmd.Env = j.dir, append(append(cmd.Environ(), "TMPDIR="+tmp), env...)
+	cmd.Stdout, cmd.Stderr = j.createLog("stdout"), j.createLog("stderr")
+	must(t, cmd.Start())
+	go func() {
+		cmd.Wait()
+		close(j.ended)
+	}()
+	t.Cleanup(j.cleanUp)
+	return j
+}
+
+func (j *job) createLog(name string) *os.File {
+	file, err := os.Create(filepath.Join(j.logs, name))
+	must(j.t, err)
+	j.t.Cleanup(func() { file.Close() })
+	return file
+}
+
+func (j *job) log(name string) string {
+	text, err := os.ReadFile(filepath.Join(j.logs, name))
+	must(j.t, err)
+	return string(text)
+}
+
+// cleanUp ends what a failed test left running, gently first for the GPU's sake.
+func (j *job) cleanUp() {
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		for _, pid := range j.processes() {
+			syscall.Kill(pid, sig)
+		}
+		eventually(3*time.Second, func() bool { return len(j.processes()) == 0 })
+	}
+	os.RemoveAll(j.tmp)
+	if j.t.Failed() {
+		j.t.Logf("%v\nstandard output:\n%s\nstandard error:\n%s", j.cmd, j.log("stdout"), j.log("stderr"))
+	}
+}
+
+// eventually reports whether done becomes true within limit.
+func eventually(limit time.Duration, done func() bool) bool {
+	for deadline := time.Now().Add(limit); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+// await fails the test unless done becomes true while the job runs.
+func (j *job) await(what string, done func() bool) {
+	j.t.Helper()
+	if !eventually(patience, func() bool { return done() || j.hasEnded() }) || !done() {
+		j.t.Fatalf("never saw %s", what)
+	}
+}
+
+func (j *job) hasEnded() bool {
+	select {
+	case <-j.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// awaitPause returns the process that YALI_FAULT=pause holds.
+func (j *job) awaitPause() int {
+	j.t.Helper()
+	paused := regexp.MustCompile(`paused (\d+)\n`)
+	j.await("a rank pause", func() bool { return paused.MatchString(j.log("stderr")) })
+	pid, err := strconv.Atoi(paused.FindStringSubmatch(j.log("stderr"))[1])
+	must(j.t, err)
+	j.watch(pid)
+	return pid
+}
+
+// awaitSecondSize returns the ranks' processes once the first size is in the
+// result file and the ranks have had time to start on the second.
+func (j *job) awaitSecondSize() []int {
+	j.t.Helper()
+	j.await("a result file", func() bool {
+		_, err := os.Stat(filepath.Join(j.dir, resultFile))
+		return err == nil
+	})
+	var pids []int
+	for _, rank := range j.result().Environment.Ranks {
+		pids = append(pids, rank.PID)
+		j.watch(rank.PID)
+	}
+	time.Sleep(300 * time.Millisecond)
+	return pids
+}
+
+func (j *job) signal(sig syscall.Signal, pids ...int) {
+	j.t.Helper()
+	for _, pid := range pids {
+		must(j.t, syscall.Kill(pid, sig))
+	}
+}
+
+// wait returns the job's exit code, once it has ended and left nothing behind.
+func (j *job) wait() int {
+	j.t.Helper()
+	j.await("the job end", j.hasEnded)
+	j.checkLeftovers()
+	return j.cmd.ProcessState.ExitCode()
+}
+
+// anyFailure stands for an exit code that is the launcher's to choose.
+const anyFailure = -1
+
+// expect waits for the job to end with code, and with each pattern on standard error.
+func (j *job) expect(code int, patterns ...string) {
+	j.t.Helper()
+	if got := j.wait(); got != code && (code != anyFailure || got == 0) {
+		j.t.Errorf("exit code %d, want %d", got, code)
+	}
+	for _, pattern := range patterns {
+		if !regexp.MustCompile(pattern).MatchString(j.log("stderr")) {
+			j.t.Errorf("standard error does not match %q", pattern)
+		}
+	}
+}
+
+func (j *job) result() *results.Run {
+	j.t.Helper()
+	runs, err := results.ReadFile(filepath.Join(j.dir, resultFile))
+	must(j.t, err)
+	return runs[0]
+}
+
+// expectPartialResult checks that the result file is valid, incomplete, and has
+// the checked rows of the first size.
+func (j *job) expectPartialResult(firstSize int64) {
+	j.t.Helper()
+	run := j.result()
+	if run.Complete || len(run.Results) == 0 {
+		j.t.Fatalf("the result has complete=%v and %d rows, want an incomplete one with rows", run.Complete, len(run.Results))
+	}
+	if row := run.Results[0]; row.Bytes != firstSize || row.TimeUS <= 0 || row.Wrong == nil || *row.Wrong != 0 {
+		j.t.Errorf("the first row is %+v, want a checked one of %d bytes", row, firstSize)
+	}
+}
+
+// expectNoResult checks that a job with no row wrote no file.
+func (j *job) expectNoResult() {
+	j.t.Helper()
+	if _, err := os.Stat(filepath.Join(j.dir, resultFile)); err == nil {
+		j.t.Errorf("a job that measured nothing wrote %s", resultFile)
+	}
+}
