@@ -56,7 +56,7 @@ func newLoop(t Type, op Op, ranks int, l level) Loop {
 	return func(dsts, srcs []uintptr, bytes int64, cold int) {
 		at, end := uintptr(0), uintptr(bytes)
 		if cold > 0 {
-			cold = alignedAlike(dsts[:cold])
+			cold = bypassable(dsts[:cold], srcs[0])
 			if at = min(end, -dsts[0]%lineBytes); at > 0 {
 				scalar(dsts, srcs, 0, at)
 			}
@@ -71,12 +71,19 @@ func newLoop(t Type, op Op, ranks int, l level) Loop {
 	}
 }
 
-// alignedAlike counts the leading addresses that are equally far into a line.
-func alignedAlike(addrs []uintptr) int {
-	for i, addr := range addrs {
-		if (addr-addrs[0])%lineBytes != 0 {
+// bypassable counts the leading destinations whose stores can bypass the cache:
+// those that are as far into a line as the first.
+func bypassable(dsts []uintptr, src uintptr) int {
+	// A CPU matches loads with pending stores by their place in a page. Where the
+	// loads keep meeting several streams of such stores, Zen 3 runs 25 times slower.
+	const pageBytes, pendingBytes = 4096, 8 * lineBytes
+	if lead := (dsts[0] - src) % pageBytes; lead != 0 && (lead < pendingBytes || lead > pageBytes-lineBytes) {
+		return 1
+	}
+	for i, dst := range dsts {
+		if (dst-dsts[0])%lineBytes != 0 {
 			return i
 		}
 	}
-	return len(addrs)
+	return len(dsts)
 }

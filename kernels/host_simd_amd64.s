@@ -4176,23 +4176,15 @@ result:
 
 destination:
 	MOVQ    (AX)(R10*8), R11
-	CMPQ    R10, DI
-	JL      bypass
 	VMOVUPS X1, (R11)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X1, (R11)(R8*1)
-
-nextdestination:
-	INCQ  R10
-	CMPQ  R10, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R10
+	CMPQ    R10, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4284,23 +4276,15 @@ nextsource:
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	CMPQ    R9, DI
-	JL      bypass
 	VMOVUPS X0, (R10)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X0, (R10)(R8*1)
-
-nextdestination:
-	INCQ  R9
-	CMPQ  R9, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R9
+	CMPQ    R9, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4396,23 +4380,15 @@ nextsource:
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	CMPQ    R9, DI
-	JL      bypass
 	VMOVUPS X0, (R10)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X0, (R10)(R8*1)
-
-nextdestination:
-	INCQ  R9
-	CMPQ  R9, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R9
+	CMPQ    R9, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4512,23 +4488,15 @@ nextsource:
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	CMPQ    R9, DI
-	JL      bypass
 	VMOVUPS X0, (R10)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X0, (R10)(R8*1)
-
-nextdestination:
-	INCQ  R9
-	CMPQ  R9, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R9
+	CMPQ    R9, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4652,23 +4620,15 @@ result:
 
 destination:
 	MOVQ    (AX)(R10*8), R11
-	CMPQ    R10, DI
-	JL      bypass
 	VMOVUPS X1, (R11)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X1, (R11)(R8*1)
-
-nextdestination:
-	INCQ  R10
-	CMPQ  R10, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R10
+	CMPQ    R10, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4742,23 +4702,15 @@ nextsource:
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	CMPQ    R9, DI
-	JL      bypass
 	VMOVUPS X0, (R10)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X0, (R10)(R8*1)
-
-nextdestination:
-	INCQ  R9
-	CMPQ  R9, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R9
+	CMPQ    R9, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4836,23 +4788,15 @@ nextsource:
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	CMPQ    R9, DI
-	JL      bypass
 	VMOVUPS X0, (R10)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X0, (R10)(R8*1)
-
-nextdestination:
-	INCQ  R9
-	CMPQ  R9, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R9
+	CMPQ    R9, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:
@@ -4934,23 +4878,15 @@ nextsource:
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	CMPQ    R9, DI
-	JL      bypass
 	VMOVUPS X0, (R10)(R8*1)
-	JMP     nextdestination
-
-bypass:
-	VMOVNTPS X0, (R10)(R8*1)
-
-nextdestination:
-	INCQ  R9
-	CMPQ  R9, CX
-	JL    destination
-	ADDQ  $0x10, R8
-	CMPQ  R8, SI
-	JB    turn
-	TESTQ DI, DI
-	JZ    done
+	INCQ    R9
+	CMPQ    R9, CX
+	JL      destination
+	ADDQ    $0x10, R8
+	CMPQ    R8, SI
+	JB      turn
+	TESTQ   DI, DI
+	JZ      done
 	SFENCE
 
 done:

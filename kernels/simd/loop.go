@@ -116,25 +116,21 @@ func (p loop) store(dsts list, cold reg.Register, values []reg.VecVirtual) {
 	build.XORL(i.As32(), i.As32())
 	build.Label("destination")
 	place := p.place(dsts, i)
-	build.CMPQ(i, cold)
-	build.JL(operand.LabelRef("bypass"))
-	for n, value := range values {
-		build.VMOVUPS(p.stored(value), place.Offset(n*p.unit))
-	}
-	build.JMP(operand.LabelRef("nextdestination"))
-	build.Label("bypass")
-	for n, value := range values {
-		build.VMOVNTPS(p.stored(value), place.Offset(n*p.unit))
+	if p.turn < lineBytes { // part of a line must go through the cache
+		build.VMOVUPS(values[0].AsX(), place)
+	} else {
+		build.CMPQ(i, cold)
+		build.JL(operand.LabelRef("bypass"))
+		for n, value := range values {
+			build.VMOVUPS(value, place.Offset(n*p.unit))
+		}
+		build.JMP(operand.LabelRef("nextdestination"))
+		build.Label("bypass")
+		for n, value := range values {
+			build.VMOVNTPS(value, place.Offset(n*p.unit))
+		}
 	}
 	next("nextdestination", i, dsts, "destination")
-}
-
-// stored returns the part of a narrowed vector that goes to memory.
-func (p loop) stored(v reg.VecVirtual) reg.Register {
-	if p.unit < p.bytes {
-		return v.AsX()
-	}
-	return v
 }
 
 // next ends a loop over l.
