@@ -111,7 +111,7 @@ func (e *cudaEngine) checkResident(kernel cuda.Kernel, g cuda.Grid) error {
 func (e *cudaEngine) arguments(p plan.Plan) cudaCall {
 	rank, ranks, area := e.group.Rank(), e.layout.Ranks, e.layout.Areas[p.Algo]
 	c := cudaCall{
-		bytes: p.Bytes, messageBytes: p.Bytes, chunkBytes: uint32(p.ChunkBytes), stages: uint32(p.Stages),
+		bytes: p.Bytes, messageBytes: p.Bytes, chunkBytes: uint32(p.ChunkBytes), chunks: uint32(p.Chunks), stages: uint32(p.Stages),
 		rank: uint32(rank), ranks: uint32(ranks), divisor: uint32(ranks), ins: uint32(ranks), outs: uint32(ranks),
 		mine: e.area(p.Algo, rank), slotsOffset: uint32(slotsOffset(area)), slots: uint32(area.Slots), slotBytes: uint32(area.SlotBytes),
 		common: e.common(), status: uintptr(unsafe.Pointer(&e.pinned.status)), timeoutNS: uint64(e.timeout),

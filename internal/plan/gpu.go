@@ -20,13 +20,14 @@ const (
 	overlapThreads = 256
 
 	vectorBytes = 16
-	// heldBytes is how much of a chunk each thread of ring_pair keeps in registers.
+	// heldBytes is how much of a chunk each thread of ring_pair keeps in
+	// registers, by default. It has room for half as much again.
 	heldBytes = 4 * vectorBytes
 	// directBytes is how much of each input a thread of direct has in flight.
 	directBytes = 2 * vectorBytes
 
 	bulkThreads = 32 + 256 // one warp fills, eight reduce
-	bulkStages  = 6
+	bulkStages  = 4
 	// bulkOverhead is the static and reserved shared memory of a bulk block.
 	bulkOverhead = 2 << 10
 )
@@ -108,7 +109,7 @@ func (l Layout) shapeRing(p *Plan, area Area) {
 	}
 	piece := spread(ShareBytes(p.Bytes, l.Ranks), p.Lanes, shareAlign*4, area.SlotBytes)
 	p.StepsPerChunk = 2
-	l.cut(p, p.Bytes, piece*int64(l.Ranks), piece/vectorBytes)
+	l.cut(p, p.Bytes, piece*int64(l.Ranks), max(piece/vectorBytes, min(32*int64(l.Ranks-1), overlapThreads)))
 }
 
 // Flags take half of a packet slot.
@@ -119,10 +120,10 @@ func (l Layout) shapePacket(p *Plan, area Area) {
 }
 
 func (l Layout) shapeDirect(p *Plan, share int64) {
-	// Small blocks can overlap with the next call. Large ones are for where
-	// small ones would keep too few bytes in flight.
+	// Small blocks can overlap with the next call. Large ones keep more bytes in
+	// flight, for long calls and for few lanes.
 	threads := int64(overlapThreads)
-	if 2*p.Lanes < l.resident(overlapThreads) && share > int64(p.Lanes)*threads*directBytes {
+	if share >= 32<<20 || 2*p.Lanes < l.resident(overlapThreads) && share > int64(p.Lanes)*threads*directBytes {
 		threads = maxThreads
 	}
 	chunk := spread(share, p.Lanes, minThreads*vectorBytes, threads*directBytes)

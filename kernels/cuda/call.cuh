@@ -44,7 +44,7 @@ struct Call {
   u32 slots_offset;  // from the start of an area, which holds Counters for each lane
   u32 slots, slot_bytes;
   u32 stages;
-  u32 chunks, ins, outs;  // direct: how many chunks, and how many of in and out
+  u32 chunks, ins, outs;  // of this rank's work; direct: how many of in and out
   u32 divisor;            // the number of ranks, for avg
   Common* common;
   Status* status;

@@ -7,13 +7,26 @@ struct Copy {
   i64 bytes;
 };
 
-// A block takes one vector a thread if the grid covers the copy that way, which
-// DRAM likes best; otherwise it loops with two in flight.
+// DRAM does best when the grid covers the copy with one vector a thread. A
+// smaller grid loops, with two in flight.
 KERNEL copy(const Copy call) {
+  const i64 stride = i64(gridDim.x) * blockDim.x * sizeof(Vec);
+  i64 at = (i64(blockIdx.x) * blockDim.x + threadIdx.x) * sizeof(Vec);
   await_previous_grid();
   admit_next_grid();
-  const u32 row = blockDim.x * sizeof(Vec), tile = call.bytes > i64(gridDim.x) * row ? 2 * row : row;
-  for (i64 at = i64(blockIdx.x) * tile; at < call.bytes; at += i64(gridDim.x) * tile) {
-    move(call.dst + at, call.src + at, filled(call.bytes - at, tile));
+  if (aligned(address(call.dst) | address(call.src) | call.bytes)) {
+#pragma unroll 1
+    for (; at + stride < call.bytes; at += 2 * stride) {
+      const Vec a = Whole::load(call.src + at, 0), b = Whole::load(call.src + at + stride, 0);
+      Whole::store(call.dst + at, a, 0);
+      Whole::store(call.dst + at + stride, b, 0);
+    }
+    if (at < call.bytes) Whole::store(call.dst + at, Whole::load(call.src + at, 0), 0);
+    return;
+  }
+#pragma unroll 1
+  for (; at < call.bytes; at += stride) {
+    const u32 left = filled(call.bytes - at, sizeof(Vec));
+    Ragged::store(call.dst + at, Ragged::load(call.src + at, left), left);
   }
 }

@@ -3,7 +3,7 @@
 // so one block keeps far more bytes in flight than its registers could hold.
 #include "direct.cuh"
 
-constexpr u32 kMaxStages = 16, kWarp = 32;
+constexpr u32 kMaxStages = 16;
 
 INLINE u32 shared_address(const void* p) { return __cvta_generic_to_shared(p); }
 

@@ -14,21 +14,25 @@ class Lane {
         envoy_(threadIdx.x < call.ranks && threadIdx.x != call.rank) {}
 
   // Ring: returns once every peer has read the slot that step seq will fill.
-  INLINE bool wait_for_credit() { return await(counters(call_.mine)->done, seq - call_.slots, Wait::Credit); }
+  INLINE bool wait_for_credit() {
+    // A peer publishes a step only after reading the one before, so the publish
+    // of seq - 1, which wait() has seen, carried the credit for seq - 2.
+    const u64 credit = seq - 2, need = seq - call_.slots;
+    return reached(credit, need) || await(counters(call_.mine)->done, need, Wait::Credit);
+  }
 
-  // Ring: releases this step's slots to the peers. The same fence releases the
-  // previous step's credit, which halves the fences of a step.
+  // Ring: releases this step's slots to the peers, and with them the credit for
+  // the step before.
   INLINE void publish() {
-    if (!release()) return;
-    store_relaxed(&theirs()->ready[call_.rank], seq);
-    store_relaxed(&theirs()->done[call_.rank], seq - 1);
+    if (release()) store_relaxed(&theirs()->ready[call_.rank], seq);
   }
 
   // Ring: acquires every peer's slot for this step.
   INLINE bool wait() { return await(counters(call_.mine)->ready, seq, Wait::Slot); }
 
   // Ring: the block has finished reading this step's slots. The credit leaves
-  // with the next publish, unless the peer needs it to get that far.
+  // with the next publish, which saves a fence, unless there is only one slot
+  // and the peer needs the credit to get that far.
   INLINE void return_credit() {
     if (call_.slots == 1 && release()) store_relaxed(&theirs()->done[call_.rank], seq);
   }
@@ -60,8 +64,7 @@ class Lane {
   INLINE bool await(const u64* by_peer, u64 want, Wait kind) {
     bool ok = true;
     if (envoy_ && !(fault() == Fault::DropWait && kind != Wait::Credit)) {
-      // A call that opens with this wait does not start after a failure.
-      if (kind == Wait::Credit || kind == Wait::Entry) ok = !failed(call_);
+      ok = !failed(call_);  // so that an abort also ends calls that never have to spin
       Patience patience;
       while (!reached(load_acquire(by_peer + threadIdx.x), want) && ok) {
         ok = patience.holds(call_, kind, threadIdx.x, want);

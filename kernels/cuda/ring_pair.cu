@@ -2,48 +2,63 @@
 // moves as many bytes as a reduce-scatter and an all-gather, in one step.
 #include "ring.cuh"
 
-constexpr u32 kHeld = 4;  // vectors that a thread keeps while it waits for the peer
+// A thread keeps up to kHeld vectors while it waits for the peer, and then
+// reads the peer's in batches.
+constexpr u32 kHeld = 6, kBatch = 3;
 
-#define EACH                                                                  \
-  _Pragma("unroll") for (u32 i = 0, o = threadIdx.x * sizeof(Vec); i < kHeld; \
-                         i++, o += blockDim.x * sizeof(Vec)) if (o < bytes)
+// A warp's rows are adjacent, so that their offsets are constants.
+#define EACH(from, count) \
+  _Pragma("unroll") for (u32 i = from, o = i * kRow; i < from + count; i++, o += kRow) if (o < left)
 
 // The usual chunk: aligned, and small enough to stay in registers, so that the
-// input is read once.
-INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes) {
-  const u32 peer = 1 - call.rank;
+// input is read once. Each warp has span bytes of it.
+INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span) {
+  const u32 peer = 1 - call.rank, start = threadIdx.x / kWarp * span + threadIdx.x % kWarp * sizeof(Vec);
+  const u32 left = start < bytes ? min(bytes - start, span) : 0;
   Vec own[kHeld] = {};
-  EACH own[i] = load_streaming(call.src + at + o);
-  return step(
-      lane, [&](u64 seq) { EACH Whole::store(outbox(call, peer, seq) + o, own[i], 0); },
-      [&](u64 seq) {
-        const u8* slot = inbox(call, peer, seq);
-        Vec other[kHeld] = {};
-        EACH other[i] = Whole::load(slot + o, 0);
-        // With two ranks every operator commutes, so rank order needs no swap.
-        EACH store_streaming(call.dst + at + o, result(add(first(own[i]), other[i]), call.divisor));
-        // Eight threads of one warp have read each line, and nobody will again.
-        __syncwarp();
-        if (threadIdx.x % 8 == 0) EACH discard_line(slot + o);
-      });
+  EACH(0, kHeld) own[i] = load_streaming(call.src + at + start + o);
+  auto send = [&] {
+    u8* const slot = outbox(call, peer, lane.seq) + start;
+    EACH(0, kHeld) Whole::store(slot + o, own[i], 0);
+  };
+  auto reduce = [&](u64 seq) {
+    const u8* const slot = inbox(call, peer, seq) + start;
+#pragma unroll
+    for (u32 batch = 0; batch < kHeld; batch += kBatch) {
+      if (batch * kRow >= left) break;
+      Vec other[kBatch] = {};
+      EACH(batch, kBatch) other[i - batch] = Whole::load(slot + o, 0);
+      // With two ranks every operator commutes, so rank order needs no swap.
+      EACH(batch, kBatch)
+      store_streaming(call.dst + at + start + o, result(add(first(own[i]), other[i - batch]), call.divisor));
+    }
+    // Only this warp reads these lines, so they need never reach DRAM.
+    __syncwarp();
+    if (threadIdx.x % 8 == 0) EACH(0, kHeld) discard_line(slot + o);
+  };
+  return step(lane, send, reduce);
 }
 
 INLINE bool any_step(const Call& call, Lane& lane, i64 at, u32 bytes) {
-  return step(
-      lane, [&](u64 seq) { move(outbox(call, 1 - call.rank, seq), call.src + at, bytes); },
-      [&](u64 seq) { reduce_slots(call, seq, at, bytes); });
+  auto send = [&] {
+    move_for_peers(
+        call, bytes, [&](u32 p) { return outbox(call, p, lane.seq); }, [&](u32) { return call.src + at; },
+        [&](u32) { return bytes; });
+  };
+  return step(lane, send, [&](u64 seq) { reduce_slots(call, seq, at, bytes); });
 }
 
 KERNEL ring_pair(const __grid_constant__ Call call) {
-  const bool holds =
-      aligned(address(call.src) | address(call.dst)) && call.chunk_bytes <= blockDim.x * kHeld * sizeof(Vec);
+  const u32 block_row = blockDim.x * sizeof(Vec), rows = (call.chunk_bytes + block_row - 1) / block_row;
+  const bool holds = aligned(address(call.src) | address(call.dst)) && rows <= kHeld;
   const i64 stride = i64(gridDim.x) * call.chunk_bytes;
   i64 at = i64(blockIdx.x) * call.chunk_bytes;
   begin(call);
   Lane lane(call);
-  for (u32 bytes; holds && at < call.bytes && aligned(bytes = filled(call.bytes - at, call.chunk_bytes));
-       at += stride) {
-    if (!held_step(call, lane, at, bytes)) return;
+  for (; holds && at < call.bytes; at += stride) {
+    const u32 bytes = filled(call.bytes - at, call.chunk_bytes);
+    if (!aligned(bytes)) break;
+    if (!held_step(call, lane, at, bytes, rows * kRow)) return;
   }
   for (; at < call.bytes; at += stride) {
     if (!any_step(call, lane, at, filled(call.bytes - at, call.chunk_bytes))) return;

@@ -1,7 +1,10 @@
-// Moving and reducing a run of bytes with all threads of a block.
+// Loading, storing and reducing a run of bytes with all threads of a block.
 #pragma once
 
 #include "call.cuh"
+
+constexpr u32 kWarp = 32;
+constexpr u32 kRow = kWarp * sizeof(Vec);  // what a warp moves with one access
 
 INLINE bool aligned(u64 bits) { return bits % sizeof(Vec) == 0; }
 INLINE u64 address(const void* p) { return reinterpret_cast<u64>(p); }
@@ -85,19 +88,4 @@ INLINE void reduce(In in, u32 ins, Out out, u32 outs, u32 bytes, u32 divisor) {
     }
   }
 #undef EACH
-}
-
-INLINE void move(u8* to, const u8* from, u32 bytes) {
-  const u32 stride = blockDim.x * sizeof(Vec);
-  u32 at = threadIdx.x * sizeof(Vec);
-  if (aligned(address(to) | address(from) | bytes)) {
-#pragma unroll 1
-    for (; at + stride < bytes; at += 2 * stride) {
-      Vec a = Whole::load(from + at, 0), b = Whole::load(from + at + stride, 0);
-      Whole::store(to + at, a, 0);
-      Whole::store(to + at + stride, b, 0);
-    }
-  }
-#pragma unroll 1
-  for (; at < bytes; at += stride) Ragged::store(to + at, Ragged::load(from + at, bytes - at), bytes - at);
 }
