@@ -1,0 +1,126 @@
+// Package model checks the Promela models of the protocols with spin.
+// docs/protocol.md says what they cover.
+package model
+
+import (
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// A variant is a model's name, followed by the macros to define.
+type variant string
+
+func TestProtocolsHoldInEveryState(t *testing.T) {
+	for _, v := range []variant{
+		"direct RANKS=2 LANES=2",
+		"direct RANKS=3 LANES=1",
+		"packet RANKS=2",
+		"packet RANKS=3 WORDS=1",
+		"packet_host RANKS=2",
+		"packet_host RANKS=3",
+		"ring RANKS=2 SLOTS=1",
+		"ring RANKS=2 SLOTS=2",
+		"ring RANKS=2 SLOTS=3 MODULUS=6",
+		"ring RANKS=2 SLOTS=4 MODULUS=8",
+		"ring RANKS=3 SLOTS=1",
+		"ring RANKS=3 SLOTS=2",
+		"ring RANKS=3 SLOTS=3 MODULUS=6",
+		"ring HOST RANKS=2 SLOTS=1",
+		"ring HOST RANKS=2 SLOTS=2",
+		"ring HOST RANKS=2 SLOTS=3 MODULUS=6",
+		"ring HOST RANKS=2 SLOTS=4 MODULUS=8",
+		"ring HOST RANKS=3 SLOTS=1",
+		"ring HOST RANKS=3 SLOTS=2",
+		"ring HOST RANKS=3 SLOTS=3 MODULUS=6",
+	} {
+		t.Run(string(v), func(t *testing.T) {
+			t.Parallel()
+			log := v.search(t)
+			if !strings.Contains(log, "errors: 0") || incomplete.MatchString(log) {
+				t.Fatal(log)
+			}
+			t.Log(states.FindString(log))
+		})
+	}
+}
+
+var (
+	incomplete = regexp.MustCompile(`depth too small|not completed|MEMLIM|out of memory`)
+	large      = regexp.MustCompile(`^(ring|packet).* RANKS=3|^direct RANKS`)
+	states     = regexp.MustCompile(`\d+ states, stored`)
+)
+
+// Only the named property is checked, so a variant cannot fail for another reason.
+func TestBrokenProtocolsAreRejected(t *testing.T) {
+	for v, property := range map[variant]string{
+		"ring SLOTS=1 BUG_NO_CREDIT_WAIT":      "NO_OVERWRITE",
+		"ring HOST SLOTS=1 BUG_NO_CREDIT_WAIT": "NO_OVERWRITE",
+		"ring SLOTS=1 BUG_LATE_CREDIT":         "NO_DEADLOCK",
+		"ring BUG_PUBLISH_FIRST":               "NO_STALE",
+		"ring HOST BUG_PUBLISH_FIRST":          "NO_STALE",
+		"ring BUG_BASE_RESET":                  "NO_STALE",
+		"ring SLOTS=3 MODULUS=16":              "NO_OVERWRITE", // why slot counts are powers of two
+		"packet BUG_ONE_SLOT":                  "NO_OVERWRITE",
+		"packet BUG_BASE_RESET":                "NO_STALE",
+		"packet BUG_NO_CLEARING":               "NO_STALE",
+		"packet BUG_FLAG_ZERO":                 "NO_STALE",
+		"packet BUG_NO_WRAP_HANDSHAKE":         "NO_OVERWRITE",
+		"packet_host BUG_ONE_SLOT":             "NO_OVERWRITE",
+		"packet_host BUG_PUBLISH_FIRST":        "NO_STALE",
+		"direct BUG_NO_ENTRY_HANDSHAKE":        "NO_TRESPASS",
+		"direct BUG_NO_EXIT_HANDSHAKE":         "NO_STALE",
+		"direct BUG_PUBLISH_FIRST":             "NO_TRESPASS",
+		"direct BUG_BASE_RESET":                "NO_TRESPASS",
+	} {
+		t.Run(string(v), func(t *testing.T) {
+			t.Parallel()
+			only := v + " CHECKED=" + variant(property)
+			if log := only.search(t, "-E"); !strings.Contains(log, "pan:1: assertion violated") {
+				t.Fatalf("%s holds:\n%s", property, log)
+			}
+		})
+	}
+}
+
+func TestAWaitWithNoDeadlineHangsOnAStoppedPeer(t *testing.T) {
+	t.Parallel()
+	if log := variant("ring BUG_NO_DEADLINE").search(t); !strings.Contains(log, "pan:1: invalid end state") {
+		t.Fatal(log)
+	}
+}
+
+// search builds the variant's verifier, runs it with flags, and returns its log.
+func (v variant) search(t *testing.T, flags ...string) string {
+	words := strings.Fields(string(v))
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(".")); err != nil {
+		t.Fatal(err)
+	}
+	run := func(program string, args ...string) string {
+		cmd := exec.Command(program, args...)
+		cmd.Dir = dir
+		log, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v: %v\n%s\nThe models need spin and gcc, which scripts/setup.sh installs.", cmd, err, log)
+		}
+		return string(log)
+	}
+	var defines []string
+	for _, macro := range words[1:] {
+		defines = append(defines, "-D"+macro)
+	}
+	run("spin", append(defines, "-a", words[0]+".pml")...)
+	run("gcc", v.optimisation(), "-w", "-DSAFETY", "-DMEMLIM=1024", "-o", "pan", "pan.c")
+	return run("./pan", append(flags, "-n", "-m200000", "-w22")...)
+}
+
+// optimisation is worth its compile time only for the large searches.
+func (v variant) optimisation() string {
+	if large.MatchString(string(v)) {
+		return "-O1"
+	}
+	return "-O0"
+}
