@@ -83,6 +83,15 @@ func (r *Request) Wait(what string) error {
 	return r.c.await(what, r.Done, func() string { return r.c.Name(r.peer) })
 }
 
+// Progress moves all transfers along, for a rank that waits for something else.
+// One that is done may still need that: MPI can hold a short message back. A
+// failure is left for the transfer's own Done to report.
+func (c *Comm) Progress() {
+	if c.refusal == nil {
+		_, _ = c.probe(c.rank, tagGather, new(status)) // no rank sends itself that
+	}
+}
+
 // probe reports whether a message with tag has come from peer, and describes it in s.
 func (c *Comm) probe(peer, tag int, s *status) (bool, error) {
 	found := new(int32)

@@ -43,7 +43,11 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 	if s.Count < 1 || s.Count > math.MaxInt64/2/size {
 		return nil, fmt.Errorf("%d elements is out of range", s.Count)
 	}
-	return c.prepare(plan.Request{Algo: s.Algo, Bytes: s.Count * size, Lanes: s.Lanes, Delivery: s.Delivery}, s.Type, s.Op)
+	r := plan.Request{Algo: s.Algo, Bytes: s.Count * size, Lanes: s.Lanes, Delivery: s.Delivery}
+	if c.bridge != nil {
+		return c.prepareAcross(r, s.Type, s.Op)
+	}
+	return c.prepare(r, s.Type, s.Op)
 }
 
 // prepare plans a call within the group.
@@ -59,9 +63,18 @@ func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, er
 	return &Call{comm: c, plan: p, align: uintptr(t.Size() - 1), run: run}, nil
 }
 
+// LinkBytes returns the data that all ranks together send to other groups in one
+// run of k, without the headers of MPI and the network.
+func (k *Call) LinkBytes() int64 {
+	if k.comm.bridge == nil {
+		return 0
+	}
+	return k.comm.bridge.LinkBytes(k.plan.Algo, k.plan.Bytes)
+}
+
 // AllReduce enqueues the reduction of every rank's src into every rank's dst.
-// The two are equal or disjoint, and aligned to an element. It allocates
-// nothing, and blocks only while the stream's queue is full.
+// The two are equal or disjoint, and aligned to an element. Within one group
+// it allocates nothing, and blocks only while the stream's queue is full.
 func (k *Call) AllReduce(dst, src uintptr) error {
 	c := k.comm
 	if err := c.usable(); err != nil {

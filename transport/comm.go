@@ -6,6 +6,21 @@
 // connected; only Abort may be called from another. Every wait is bounded, and
 // an expired one is an os.ErrDeadlineExceeded. After a call or a wait fails, the
 // communicator refuses all further work.
+//
+// # Across hosts
+//
+// The ranks of a host, or at most Options.GroupSize of them, are a group. With
+// several groups, a call's algorithm reduces inside each, and the groups' results
+// are exchanged through MPI. AllReduce then waits for that exchange, and cannot
+// be captured in a graph.
+//
+// The bits are those of two reductions as package kernels defines them: of each
+// group's ranks in rank order, and then of the groups' results, in the order of
+// their lowest ranks. Avg sums in the first and divides once, by the number of
+// all ranks, in the second. Every rank, algorithm and device gives those bits,
+// NaN payloads aside. For integers, Min and Max they are the same as on one host.
+// A floating Sum, Prod or Avg depends on the grouping, and a group's result is
+// rounded to the element type, in which it may overflow.
 package transport
 
 import (
@@ -52,6 +67,7 @@ type Comm struct {
 	site
 	engine engine
 	ledger ledger
+	bridge *bridge // nil where all ranks are in one group
 
 	failure error       // why calls are refused
 	aborted atomic.Bool // set from any goroutine
@@ -85,6 +101,11 @@ func Connect(world *mpi.Comm, o Options) (*Comm, error) {
 	if err := world.Agree("connect", err); err != nil {
 		return nil, err
 	}
+	if place.Groups > 1 {
+		if c.bridge, err = c.openBridge(); err != nil {
+			return nil, err
+		}
+	}
 	return c, nil
 }
 
@@ -92,7 +113,12 @@ func Connect(world *mpi.Comm, o Options) (*Comm, error) {
 func (c *Comm) Stream() uintptr { return c.engine.stream() }
 
 // ScratchBytes returns the memory that this rank holds for all algorithms.
-func (c *Comm) ScratchBytes() int64 { return c.engine.scratchBytes() }
+func (c *Comm) ScratchBytes() int64 {
+	if c.bridge != nil {
+		return c.engine.scratchBytes() + c.bridge.scratchBytes
+	}
+	return c.engine.scratchBytes()
+}
 
 // Wait returns when all work on the stream has finished. On the host, a call has
 // finished when it returns.
@@ -128,6 +154,11 @@ func (c *Comm) Close() error {
 		}
 	}
 	c.failure = errClosed
+	if c.bridge != nil {
+		if err := c.bridge.close(); err != nil {
+			return fmt.Errorf("close: %w", err)
+		}
+	}
 	if err := c.engine.close(); err != nil {
 		return fmt.Errorf("close: %w", err)
 	}

@@ -44,6 +44,9 @@ func (e *cudaEngine) await(done func() (bool, error)) error {
 			return &timeoutError{fmt.Sprintf("timed out after %v waiting for the GPU's stream, which makes no progress\n"+
 				"A peer has died or made a different call, or the link between the GPUs is broken. Run `yali-bench doctor`.", e.timeout)}
 		}
+		if e.idle != nil {
+			e.idle()
+		}
 		if e.place.Crowded {
 			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		}

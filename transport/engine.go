@@ -22,6 +22,7 @@ type site struct {
 	timeout   time.Duration
 	firstBase uint64
 	buffers   *registry
+	idle      func() // if not nil, a wait that lasts keeps calling it
 }
 
 // An engine runs the algorithms on one kind of device.
@@ -82,7 +83,11 @@ func (e *timeoutError) Unwrap() error { return os.ErrDeadlineExceeded }
 
 // expired describes a wait by this rank for peer, in a call of the given size.
 func (s *site) expired(kind waitKind, peer, lane int, seq uint64, bytes int64) error {
+	others := ""
+	if s.place.Groups > 1 {
+		others = ", or waits for another group"
+	}
 	return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s from %s, in an all-reduce of %d bytes (lane %d, sequence %d)\n"+
-		"That rank has died, is frozen or made a different call. If it is only slow, raise -T.",
-		s.timeout, kind, s.group.Name(peer), bytes, lane, seq)}
+		"That rank has died, is frozen or made a different call%s. If it is only slow, raise -T.",
+		s.timeout, kind, s.group.Name(peer), bytes, lane, seq, others)}
 }

@@ -10,10 +10,14 @@ type Graph struct {
 }
 
 // Capture records what enqueue puts on the stream as a CUDA graph, without
-// running it. enqueue must not prepare, register or wait. The host has no graphs.
+// running it. enqueue must not prepare, register or wait. The host has no graphs,
+// and neither have several groups.
 func (c *Comm) Capture(enqueue func() error) (*Graph, error) {
 	if err := c.usable(); err != nil {
 		return nil, err
+	}
+	if c.bridge != nil {
+		return nil, errors.New("a graph cannot hold calls across hosts or groups, which wait for MPI")
 	}
 	c.ledger.settle()
 	r, err := c.engine.capture(enqueue)

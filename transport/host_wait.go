@@ -44,6 +44,9 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 		if start.IsZero() {
 			start = time.Now()
 		}
+		if c.idle != nil {
+			c.idle()
+		}
 		switch waited := time.Since(start); {
 		case c.aborted.Load():
 			return errAborted

@@ -31,9 +31,10 @@ type algorithm interface {
 
 // A method is one way to do a case.
 type method struct {
-	label    string // the row's Chosen
-	lanes    int
-	delivery string
+	label     string // the row's Chosen
+	lanes     int
+	delivery  string
+	linkBytes *int64 // nil within one group, and where a library decides
 
 	// call enqueues one call on the stream, or on the host does it.
 	call func(dst, src uintptr) error

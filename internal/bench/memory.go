@@ -79,6 +79,9 @@ func (b *Bench) need(s poolShape) int64 {
 	for _, area := range b.layout.Areas {
 		bytes += area.Bytes(b.layout.Ranks)
 	}
+	if b.place.Groups > 1 {
+		bytes += b.across().ScratchBytes()
+	}
 	for _, e := range b.entrants {
 		bytes += e.need(s)
 	}

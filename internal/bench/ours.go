@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"yali-bench/internal/plan"
-	"yali-bench/mpi"
 	"yali-bench/transport"
 )
 
@@ -24,40 +23,32 @@ func (b *Bench) request(algo string, bytes int64) plan.Request {
 	return r
 }
 
-func (o ours) requests(bytes int64) ([]plan.Request, error) {
+func (o ours) requests(bytes int64) (all []plan.Request) {
 	b := o.b
-	wanted := b.request(o.name, bytes)
-	if o.name != Auto {
-		return []plan.Request{wanted}, nil
-	}
-	candidates := b.layout.Candidates(wanted)
-	if b.place.Groups == 1 {
-		return candidates, nil
+	switch wanted := b.request(o.name, bytes); {
+	case o.name != Auto:
+		return []plan.Request{wanted}
+	case b.place.Groups == 1:
+		return b.layout.Candidates(wanted)
 	}
 	// Groups may differ in size and so in their plans. They share only the algorithm.
-	byRank, err := mpi.Gather(b.world, "agree on auto's candidates", candidates)
-	if err != nil {
-		return nil, err
+	for _, algo := range b.across().Candidates(bytes) {
+		all = append(all, b.request(algo, bytes))
 	}
-	var common []plan.Request
-	for _, algo := range plan.Algos {
-		if slices.ContainsFunc(slices.Concat(byRank...), func(r plan.Request) bool { return r.Algo == algo }) {
-			common = append(common, b.request(algo, bytes))
-		}
-	}
-	return common, nil
+	return all
+}
+
+// across is for a run with several groups.
+func (b *Bench) across() plan.Across {
+	return plan.NewAcross(b.place.GroupOf, b.world.Rank(), b.layout.GPU())
 }
 
 func (o ours) methods(c Case) ([]method, error) {
-	requests, err := o.requests(c.Bytes)
-	if err != nil {
-		return nil, err
-	}
 	var (
 		methods []method
 		plans   []plan.Plan
 	)
-	for _, r := range requests {
+	for _, r := range o.requests(c.Bytes) {
 		p, err := o.b.layout.Plan(r)
 		if err != nil {
 			return nil, usagef("%w", err)
@@ -89,6 +80,8 @@ func (o ours) method(c Case, r plan.Request, p plan.Plan) (method, error) {
 	}
 	if b.place.Groups == 1 {
 		m.lanes, m.delivery = p.Lanes, p.Delivery
+	} else {
+		m.linkBytes = new(call.LinkBytes())
 	}
 	return m, nil
 }

@@ -112,7 +112,7 @@ func (s *series) take(last bool) error {
 // conclude finishes the checks and makes the row.
 func (s *series) conclude(placement string) error {
 	s.row = s.c.row(s.algo, placement, s.samplesUS, s.b.world.Size())
-	s.row.Chosen, s.row.Lanes, s.row.Delivery = s.label, s.lanes, s.delivery
+	s.row.Chosen, s.row.Lanes, s.row.Delivery, s.row.LinkBytes = s.label, s.lanes, s.delivery, s.linkBytes
 	s.row.Iters = int(s.calls(s.steps))
 	cold, err := s.b.any(!s.cacheWarm())
 	s.row.CacheWarm = !cold

@@ -1,0 +1,112 @@
+package transport
+
+import (
+	"errors"
+	"slices"
+
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/mem"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+// A cudaPort either stages what MPI moves in pinned memory, where the CPU folds
+// it, or hands MPI the GPU's pointers and folds with a kernel. It allocates and
+// frees only at connect and close, when no kernel waits for a peer.
+type cudaPort struct {
+	*cudaEngine
+	events [plan.Depth]cuda.Event
+
+	staging  uintptr // pinned; zero where MPI takes the GPU's pointers
+	counters uintptr // of the fold's lanes, which no peer reads
+	longest  int64   // bounds the bytes of a fold
+}
+
+// openCUDAPort fails on every rank or on none.
+func (c *Comm) openCUDAPort(b *bridge, e *cudaEngine) error {
+	aware, err := mpi.Gather(c.world, "ask whether MPI takes GPU memory", c.world.CUDAAware())
+	if err != nil {
+		return err
+	}
+	p := &cudaPort{cudaEngine: e, longest: b.InboxBytes()}
+	b.port = p
+	// A kernel has room for MaxRanks inputs.
+	if slices.Contains(aware, false) || c.place.Groups > plan.MaxRanks {
+		err = p.stageInHost(c, b)
+	} else {
+		err = p.stayOnGPU(c, b)
+	}
+	for i := 0; i < len(p.events) && err == nil; i++ {
+		p.events[i], err = cuda.NewEvent(false)
+	}
+	return c.world.Agree("set up the exchange between groups", err)
+}
+
+func (p *cudaPort) stageInHost(c *Comm, b *bridge) (err error) {
+	if err := c.moor(b, 0); err != nil {
+		return err
+	}
+	bytes := plan.Depth * 2 * p.longest
+	if p.staging, err = cuda.AllocPinned(bytes); err != nil {
+		return err
+	}
+	for i := range b.berth {
+		stage := p.staging + uintptr(int64(i)*2*p.longest)
+		b.berth[i].stage, b.berth[i].inbox = stage, stage+uintptr(p.longest)
+	}
+	b.scratchBytes += bytes
+	return nil
+}
+
+func (p *cudaPort) stayOnGPU(c *Comm, b *bridge) error {
+	if err := c.moor(b, p.longest); err != nil {
+		return err
+	}
+	counters, err := c.Register(int64(p.layout.Areas[plan.Direct].Lanes) * countersBytes)
+	if err != nil {
+		return err
+	}
+	p.counters, b.scratchBytes = counters.addr, b.scratchBytes+counters.bytes
+	return nil
+}
+
+func (p *cudaPort) copy(dst, src uintptr, bytes int64) error { return p.calls.Copy(dst, src, bytes) }
+func (p *cudaPort) mark(berth int) error                     { return p.events[berth].Record(p.calls) }
+func (p *cudaPort) reach(berth int) error                    { return p.await(p.events[berth].Done) }
+
+// folder runs direct as the only rank, so that its handshakes wait for nobody.
+func (p *cudaPort) folder(t kernels.Type, op kernels.Op, ranks int) (foldFunc, error) {
+	if p.staging != 0 {
+		return hostPort{}.folder(t, op, ranks)
+	}
+	shape, err := p.layout.Plan(plan.Request{Algo: plan.Direct, Bytes: p.longest * int64(p.layout.Ranks), Delivery: plan.Vector})
+	if err != nil {
+		return nil, err
+	}
+	l, err := p.bind(shape, t, op)
+	if err != nil {
+		return nil, err
+	}
+	a := &l.Args
+	a.rank, a.ranks, a.mine, a.outs, a.divisor = 0, 1, p.counters, 1, uint32(ranks)
+	return func(dst uintptr, srcs []uintptr, bytes int64) error {
+		a.ins, a.out[0] = uint32(copy(a.in[:], srcs)), dst
+		a.bytes, a.chunks = bytes, uint32(mem.CeilDiv(bytes, shape.ChunkBytes))
+		// The inbox is aligned for vectors, so dst speaks for all the addresses.
+		if err := p.launch(l, dst, dst); err != nil {
+			return err
+		}
+		return p.wait()
+	}, nil
+}
+
+func (p *cudaPort) close() (err error) {
+	for _, event := range p.events {
+		err = errors.Join(err, event.Destroy())
+	}
+	if p.staging != 0 {
+		err = errors.Join(err, cuda.FreePinned(p.staging))
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package transport
+
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/plan"
+	"yali-bench/mpi"
+)
+
+// MPI keeps the messages of a tag in order, which tells the chunks apart.
+const (
+	tagTrade = iota
+	tagSpread
+)
+
+// A transfer is a message that has been started.
+type transfer struct {
+	*mpi.Request
+	peer int
+	verb string // what the peer has yet to do with it
+}
+
+// start sends from k's wire, and receives at offsets from into.
+func (a *acrossCall) start(k *chunk, round plan.Round, tag int, into uintptr) error {
+	for _, way := range [...]struct {
+		begin     func(c *mpi.Comm, peer, tag int, addr uintptr, bytes int64) (*mpi.Request, error)
+		transfers []plan.Transfer
+		base      uintptr
+		verb      string
+	}{{(*mpi.Comm).Receive, round.Receives, into, "send"}, {(*mpi.Comm).Send, round.Sends, k.wire, "take"}} {
+		for _, t := range way.transfers {
+			request, err := way.begin(a.link, t.Peer, tag, way.base+uintptr(t.At), t.Bytes)
+			if err != nil {
+				return a.broken(t.Peer, err)
+			}
+			k.pending = append(k.pending, transfer{request, t.Peer, way.verb})
+		}
+	}
+	return nil
+}
+
+// finish waits for all that was started for k.
+func (a *acrossCall) finish(k *chunk) error {
+	for _, t := range k.pending {
+		if err := a.await(t); err != nil {
+			return err
+		}
+	}
+	k.pending = k.pending[:0]
+	return nil
+}
+
+// await polls without rest while the link may be all that is slow, since MPI
+// moves data only when it is called.
+func (a *acrossCall) await(t transfer) error {
+	const restAfter = 500 * time.Millisecond
+	c := a.comm
+	for start := time.Now(); ; {
+		waited := time.Since(start) // first, so that a rank that stood still polls once more
+		switch done, err := t.Done(); {
+		case err != nil:
+			return a.broken(t.peer, err)
+		case done:
+			return nil
+		case c.aborted.Load():
+			return errAborted
+		case waited > c.timeout:
+			return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s to %s a message through MPI, in an all-reduce of %d bytes\n"+
+				"The network is down, or a rank of that group has died, is frozen or made a different call. If it is only slow, raise -T.",
+				c.timeout, a.link.Name(t.peer), t.verb, a.bytes)}
+		case waited > restAfter:
+			time.Sleep(nap)
+		case c.place.Crowded:
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+		}
+	}
+}
+
+func (a *acrossCall) broken(peer int, err error) error {
+	return fmt.Errorf("exchange data with %s: %w", a.link.Name(peer), err)
+}
