@@ -97,6 +97,22 @@ func TestFaultSignalToOneRankEndsTheJob(t *testing.T) {
 	})
 }
 
+func TestFaultRankThatSkipsACallIsTimedOut(t *testing.T) {
+	t.Parallel()
+	start(t, mpitest.Default(t).Command(2, command(t, "--device host"+skippingSweep)...), skipACall).expectSkippedCall()
+}
+
+const (
+	skippingSweep = " --algo ring --sizes 1M -T 3 -J " + resultFile
+	skipACall     = "YALI_FAULT=skip-call=2@1"
+)
+
+func (j *job) expectSkippedCall() {
+	j.t.Helper()
+	j.expect(exit.Timeout, `timed out after 3s waiting for .*rank \d \(`, "1 MiB")
+	j.expectNoResult()
+}
+
 var signals = map[string]syscall.Signal{"SIGINT": syscall.SIGINT, "SIGTERM": syscall.SIGTERM}
 
 func TestFaultSignalToTheProgramIsItsExitCode(t *testing.T) {

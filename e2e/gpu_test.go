@@ -51,9 +51,7 @@ func TestGPUBrokenProtocolIsWrongData(t *testing.T) {
 }
 
 func TestGPURankThatSkipsACallIsTimedOut(t *testing.T) {
-	j := startOnGPU(t, quickGPUSweep+"--algo ring --sizes 1M -T 3", "YALI_FAULT=skip-call=2@1")
-	j.expect(exit.Timeout, `timed out after 3s waiting for .*rank \d \(`, "1 MiB")
-	j.expectNoResult()
+	startOnGPU(t, "--device cuda"+skippingSweep, skipACall).expectSkippedCall()
 }
 
 func TestGPUFailedAllocationOnOneRankIsReportedOnce(t *testing.T) {

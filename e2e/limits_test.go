@@ -94,3 +94,10 @@ func TestFaultFullDiskEndsEveryRankAndKeepsTheLastGoodFile(t *testing.T) {
 		j.expectPartialResult(8)
 	})
 }
+
+func TestFaultFullDiskUnderStandardOutputIsAFailure(t *testing.T) {
+	eachLauncher(t, func(t *testing.T, l mpitest.Launcher) {
+		j := start(t, inShell(selfLaunch(t, l, quickSweep+" --format json"), `exec "$@" >/dev/full`))
+		j.expect(exit.Failure, "no space left on device")
+	})
+}

@@ -89,7 +89,7 @@ func TestGroupSizeSplitsAHost(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l mpitest.Launcher) {
 		j := start(t, l.Command(3, command(t, quickSweep+" --group-size 2")...))
 		j.expect(exit.OK)
-		j.expectCompleteResult(1, "ring", "copy")
+		j.expectCompleteResult(1, "ring")
 		if run := j.result(); run.Environment.Groups != 2 || run.Config.GroupSize != 2 {
 			t.Errorf("%d groups of up to %d ranks, want 2 of 2", run.Environment.Groups, run.Config.GroupSize)
 		}

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -47,7 +48,8 @@ func Self(ranks int, args []string) error {
 	cmd.Env = slices.Concat(oneHost, cmd.Env, []string{selfVariable + "=" + mpirun.Path})
 	stderr := &quietWriter{out: os.Stderr}
 	defer stderr.flush()
-	cmd.Stdout, cmd.Stderr = os.Stdout, stderr
+	// Standard output goes through a pipe too: Open MPI would ignore a write that fails.
+	cmd.Stdout, cmd.Stderr = struct{ io.Writer }{os.Stdout}, stderr
 	cmd.WaitDelay = time.Second // in case the launcher dies and leaves ranks that hold the pipe
 	return supervise(cmd)
 }
