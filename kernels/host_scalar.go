@@ -42,6 +42,10 @@ const tile = 32
 
 // nativeLoop is for the types that Go has. Avg divides in W, which holds any
 // number of ranks.
+//
+// Nothing is inlined into the closure of a function that is inlined itself.
+//
+//go:noinline
 func nativeLoop[T, W number](op Op, ranks W) scalarLoop {
 	return func(dsts, srcs []uintptr, at, end uintptr) {
 		size := unsafe.Sizeof(T(0))
@@ -68,6 +72,8 @@ func nativeLoop[T, W number](op Op, ranks W) scalarLoop {
 }
 
 // narrowLoop is for the floating types that accumulate in float32.
+//
+//go:noinline
 func narrowLoop[T uint8 | uint16](f *narrowFormat, op Op, ranks float32) scalarLoop {
 	return func(dsts, srcs []uintptr, at, end uintptr) {
 		size := unsafe.Sizeof(T(0))

@@ -35,7 +35,7 @@ func newDirectCall(call hostCall) *directCall {
 	c.lo, c.hi = plan.Share(c.plan.Bytes, c.me, c.ranks)
 	switch c.plan.Part {
 	case plan.Scatter:
-		c.dsts = c.dsts[:1]
+		c.dsts, c.cold = c.dsts[:1], false // the next stage reads the share at once
 	case plan.Gather:
 		c.srcs, c.loop = c.srcs[:1], c.copy
 	}
