@@ -14,7 +14,6 @@ const (
 	// Times outside these bounds, a picosecond and 30 years, are nonsense. Within
 	// them no ratio of times or bandwidths overflows.
 	leastUS, mostUS = 1e-6, 1e15
-	maxRanks        = 1 << 20
 )
 
 // settle gives the row's names their canonical spelling, and refuses values that

@@ -20,6 +20,7 @@ type csvTable struct {
 	comma     rune
 	columns   map[string]int // by name
 	width     int            // cells in the header
+	ranks     int64          // in all runs so far
 	mark      func() string  // the file's decimal mark, or "" if nothing shows it
 }
 
@@ -36,13 +37,16 @@ func cutAtCSV(text []byte) (before, table []byte) {
 	return text[:at], text[at:]
 }
 
+const maxHeaderBytes = 64 << 10
+
 // delimiterOf returns 0 unless the line is a header.
 func delimiterOf(raw []byte) rune {
-	if !bytes.Contains(raw, []byte("algo")) && !bytes.Contains(raw, []byte("Algo")) && !bytes.Contains(raw, []byte("ALGO")) {
+	const delimiters = ",;\t|"
+	if !bytes.ContainsAny(raw, delimiters) || len(raw) > maxHeaderBytes {
 		return 0
 	}
 	_, text := cutPrefixes(string(raw))
-	for _, comma := range ",;\t|" {
+	for _, comma := range delimiters {
 		if isHeader(strings.Split(strings.ReplaceAll(text, `"`, ""), string(comma))) && !strings.HasPrefix(text, "|") {
 			return comma
 		}
@@ -55,7 +59,7 @@ func delimiterOf(raw []byte) rune {
 func isHeader(cells []string) bool {
 	found := 0
 	for _, cell := range cells {
-		if len(cell) <= 2*len("collective") && slices.Contains(requiredColumns, columnName(cell)) {
+		if cell = strings.TrimSpace(cell); slices.ContainsFunc(requiredColumns, func(name string) bool { return strings.EqualFold(name, cell) }) {
 			found++
 		}
 	}
@@ -109,13 +113,11 @@ func (h *harvest) readCSV(text []byte, firstLine int) error {
 }
 
 func withoutPrefixes(text []byte) []byte {
-	var bare []byte
-	at := 0
-	for l := range lines(text, 0) {
-		bare = append(append(bare, strings.Repeat("\n", l.number-at)...), l.text...)
-		at = l.number
+	var bare relined
+	for l := range lines(text) {
+		bare.add(l)
 	}
-	return bare
+	return bare.text
 }
 
 // eachRecord calls use with every record that is not blank or a comment, until it

@@ -73,6 +73,9 @@ func (r *record) runKey() string {
 	return key.String()
 }
 
+// maxRanks keeps a small file from asking for much memory.
+const maxRanks = 1 << 20
+
 func (r *record) run() *Run {
 	run := &Run{
 		Schema: Schema, Complete: r.boolean("complete", true),
@@ -85,9 +88,10 @@ func (r *record) run() *Run {
 			CPU: r.text("cpu"), Link: r.text("link"), Driver: r.text("driver"), MPI: r.text("mpi"), NCCL: r.text("nccl"),
 		},
 	}
-	if ranks := r.integer("ranks"); ranks < 0 || ranks > maxRanks {
-		r.fail(fmt.Errorf("ranks is %d, not between 1 and %d", ranks, maxRanks))
+	if ranks := r.integer("ranks"); ranks < 0 || ranks > maxRanks-r.table.ranks {
+		r.fail(fmt.Errorf("ranks is %d: a file's runs can have up to %d in all", ranks, maxRanks))
 	} else if ranks > 0 {
+		r.table.ranks += ranks
 		run.Environment.Ranks = numberedRanks(int(ranks))
 		run.Environment.Ranks[0] = Rank{Host: r.text("host"), GPU: r.text("gpu")}
 	}

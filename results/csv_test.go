@@ -46,6 +46,8 @@ func TestDamagedCSVIsRefusedWithItsLine(t *testing.T) {
 	bad := func(old, new, want string) refusal { return refusal{"title\n" + edit(t, clean, old, new), want} }
 	wantRefusals(t, map[string]refusal{
 		"lost column":     bad("time_us", "duration", `line 2: the CSV has no "time_us" column`),
+		"lost algorithm":  bad("algo,", "", `line 2: the CSV has no "algo" column`),
+		"absurd ranks":    bad("cuda,4", "cuda,4000000000", "line 3: ranks is 4000000000"),
 		"repeated column": bad("count", "bytes", `line 2: two columns are named "bytes"`),
 		"lost cell":       bad("1024,256,", "1024,", "line 3: the row has 16 cells, but the header has 17"),
 		"bare comma":      bad("256,2.048", "256,2,048", "line 3: the row has 18 cells"),

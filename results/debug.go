@@ -26,12 +26,21 @@ type hostSet map[string]bool
 func (h hostSet) learn(text string) {
 	if rank, _, ok := parseRankLine(text); ok {
 		h[rank.Host] = true
-		return
-	}
-	first, _, _ := strings.Cut(strings.TrimPrefix(text, " "), " ")
-	if host, rest, _ := strings.Cut(first, ":"); host != "" && strings.Count(rest, ":") == 1 {
+	} else if host := debugHost(text); host != "" {
 		h[host] = true
 	}
+}
+
+// debugHost returns the host if text starts like a debug line of NCCL's. Those
+// can be most of a log, so it uses no pattern.
+func debugHost(text string) string {
+	word, message, _ := strings.Cut(strings.TrimPrefix(text, " "), " [")
+	host, ids, _ := strings.Cut(word, ":")
+	pid, tid, _ := strings.Cut(ids, ":")
+	if !isDigits(pid) || !isDigits(tid) || isDigits(host) || strings.ContainsAny(host, " \t[") || !strings.Contains(message, " NCCL ") {
+		return ""
+	}
+	return host
 }
 
 // maxHostName is the longest name that a host can have.
@@ -40,6 +49,9 @@ const maxHostName = 255
 // cutDebug returns what precedes another program's message in a line. If the end
 // of a value is in doubt, it leaves a word that is not a value.
 func (h hostSet) cutDebug(text string) string {
+	if h[debugHost(text)] {
+		return ""
+	}
 	for _, start := range []string{"NCCL version", "libfabric:", " .. "} {
 		text, _, _ = strings.Cut(text, start)
 	}

@@ -134,7 +134,7 @@ func TestALogCutAtAnyByteKeepsItsWholeRowsAndIsIncomplete(t *testing.T) {
 			cut := clean[:at]
 			runs, err := parse([]byte(cut))
 			if err != nil {
-				if !strings.Contains(err.Error(), "no r") && !strings.Contains(err.Error(), "no all-reduce") && !strings.Contains(err.Error(), "empty") {
+				if strings.Contains(cut, "4096") { // past the first row
 					t.Fatalf("%s, cut after %q: %v", file, cut[max(0, at-30):], err)
 				}
 				continue

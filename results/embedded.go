@@ -3,6 +3,7 @@ package results
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -19,34 +20,36 @@ func namesResults(json []byte) bool {
 	return bytes.Contains(json, []byte(`"schema"`)) || bytes.Contains(json, []byte(`"nccl_version"`))
 }
 
+func mayOpenResults(text string) bool {
+	return strings.TrimSpace(text) == "{" || jsonOpening.MatchString(text) && namesResults([]byte(text))
+}
+
 // embeddedJSON returns the result documents in a log without their prefixes, each
 // on the line where it was, and nothing else.
 func embeddedJSON(log []byte) []byte {
 	if !namesResults(log) {
 		return nil
 	}
-	var kept []byte
-	var start, depth int // of the open object in kept
-	at := 1
-	for l := range lines(log, 1) {
-		text := strings.TrimSpace(l.text)
-		if depth <= 0 {
-			if text != "{" && !(jsonOpening.MatchString(text) && namesResults([]byte(text))) {
-				continue
-			}
-			start, depth = len(kept), 0
+	var kept relined
+	var object []line // the open one
+	keep := func() {
+		if slices.ContainsFunc(object, func(l line) bool { return namesResults([]byte(l.text)) }) {
+			kept.add(object...)
 		}
-		kept = append(append(kept, strings.Repeat("\n", l.number-at)...), text...)
-		at = l.number
-		if depth += nesting(text); depth <= 0 && !namesResults(kept[start:]) {
-			at -= bytes.Count(kept[start:], []byte("\n"))
-			kept = kept[:start]
+		object = nil
+	}
+	depth := 0
+	for l := range lines(log) {
+		if object == nil && !mayOpenResults(l.text) {
+			continue
+		}
+		if object, depth = append(object, l), depth+nesting(l.text); depth <= 0 {
+			keep()
+			depth = 0
 		}
 	}
-	if !namesResults(kept[start:]) {
-		return kept[:start]
-	}
-	return kept
+	keep()
+	return kept.text
 }
 
 // nesting returns how many more objects a line of JSON opens than it closes.

@@ -37,11 +37,11 @@ var (
 	streamTag = regexp.MustCompile(`(\[[\w,@.-]+\])?(?:\[[\w.-]+:\d+\])?<std(?:out|err)>:`)
 )
 
-// lines yields the lines of a log that are not blank, numbered from first. A
-// carriage return, as progress bars print, also starts a line, but not a number.
-func lines(log []byte, first int) iter.Seq[line] {
+// lines yields the lines of a log that are not blank. A carriage return, as
+// progress bars print, also starts a line, but not a new number.
+func lines(log []byte) iter.Seq[line] {
 	return func(yield func(line) bool) {
-		number := first
+		number := 1
 		for raw := range bytes.Lines(log) {
 			for piece := range bytes.SplitSeq(bytes.TrimRight(raw, "\r\n"), []byte("\r")) {
 				l := line{number: number, last: raw[len(raw)-1] != '\n'}
@@ -54,6 +54,19 @@ func lines(log []byte, first int) iter.Seq[line] {
 	}
 }
 
+// relined is text made of lines, each of which keeps its number.
+type relined struct {
+	text   []byte
+	breaks int
+}
+
+func (r *relined) add(lines ...line) {
+	for _, l := range lines {
+		r.text = append(append(r.text, strings.Repeat("\n", l.number-1-r.breaks)...), l.text...)
+		r.breaks = l.number - 1
+	}
+}
+
 // maxPrefixes is more than any stack of CI system, container and launcher adds.
 const maxPrefixes = 6
 
@@ -63,7 +76,7 @@ func cutPrefixes(text string) (source, rest string) {
 			source, text = tag[1], streamTag.ReplaceAllString(text, "")
 		}
 	}
-	for i := 0; i < maxPrefixes && strings.ContainsAny(text, ":[|>"); i++ {
+	for i := 0; i < maxPrefixes && strings.ContainsAny(text, ":[|>") && debugHost(text) == ""; i++ {
 		start := strings.TrimLeft(text, " ")
 		if stamp := timePrefix.FindString(start); stamp != "" {
 			text = start[len(stamp):]

@@ -31,7 +31,7 @@ func (h *harvest) readLog(log []byte) error {
 	var sections []section
 	sources, hosts := survey(log)
 	streams := map[string]*stream{}
-	for l := range lines(log, 1) {
+	for l := range lines(log) {
 		source := l.source
 		if len(sources) < 2 || !sources[source] {
 			source = ""
@@ -58,8 +58,9 @@ func survey(log []byte) (sources map[string]bool, hosts hostSet) {
 		has := func(text string) bool { return bytes.Contains(raw, []byte(text)) }
 		switch {
 		case has("busbw") || has("# Size"):
-			source, _ := cutPrefixes(string(raw))
-			sources[source] = true
+			if source, text := cutPrefixes(string(raw)); headerNames(text) != nil || osuHeader.MatchString(text) {
+				sources[source] = true
+			}
 		case has(" Rank ") || has("] NCCL "):
 			_, text := cutPrefixes(string(raw))
 			hosts.learn(text)

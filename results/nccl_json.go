@@ -178,8 +178,9 @@ func ncclAverage(args []string) string {
 // listRanks adds the GPUs that each process drives after the one that it names.
 func (f *ncclFile) listRanks(n *ncclRun) {
 	c := &f.Config
-	each := min(max(c.Threads, 1), maxRanks) * min(max(c.GPUs, 1), maxRanks)
-	if each > maxRanks/max(len(c.Devices), 1) {
+	const mostGPUs = 128 // of any process
+	each := max(c.Threads, 1) * max(c.GPUs, 1)
+	if max(c.Threads, c.GPUs, each) > mostGPUs {
 		return
 	}
 	for _, d := range c.Devices {

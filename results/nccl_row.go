@@ -49,8 +49,6 @@ func findRow(text string, hosts hostSet, inTable bool) ([]string, int) {
 	return nil, -1
 }
 
-func isDigits(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
-
 // startRow reads a row, or its first piece.
 func (s *stream) startRow(l line, words []string) error {
 	if l.last && len(words) == 3 && s.nccl.inTable() {

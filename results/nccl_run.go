@@ -163,9 +163,10 @@ func (n *ncclRun) settleRanks() {
 	if len(n.rows) == 0 {
 		return
 	}
+	const mostTellable = 1024 // above it, neighbours differ by less than a log's digits
 	ranks := 0
 	if least < 2 {
-		ranks = int(min(math.Ceil(2/(2-least)), maxRanks))
+		ranks = int(min(math.Ceil(2/(2-least)), mostTellable))
 	}
 	if fits(ranks) && !fits(ranks+1) {
 		n.run.setRanks(numberedRanks(ranks))

@@ -54,7 +54,7 @@ func isAmbiguous(cell string) bool {
 // plain rewrites a spreadsheet's number as Go reads it. It calls fileMark for the
 // decimal mark only where the cell does not show it.
 func plain(cell string, fileMark func() string) (string, error) {
-	if strings.Trim(cell, "0123456789") == "" {
+	if cell == "" || isDigits(cell) {
 		return cell, nil
 	}
 	if strings.ContainsFunc(cell, func(r rune) bool { return r == ' ' || r == '\'' || r > 127 }) && spaced.MatchString(cell) {
@@ -102,4 +102,8 @@ func whole(number string) (int64, error) {
 	default:
 		return int64(value), nil
 	}
+}
+
+func isDigits(word string) bool {
+	return word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r < '0' || r > '9' })
 }

@@ -94,7 +94,7 @@ func (t *osuText) setHeader(l line) {
 
 func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 	if m := osuType.FindStringSubmatch(l.text); m != nil {
-		if t.datatype, t.announced = osuTypes[m[1]], true; t.datatype == "" && t.run != nil {
+		if t.datatype, t.announced = osuTypes[m[1]], true; t.datatype == "" && t.run != nil && !l.last {
 			return true, errorAt(l.number, "unknown data type %.40q", m[1])
 		}
 		return true, nil
