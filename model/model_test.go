@@ -50,6 +50,7 @@ func TestProtocolsHoldInEveryState(t *testing.T) {
 var (
 	incomplete = regexp.MustCompile(`depth too small|not completed|MEMLIM|out of memory`)
 	large      = regexp.MustCompile(`^(ring|packet).* RANKS=3|^direct RANKS`)
+	violated   = regexp.MustCompile(`pan:1: assertion violated \( *!\(\(\d+&\d+\)\)`) // a REQUIRE
 	states     = regexp.MustCompile(`\d+ states, stored`)
 )
 
@@ -78,7 +79,7 @@ func TestBrokenProtocolsAreRejected(t *testing.T) {
 		t.Run(string(v), func(t *testing.T) {
 			t.Parallel()
 			only := v + " CHECKED=" + variant(property)
-			if log := only.search(t, "-E"); !strings.Contains(log, "pan:1: assertion violated") {
+			if log := only.search(t, "-E"); !violated.MatchString(log) {
 				t.Fatalf("%s holds:\n%s", property, log)
 			}
 		})

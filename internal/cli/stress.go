@@ -56,6 +56,9 @@ func newStressCommand(a *app) *cobra.Command {
 		Example: stressExamples,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.tuning.validate(); err != nil {
+				return err
+			}
 			return a.job(cmd, &f.job, func(j *job) error { return runStress(j, f, cmd.Flags()) })
 		},
 	}

@@ -17,7 +17,7 @@ const (
 	roundBursts = 16
 	burstCalls  = 8  // at most
 	maxMargin   = 64 // steps from the first base to its boundary
-	maxDelayUS  = 512
+	maxDelayUS  = 255
 
 	// A message starts less than skewBytes after a multiple of it.
 	skewBytes = 128

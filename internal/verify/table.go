@@ -14,18 +14,24 @@ const (
 
 // A table holds one rank's columns of the cases. Each column goes on with its
 // own first run, so that a window never wraps.
-type table struct{ input, result, poison []byte }
+type table [noColumn + 1][]byte
+
+const (
+	inputColumn = iota
+	resultColumn
+	poisonColumn
+	noColumn // always nil
+)
 
 func newTable(r recipe, rank int) *table {
 	t, size := new(table), r.typ.Size()
-	add := func(column []byte, bits uint64) []byte {
-		return binary.LittleEndian.AppendUint64(column, bits)[:len(column)+size]
-	}
 	for inputs, result := range r.cases() {
-		t.input, t.result, t.poison = add(t.input, inputs[rank]), add(t.result, result), add(t.poison, ^result)
+		for column, bits := range [...]uint64{inputColumn: inputs[rank], resultColumn: result, poisonColumn: ^result} {
+			t[column] = binary.LittleEndian.AppendUint64(t[column], bits)[:len(t[column])+size]
+		}
 	}
-	for _, column := range []*[]byte{&t.input, &t.result, &t.poison} {
-		*column = append(*column, (*column)[:runElements*size]...)
+	for column := range noColumn {
+		t[column] = append(t[column], t[column][:runElements*size]...)
 	}
 	return t
 }

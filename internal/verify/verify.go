@@ -84,38 +84,19 @@ type checker struct {
 }
 
 func (c *checker) Fill(addr uintptr, count int64, p Pattern) error {
-	s, t, err := c.span(addr, count, p)
-	if err != nil {
-		return err
-	}
-	s.column, s.guarded = t.input, false
-	return c.device.write(s)
+	return c.apply(device.write, inputColumn, addr, count, p)
 }
 
 func (c *checker) Poison(addr uintptr, count int64, p Pattern) error {
-	s, t, err := c.span(addr, count, p)
-	if err != nil {
-		return err
-	}
-	s.column = t.poison
-	return c.device.write(s)
+	return c.apply(device.write, poisonColumn, addr, count, p)
 }
 
 func (c *checker) Fence(addr uintptr, count int64, p Pattern) error {
-	s, _, err := c.span(addr, count, p)
-	if err != nil {
-		return err
-	}
-	return c.device.write(s)
+	return c.apply(device.write, noColumn, addr, count, p)
 }
 
 func (c *checker) Check(addr uintptr, count int64, p Pattern) error {
-	s, t, err := c.span(addr, count, p)
-	if err != nil {
-		return err
-	}
-	s.column = t.result
-	return c.device.compare(s)
+	return c.apply(device.compare, resultColumn, addr, count, p)
 }
 
 func (c *checker) Collect() (Report, error) {
@@ -125,17 +106,19 @@ func (c *checker) Collect() (Report, error) {
 
 func (c *checker) Close() error { return c.device.close() }
 
-// span describes a guarded message with no column, and finds its table.
-func (c *checker) span(addr uintptr, count int64, p Pattern) (span, *table, error) {
+// apply runs verb on a message and one column of p's table. All but inputs have guards.
+func (c *checker) apply(verb func(device, span) error, column int, addr uintptr, count int64, p Pattern) error {
 	t, err := c.table(recipe{p.Type, p.Op, p.Ranks, p.OrderFree})
 	if err != nil {
-		return span{}, nil, err
+		return err
 	}
 	if count < 0 || addr <= Guard || addr%uintptr(p.Type.Size()) != 0 {
-		return span{}, nil, fmt.Errorf("%d %v elements at %#x: the count is negative, or the address is null or not aligned", count, p.Type, addr)
+		return fmt.Errorf("%d %v elements at %#x: the count is negative, or the address is null or not aligned", count, p.Type, addr)
 	}
-	key := mix(mix(p.Seed) + p.Call)
-	return span{addr: addr, count: count, typ: p.Type, call: p.Call, key: key, guarded: true}, t, nil
+	return verb(c.device, span{
+		addr: addr, count: count, typ: p.Type, column: t[column], guarded: column != inputColumn,
+		call: p.Call, key: mix(mix(p.Seed) + p.Call),
+	})
 }
 
 func (c *checker) table(r recipe) (*table, error) {
@@ -146,9 +129,9 @@ func (c *checker) table(r recipe) (*table, error) {
 		return nil, fmt.Errorf("no pattern for %v with %v on %d ranks", r.typ, r.op, r.ranks)
 	}
 	t := newTable(r, c.rank%r.ranks)
-	for _, column := range []*[]byte{&t.input, &t.result, &t.poison} {
+	for column := range noColumn {
 		var err error
-		if *column, err = c.device.keep(*column); err != nil {
+		if t[column], err = c.device.keep(t[column]); err != nil {
 			return nil, fmt.Errorf("store a pattern: %w", err)
 		}
 	}
