@@ -1,6 +1,9 @@
 package kernels
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Loop reduces in the host's memory. It combines bytes from each of srcs, in
 // that order, and writes the result to each of dsts in the same pass.
@@ -16,14 +19,6 @@ type Loop func(dsts, srcs []uintptr, bytes int64, cold int)
 // HostLoop returns the fastest Loop that this CPU has. Avg divides by ranks.
 // With Uint8, Sum and one source, it is a copy.
 func HostLoop(t Type, op Op, ranks int) Loop { return newLoop(t, op, ranks, bestLevel()) }
-
-// Reducer is HostLoop for one destination and count elements.
-func Reducer(t Type, op Op, ranks int) func(dst uintptr, srcs []uintptr, count int64) {
-	loop := HostLoop(t, op, ranks)
-	return func(dst uintptr, srcs []uintptr, count int64) {
-		loop([]uintptr{dst}, srcs, count*int64(t.Size()), 0)
-	}
-}
 
 // A level is an instruction set. A CPU that has one has those before it.
 type level uint8
@@ -56,7 +51,7 @@ func newLoop(t Type, op Op, ranks int, l level) Loop {
 	return func(dsts, srcs []uintptr, bytes int64, cold int) {
 		at, end := uintptr(0), uintptr(bytes)
 		if cold > 0 {
-			cold = bypassable(dsts[:cold], srcs[0])
+			cold = bypassable(dsts[:cold], srcs)
 			if at = min(end, -dsts[0]%lineBytes); at > 0 {
 				scalar(dsts, srcs, 0, at)
 			}
@@ -73,11 +68,14 @@ func newLoop(t Type, op Op, ranks int, l level) Loop {
 
 // bypassable counts the leading destinations whose stores can bypass the cache:
 // those that are as far into a line as the first.
-func bypassable(dsts []uintptr, src uintptr) int {
+func bypassable(dsts, srcs []uintptr) int {
+	if slices.Contains(srcs, dsts[0]) { // in place, the lines are in the cache already
+		return 0
+	}
 	// A CPU matches loads with pending stores by their place in a page. Where the
 	// loads keep meeting several streams of such stores, Zen 3 runs 25 times slower.
 	const pageBytes, pendingBytes = 4096, 8 * lineBytes
-	if lead := (dsts[0] - src) % pageBytes; lead != 0 && (lead < pendingBytes || lead > pageBytes-lineBytes) {
+	if lead := (dsts[0] - srcs[0]) % pageBytes; lead != 0 && (lead < pendingBytes || lead > pageBytes-lineBytes) {
 		return 1
 	}
 	for i, dst := range dsts {

@@ -102,7 +102,7 @@ func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
 	const page, ranks = 4096, 3
 	untouched := bytes.Repeat([]byte{0xa5}, page)
 	atEachLevel(t, func(t *testing.T, level int) {
-		pages := buffers(t, ranks+2, page)
+		pages := buffers(t, ranks+3, page)
 		for _, typ := range []kernels.Type{kernels.Uint8, kernels.Float16, kernels.Float64} {
 			loop, size := kernels.LoopAt(level, typ, kernels.Sum, ranks), uintptr(typ.Size())
 			for count := range 200 {
@@ -110,11 +110,15 @@ func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
 				addrs := make([]uintptr, len(pages))
 				for i, start := range pages {
 					copy(mem.Bytes(start, page), untouched)
-					addrs[i] = start + uintptr(count/4+i*(count%3))%67*size
+					addrs[i] = start + uintptr(count/4+i*(count%3))%67*size + uintptr(i/ranks*count%2*1024)
 				}
 				length := load(c, addrs[:ranks])
-				loop(addrs[ranks-1:], addrs[:ranks], length, cold) // the first destination is the last source
-				for i := ranks - 1; i < len(addrs); i++ {
+				first := ranks
+				if count%5 == 0 {
+					first-- // the last source is a destination too
+				}
+				loop(addrs[first:], addrs[:ranks], length, cold)
+				for i := first; i < len(addrs); i++ {
 					output := mem.Bytes(addrs[i], length)
 					if err := c.Check(kernels.Sum, output); err != nil {
 						t.Fatalf("%d elements at %#x, %d cold: %v", count, addrs[i], cold, err)
