@@ -18,13 +18,32 @@ import (
 // ncclOverhead is room for NCCL's own buffers and kernels.
 const ncclOverhead = 768 << 20
 
-// ncclBaseline is ncclAllReduce, on plain buffers and on symmetric windows.
+// ncclBaseline is ncclAllReduce, on plain buffers and on each set-up that the
+// library has.
 type ncclBaseline struct {
-	b      *Bench
-	lib    *nccl.Library
-	comm   atomic.Pointer[nccl.Comm]
-	window *nccl.Window
-	pool   *pool // in window; nil if there are no symmetric windows
+	b       *Bench
+	lib     *nccl.Library
+	comm    atomic.Pointer[nccl.Comm]
+	buffers []*nccl.Buffer
+	setups  []ncclSetup // those that opened
+}
+
+// An ncclSetup is a way to hand NCCL memory from its own allocator.
+type ncclSetup struct {
+	label    string
+	register func(*nccl.Buffer) (bool, error)
+	pool     *pool
+}
+
+// offered returns the set-ups that the library has.
+func (n *ncclBaseline) offered() (all []ncclSetup) {
+	if n.lib.HasBuffers() {
+		all = append(all, ncclSetup{label: "registered", register: (*nccl.Buffer).Register})
+	}
+	if n.lib.HasWindows() {
+		all = append(all, ncclSetup{label: "symmetric", register: (*nccl.Buffer).RegisterWindow})
+	}
+	return all
 }
 
 func newNCCL(b *Bench) (algorithm, error) {
@@ -43,16 +62,15 @@ func (n *ncclBaseline) supports(t kernels.Type, _ kernels.Op) error {
 }
 
 func (n *ncclBaseline) need(s poolShape) int64 {
-	if n.lib.HasWindows() {
-		return ncclOverhead + s.bytes()
-	}
-	return ncclOverhead
+	return ncclOverhead + int64(len(n.offered()))*s.bytes()
 }
 
 func (n *ncclBaseline) connect(s poolShape) error {
 	err := n.join()
-	if err == nil && n.lib.HasWindows() {
-		err = n.openWindow(s)
+	for _, setup := range n.offered() {
+		if err == nil {
+			err = n.open(setup, s)
+		}
 	}
 	if err != nil {
 		n.abort()
@@ -94,16 +112,22 @@ func (n *ncclBaseline) join() error {
 	})
 }
 
-// openWindow leaves n.pool nil, with a note, where NCCL cannot make the window.
-func (n *ncclBaseline) openWindow(s poolShape) error {
-	var registered bool
-	err := n.together("allocate NCCL's window", func() (err error) {
-		n.window, err = n.comm.Load().Alloc(s.bytes())
+// open adds a set-up, or a note where NCCL cannot make it.
+func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
+	var (
+		buffer     *nccl.Buffer
+		registered bool
+	)
+	err := n.together("allocate NCCL's buffer", func() (err error) {
+		buffer, err = n.comm.Load().Alloc(s.bytes())
 		return err
 	})
+	if exit.Code(err) != exit.Timeout && buffer != nil {
+		n.buffers = append(n.buffers, buffer)
+	}
 	if err == nil {
-		err = n.together("register NCCL's window", func() (err error) {
-			registered, err = n.window.Register()
+		err = n.together("register NCCL's buffer", func() (err error) {
+			registered, err = setup.register(buffer)
 			return err
 		})
 	}
@@ -115,11 +139,12 @@ func (n *ncclBaseline) openWindow(s poolShape) error {
 	case lost != nil:
 		return lost
 	case err != nil:
-		n.b.warnf("nccl runs on plain buffers only: %s", oneLine(err))
+		n.b.warnf("nccl runs without %s buffers: %s", setup.label, oneLine(err))
 	case declined:
-		n.b.warnf("nccl runs on plain buffers only: it has no symmetric windows on these GPUs")
+		n.b.warnf("nccl runs without %s buffers: it has none on these GPUs", setup.label)
 	default:
-		n.pool = newPool(n.window.Addr, s)
+		setup.pool = newPool(buffer.Addr, s)
+		n.setups = append(n.setups, setup)
 	}
 	return nil
 }
@@ -133,12 +158,13 @@ func (n *ncclBaseline) methods(c Case) ([]method, error) {
 	if b.cfg.AggIters > 1 {
 		plain.group = comm.Group
 	}
-	if n.pool == nil {
-		return []method{plain}, nil
+	methods := []method{plain}
+	for _, setup := range n.setups {
+		m := plain
+		m.label, m.pool = setup.label, setup.pool
+		methods = append(methods, m)
 	}
-	symmetric := plain
-	symmetric.label, symmetric.pool = "symmetric", n.pool
-	return []method{plain, symmetric}, nil
+	return methods, nil
 }
 
 // bounded does work on a thread of its own, and abandons it at the time-out.
@@ -175,8 +201,8 @@ func (n *ncclBaseline) abort() {
 
 func (n *ncclBaseline) close() error {
 	return n.together("close NCCL", func() (err error) {
-		if n.window != nil {
-			err = n.window.Free()
+		for _, buffer := range n.buffers {
+			err = errors.Join(err, buffer.Free())
 		}
 		return errors.Join(err, n.comm.Load().Close())
 	})

@@ -51,11 +51,11 @@ type Library struct {
 	Name    string // the name or path that loaded
 	Version Version
 
-	getVersion, getErrorString, getUniqueID   function
-	commInitRank, commDestroy, commAbort      function
-	allReduce, groupStart, groupEnd           function
-	getLastError, memAlloc, memFree, register function // optional, as is the next
-	deregister                                function
+	getVersion, getErrorString, getUniqueID      function
+	commInitRank, commDestroy, commAbort         function
+	allReduce, groupStart, groupEnd              function
+	getLastError, memAlloc, memFree, register    function // optional, as is the next
+	deregister, registerWindow, deregisterWindow function
 }
 
 // Load loads NCCL from path, else from the path in LibraryVariable, else from
@@ -127,21 +127,23 @@ func bind(lib *dl.Library) (*Library, error) {
 		return function{name, addr}
 	}
 	l := &Library{
-		Name:           lib.Name,
-		getVersion:     need("ncclGetVersion"),
-		getErrorString: need("ncclGetErrorString"),
-		getUniqueID:    need("ncclGetUniqueId"),
-		commInitRank:   need("ncclCommInitRank"),
-		commDestroy:    need("ncclCommDestroy"),
-		commAbort:      need("ncclCommAbort"),
-		allReduce:      need("ncclAllReduce"),
-		groupStart:     need("ncclGroupStart"),
-		groupEnd:       need("ncclGroupEnd"),
-		getLastError:   optional("ncclGetLastError"),
-		memAlloc:       optional("ncclMemAlloc"),
-		memFree:        optional("ncclMemFree"),
-		register:       optional("ncclCommWindowRegister"),
-		deregister:     optional("ncclCommWindowDeregister"),
+		Name:             lib.Name,
+		getVersion:       need("ncclGetVersion"),
+		getErrorString:   need("ncclGetErrorString"),
+		getUniqueID:      need("ncclGetUniqueId"),
+		commInitRank:     need("ncclCommInitRank"),
+		commDestroy:      need("ncclCommDestroy"),
+		commAbort:        need("ncclCommAbort"),
+		allReduce:        need("ncclAllReduce"),
+		groupStart:       need("ncclGroupStart"),
+		groupEnd:         need("ncclGroupEnd"),
+		getLastError:     optional("ncclGetLastError"),
+		memAlloc:         optional("ncclMemAlloc"),
+		memFree:          optional("ncclMemFree"),
+		register:         optional("ncclCommRegister"),
+		registerWindow:   optional("ncclCommWindowRegister"),
+		deregister:       optional("ncclCommDeregister"),
+		deregisterWindow: optional("ncclCommWindowDeregister"),
 	}
 	if missing != nil {
 		return nil, fmt.Errorf("load NCCL: %w", missing)
@@ -183,8 +185,11 @@ func text(f function, arg uintptr) string {
 	return unix.BytePtrToString(mem.At[byte](addr))
 }
 
+// HasBuffers reports whether the library allocates and registers buffers.
+func (l *Library) HasBuffers() bool { return l.memAlloc.addr != 0 && l.register.addr != 0 }
+
 // HasWindows reports whether the library has symmetric windows.
-func (l *Library) HasWindows() bool { return l.register.addr != 0 }
+func (l *Library) HasWindows() bool { return l.registerWindow.addr != 0 }
 
 // AllowSharedGPU lets communicators made later put several ranks on one GPU.
 func (l *Library) AllowSharedGPU() error {
