@@ -30,10 +30,7 @@ func charts(l *lineup, bw bandwidth) []*chart {
 		speeds = append(speeds, s.trace(name, "", func(r *results.Row) point { return inverse(r, bw.of(r)) }))
 		times = append(times, s.trace(name, "", timeOf))
 		if ref := l.reference(s); ref != nil {
-			leads = append(leads, s.trace(s.name+" over "+s.nameFor(ref), "", func(r *results.Row) point {
-				lead, _ := ref.lead(r)
-				return inverse(r, lead)
-			}))
+			leads = append(leads, s.trace(s.name+" over "+s.nameFor(ref), "", func(r *results.Row) point { return speedUp(r, ref.at(r.Bytes)) }))
 		}
 		if !s.isLimit() {
 			tails = append(tails,
@@ -78,6 +75,15 @@ func timeOf(r *results.Row) point {
 func inverse(r *results.Row, value float64) point {
 	t := timeOf(r)
 	return point{value: value, low: value * (t.value / t.high), high: value * (t.value / t.low)}
+}
+
+// speedUp is in doubt by both rows' intervals. Without the other row it is zero.
+func speedUp(r, other *results.Row) point {
+	if other == nil {
+		return point{}
+	}
+	own, theirs := timeOf(r), timeOf(other)
+	return point{value: theirs.value / own.value, low: theirs.low / own.high, high: theirs.high / own.low}
 }
 
 func exactly(us *float64) point {

@@ -77,6 +77,12 @@ func TestPointsLieOnLogarithmicAxesWithTheirIntervals(t *testing.T) {
 	}, c.paths(axis{from: 4, to: 64}, axis{from: 1, to: 100}))
 }
 
+func TestASpeedUpsIntervalSpansBothRows(t *testing.T) {
+	own, other := row("ring", 8, 1, 2, 2, 2, 2, 4), row("nccl", 8, 6, 8, 8, 8, 8, 10)
+	p := speedUp(&own, &other)
+	wantEqual(t, []float64{1.5, 4, 10}, []float64{p.low, p.value, p.high})
+}
+
 func TestAxesHoldTheirDataAndAFewTicks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := rapid.Int64Min(1).Draw(t, "size"), rapid.Int64Min(1).Draw(t, "other size")

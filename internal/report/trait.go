@@ -20,8 +20,8 @@ type trait struct {
 // or the default.
 var traits = []trait{
 	{"tool", "%v", false, func(r *results.Run) any { return r.Tool.Name }},
-	{"device", "%v", true, func(r *results.Run) any { return r.Environment.Device }},
 	{"ranks", "%v ranks", true, func(r *results.Run) any { return len(r.Environment.Ranks) }},
+	{"device", "%v", true, func(r *results.Run) any { return r.Environment.Device }},
 	{"GPU", "%v", true, func(r *results.Run) any { return ofRanks(r, func(k results.Rank) string { return k.GPU }) }},
 	{"sharing", "%v", true, func(r *results.Run) any { return strings.TrimPrefix(r.Environment.Sharing, "host") }},
 	{"timing", "%v", true, func(r *results.Run) any { return r.Config.Timing }},
