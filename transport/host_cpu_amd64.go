@@ -10,3 +10,6 @@ func (f *hostFlag) publish(seq uint64) { *f = hostFlag(seq) }
 // pause spaces out polls, which would otherwise take the line from its writer
 // and flush the pipeline when it changes.
 func pause()
+
+// claim asks for the cache lines from addr on, ready to be written.
+func claim(addr uintptr, bytes int64)

@@ -70,6 +70,10 @@ func (c *packetCall) step(lane int, dst, src uintptr, bytes int64) error {
 			return err
 		}
 	}
+	if bytes <= shortBytes {
+		// The peers are done with the other outbox. Take its lines back while reducing.
+		claim(c.packet[lane][^seq&1][c.me].short-shortAt, shortAt+bytes)
+	}
 	c.write(c.reduce, dst, c.srcs, bytes, c.cold)
 	return nil
 }
