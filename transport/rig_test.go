@@ -129,7 +129,7 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 
 // arm prepares one shot, and returns what enqueues it between its fill and its check.
 func (r *rig) arm(s shot, dst, src uintptr) func() error {
-	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), Ranks: r.layout.Ranks}
+	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), Ranks: r.world.Size(), OrderFree: r.bridge != nil}
 	r.shots = append(r.shots, s)
 	must(r.t, r.checker.Fill(src, 1, p)) // loads the pattern
 	allReduce, mark := r.prepareShot(s), r.checker.Poison

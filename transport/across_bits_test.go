@@ -1,0 +1,160 @@
+package transport
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/bittest"
+	"yali-bench/internal/cuda"
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/verify"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+func elementAt(t kernels.Type, data []byte, i int) uint64 {
+	var bits [8]byte
+	copy(bits[:t.Size()], data[i*t.Size():])
+	return binary.LittleEndian.Uint64(bits[:])
+}
+
+// groupedReference is the bit contract across hosts, for one element of each rank.
+func groupedReference(t kernels.Type, op kernels.Op, inputs []uint64, groupOf []int) uint64 {
+	groups := make([][]uint64, slices.Max(groupOf)+1)
+	for rank, group := range groupOf {
+		groups[group] = append(groups[group], inputs[rank])
+	}
+	inner := op
+	if op == kernels.Avg {
+		inner = kernels.Sum
+	}
+	var results []uint64
+	for _, group := range groups {
+		results = append(results, verify.Reference(t, inner, group))
+	}
+	// Terms that change no sum make the divisor the number of ranks.
+	var neutral uint64
+	if t >= kernels.Float16 {
+		neutral = 1 << (8*t.Size() - 1) // -0
+	}
+	for op == kernels.Avg && len(results) < len(inputs) {
+		results = append(results, neutral)
+	}
+	return verify.Reference(t, op, results)
+}
+
+// reduceBits runs s on inputs, which are by rank, and checks the output against
+// the contract and against that of every other rank.
+func (r *rig) reduceBits(s Spec, inputs [][]byte, dst, src uintptr) {
+	mine := inputs[r.world.Rank()]
+	r.upload(src, mine)
+	r.upload(dst, make([]byte, len(mine)))
+	must(r.t, r.prepareShot(shot{Spec: s})(dst, src))
+	must(r.t, r.Wait())
+	output, elements := r.download(dst, len(mine)), make([]uint64, len(inputs))
+	for i := range int(s.Count) {
+		for rank, input := range inputs {
+			elements[rank] = elementAt(s.Type, input, i)
+		}
+		got, want := elementAt(s.Type, output, i), groupedReference(s.Type, s.Op, elements, r.place.GroupOf)
+		if !verify.Same(s.Type, got, want) {
+			r.t.Fatalf("%+v: element %d of %#x is %#x, want %#x", s, i, elements, got, want)
+		}
+	}
+	all, err := r.world.Allgather("compare the outputs", output)
+	must(r.t, err)
+	if !bytes.Equal(all[0], output) {
+		r.t.Fatalf("%+v: the bits differ from those of rank 0", s)
+	}
+}
+
+func (r *rig) bitInputs(t kernels.Type, count int) (inputs [][]byte) {
+	c := bittest.New(t, r.world.Size(), count)
+	for rank := range r.world.Size() {
+		inputs = append(inputs, c.Input(rank))
+	}
+	return inputs
+}
+
+func bitContractHoldsAcross(t *testing.T, s split) {
+	const count = 771
+	r := s.connect(t, Options{})
+	buffer, err := r.Register(16 << 10)
+	must(t, err)
+	turn := 0
+	for _, typ := range kernels.Types() {
+		inputs := r.bitInputs(typ, count)
+		for _, op := range kernels.Ops() {
+			for _, algo := range plan.Algos {
+				// A GPU compiles a kernel for each.
+				if turn++; r.place.GPU == nil || turn%14 == 0 {
+					r.reduceBits(Spec{Algo: algo, Type: typ, Op: op, Count: count}, inputs, buffer.Addr()+8<<10, buffer.Addr())
+				}
+			}
+		}
+	}
+	r.close()
+}
+
+func plainMemoryCrosses(t *testing.T, s split) {
+	const count, room = 1001, 4 << 10
+	r := s.connect(t, Options{})
+	addr, free := r.plainMemory(2 * room)
+	for _, algo := range []string{plan.Ring, plan.Packet} {
+		r.reduceBits(Spec{Algo: algo, Type: kernels.Float32, Count: count}, r.bitInputs(kernels.Float32, count), addr+room, addr)
+	}
+	r.close()
+	must(t, free())
+}
+
+// plainMemory allocates device memory that no peer has mapped.
+func (r *rig) plainMemory(bytes int) (addr uintptr, free func() error) {
+	if r.place.GPU != nil {
+		addr, err := cuda.Alloc(int64(bytes))
+		must(r.t, err)
+		return addr, func() error { return cuda.Free(addr) }
+	}
+	pages, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	must(r.t, err)
+	return uintptr(unsafe.Pointer(&pages[0])), func() error { return unix.Munmap(pages) }
+}
+
+// Calls fold with a kernel only where MPI takes GPU memory, which few builds do.
+func TestAKernelFoldsTheGroupsResultsOnTheGPU(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		r := split{job{world, "cuda"}, 2}.connect(t, Options{})
+		b := &bridge{Across: r.bridge.Across}
+		p := &cudaPort{cudaEngine: r.engine.(*cudaEngine), longest: b.InboxBytes()}
+		must(t, p.stayOnGPU(r.Comm, b))
+		r.foldBits(p, kernels.Float32, kernels.Sum, 2, 400_000, 0)
+		r.foldBits(p, kernels.Float32, kernels.Sum, 3, 1001, 4)
+		r.foldBits(p, kernels.Float16, kernels.Avg, plan.MaxRanks, 1001, 2)
+		r.close()
+	})
+}
+
+// foldBits folds the results of so many groups in place, skew bytes off alignment.
+func (r *rig) foldBits(p port, t kernels.Type, op kernels.Op, groups, count int, skew uintptr) {
+	const room = 2 << 20
+	buffer, err := r.Register(int64(groups) * room)
+	must(r.t, err)
+	fold, err := p.folder(t, op, groups)
+	must(r.t, err)
+	c, srcs := bittest.New(t, groups, count), make([]uintptr, groups)
+	for group := range srcs {
+		srcs[group] = buffer.Addr() + uintptr(group)*room
+	}
+	srcs[1] += skew
+	for group, src := range srcs {
+		r.upload(src, c.Input(group))
+	}
+	must(r.t, fold(srcs[1], srcs, int64(count*t.Size())))
+	must(r.t, c.Check(op, r.download(srcs[1], count*t.Size())))
+}

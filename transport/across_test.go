@@ -1,0 +1,139 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+// A split is a job whose ranks are cut into groups.
+type split struct {
+	job
+	groupSize int
+}
+
+func (s split) connect(t *testing.T, o Options) *rig {
+	o.GroupSize = s.groupSize
+	return s.job.connect(t, o)
+}
+
+// The last two leave messages behind that nobody receives.
+var acrossClaims = []struct {
+	name string
+	body func(*testing.T, split)
+}{
+	{"any count, alignment and placement is reduced", anyCountCrosses},
+	{"every type and operator keeps the bit contract", bitContractHoldsAcross},
+	{"ring and packet take memory that is not registered", plainMemoryCrosses},
+	{"scratch is counted, and a graph is refused", bridgeIsAccountedFor},
+	{"a group that skips a call times the others out", skippedGroupTimesOut},
+	{"abort ends a wait for another group", abortEndsAWaitAcross},
+}
+
+func testAcross(t *testing.T, launcher mpitest.Launcher, device string, ranks, groupSize int) {
+	t.Run(fmt.Sprintf("%d ranks in groups of %d under %s", ranks, groupSize, launcher.Name), func(t *testing.T) {
+		launcher.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+			for _, claim := range acrossClaims {
+				if !t.Run(claim.name, func(t *testing.T) { claim.body(t, split{job{world, device}, groupSize}) }) {
+					return
+				}
+			}
+		})
+	})
+}
+
+func TestAcrossGroupsOnTheHost(t *testing.T) {
+	for _, launcher := range mpitest.Launchers(t) {
+		testAcross(t, launcher, "host", 2, 1)
+	}
+	testAcross(t, mpitest.Default(t), "host", 5, 3) // two groups whose shares do not line up
+	testAcross(t, mpitest.Default(t), "host", 5, 2) // three, one of them a lone rank
+}
+
+func TestAcrossGroupsOnTheGPU(t *testing.T) {
+	mpitest.NeedGPU(t)
+	testAcross(t, mpitest.Default(t), "cuda", 4, 2)
+	testAcross(t, mpitest.Default(t), "cuda", 5, 2)
+}
+
+// crossings returns short and long messages by each method. The longest uses a
+// berth twice.
+func (r *rig) crossings() (shots []shot) {
+	for _, s := range r.methods() {
+		chunk := r.bridge.ChunkBytes(s.Algo) / 4
+		for i, count := range []int64{1, 33, 1001, chunk, plan.Depth*chunk + 7, 97, chunk + 1} {
+			s.Count = count
+			shots = append(shots, shot{Spec: s, inPlace: i%2 == 1, srcSkew: r.skew(s, int64(i%3)), dstSkew: r.skew(s, count%2)})
+		}
+		s.Type, s.Count = kernels.Uint8, 1001
+		shots = append(shots, shot{Spec: s, srcSkew: r.skew(s, 5), dstSkew: r.skew(s, 2)})
+	}
+	return shots
+}
+
+func anyCountCrosses(t *testing.T, s split) {
+	r := s.connect(t, Options{})
+	r.play(r.crossings())
+	r.close()
+}
+
+// Only a GPU needs a stage, but the pipeline's part in that is the same anywhere.
+func TestStagedChunksCrossOnTheHost(t *testing.T) {
+	mpitest.Run(t, 5, func(t *testing.T, world *mpi.Comm) {
+		r := split{job{world, "host"}, 2}.connect(t, Options{})
+		for i := range r.bridge.berth {
+			stage, err := r.Register(r.bridge.InboxBytes())
+			must(t, err)
+			r.bridge.berth[i].stage = stage.Addr()
+		}
+		r.play(r.crossings())
+		r.close()
+	})
+}
+
+func bridgeIsAccountedFor(t *testing.T, s split) {
+	r := s.connect(t, Options{})
+	if extra := r.ScratchBytes() - r.engine.scratchBytes(); extra < r.bridge.ScratchBytes() || extra > 2*r.bridge.ScratchBytes() {
+		t.Errorf("%d bytes are counted for a plan of %d", extra, r.bridge.ScratchBytes())
+	}
+	_, err := r.Capture(func() error { return nil })
+	wantError(t, err, "a graph cannot hold calls across")
+	r.close()
+}
+
+// lastGroup reports whether this rank is in the group that makes no call.
+func (r *rig) lastGroup() bool { return r.place.Group == r.place.Groups-1 }
+
+func skippedGroupTimesOut(t *testing.T, s split) {
+	r := s.connect(t, Options{Timeout: time.Second})
+	call, addr := r.smallCall(Spec{Algo: plan.Packet, Type: kernels.Float32})
+	if !r.lastGroup() {
+		first := (r.place.Groups - 1) * s.groupSize
+		silent := first + r.group.Rank()%(s.world.Size()-first)
+		err := call.AllReduce(addr, addr)
+		wantError(t, err, "timed out after 1s waiting for "+s.world.Name(silent), "4000 bytes")
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("%v is not os.ErrDeadlineExceeded", err)
+		}
+		wantError(t, r.Close(), err.Error())
+	}
+	must(t, s.world.Barrier("test"))
+}
+
+func abortEndsAWaitAcross(t *testing.T, s split) {
+	r := s.connect(t, Options{})
+	call, addr := r.smallCall(Spec{Algo: plan.Direct, Type: kernels.Float32})
+	if !r.lastGroup() {
+		time.AfterFunc(100*time.Millisecond, func() { r.Abort(time.Second) })
+		wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait()), "aborted")
+	}
+	must(t, s.world.Barrier("test"))
+}
