@@ -1,0 +1,153 @@
+package hosts
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+	"yali-bench/results"
+	"yali-bench/transport"
+)
+
+func wantMatch(t *testing.T, text, pattern string) []string {
+	t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
+	if match == nil {
+		t.Fatalf("no %q in:\n%s", pattern, text)
+	}
+	return match
+}
+
+func TestEveryAlgorithmIsRightAcrossHosts(t *testing.T) {
+	t.Parallel()
+	for c, header := range map[cluster]string{
+		"2,2":   `4 ranks on 2 hosts \(host1, host2\), in 2 groups that talk through MPI`,
+		"1,3,2": `6 ranks on 3 hosts \(host1, host2, host3\), in 3 groups that talk through MPI`,
+	} {
+		t.Run(string(c), func(t *testing.T) {
+			file := filepath.Join(t.TempDir(), "run.json")
+			table, _ := output(t, c.command(t, append(job(t, "--algo all --sizes 12,1700004 -n 1 --samples 1"), "-J", file)...))
+			wantMatch(t, table, header)
+			wantMatch(t, table, `(?s) link .* 12 B +direct .* (24|48) `)
+			runs, err := results.ReadFile(file)
+			must(t, err)
+			rows := runs[0].Results
+			if len(rows) != 2*len([]string{"ring", "packet", "direct", "auto", "mpi"}) {
+				t.Errorf("%d rows:\n%s", len(rows), table)
+			}
+			for _, r := range rows {
+				if r.Wrong == nil || *r.Wrong != 0 || (r.LinkBytes == nil) != (r.Algo == "mpi") {
+					t.Errorf("unchecked, wrong or without its link's bytes: %+v", r)
+				}
+			}
+		})
+	}
+}
+
+func TestStressPassesAcrossUnevenHosts(t *testing.T) {
+	t.Parallel()
+	text, _ := output(t, cluster("2,1,2").command(t, job(t, "stress --calls 300 --seed 1")...))
+	wantMatch(t, text, `5 ranks.* 3 groups`)
+}
+
+// sentBytes returns the sum of the counters of all hosts' links.
+func sentBytes(t *testing.T, world *mpi.Comm) (total int64) {
+	must(t, world.Barrier("finish sending"))
+	table, err := os.ReadFile("/proc/self/net/dev")
+	must(t, err)
+	mine, err := strconv.ParseInt(wantMatch(t, string(table), `eth0:(?: *\d+){8} +(\d+)`)[1], 10, 64)
+	must(t, err)
+	all, err := mpi.Gather(world, "exchange the links' counters", mine)
+	must(t, err)
+	for rank, bytes := range all {
+		if rank == 0 || world.Node(rank) != world.Node(rank-1) {
+			total += bytes
+		}
+	}
+	return total
+}
+
+func TestLinkBytesIsWhatTheLinksCarry(t *testing.T) {
+	t.Parallel()
+	for c, ranks := range map[cluster]int{"2,2": 4, "3,1,2": 6} {
+		t.Run(string(c), func(t *testing.T) { c.launcher(t).Run(t, ranks, linksCarryLinkBytes) })
+	}
+}
+
+func linksCarryLinkBytes(t *testing.T, world *mpi.Comm) {
+	const bytes = 8<<20 + 4
+	comm, err := transport.Connect(world, transport.Options{Device: "host"})
+	must(t, err)
+	buffer, err := comm.Register(bytes)
+	must(t, err)
+	for _, algo := range plan.Algos {
+		call, err := comm.Prepare(transport.Spec{Algo: algo, Type: kernels.Float32, Count: bytes / 4})
+		must(t, err)
+		before := sentBytes(t, world)
+		must(t, call.AllReduce(buffer.Addr(), buffer.Addr()))
+		sent, want := sentBytes(t, world)-before, call.LinkBytes()
+		// The links also carry headers, and what TCP sends again.
+		if sent < want || sent > want+want/5 {
+			t.Errorf("%s: the links carried %d bytes, and LinkBytes is %d", algo, sent, want)
+		} else if world.Rank() == 0 {
+			t.Logf("%s: the links carried %d bytes for %d", algo, sent, want)
+		}
+	}
+	must(t, comm.Close())
+}
+
+func TestACutLinkEndsTheJob(t *testing.T) {
+	t.Parallel()
+	const (
+		timeout    = 4 * time.Second
+		windDown   = 6 * time.Second // the launcher's, on a busy machine
+		ranks      = "yali-bench"
+		everything = ranks + "|orted|prted|mpirun.*"
+		// Isolated ports reach the front, as over a network for management.
+		isolate = "for h in host1 host2; do ip link set $h type bridge_slave isolated on; done"
+		unplug  = "ip link set host2 down"
+		blame   = `rank \d \(host\d\): .*timed out after 4s waiting for rank \d \(host\d\)`
+	)
+	keepAlive := []string{"OMPI_MCA_oob_tcp_keepalive_time=1", "OMPI_MCA_oob_tcp_keepalive_intvl=1", "OMPI_MCA_oob_tcp_keepalive_probes=2"}
+	for _, test := range []struct {
+		name, cut, ends string
+		env             []string
+		stdout, stderr  string
+	}{
+		{"between the ranks", isolate, everything, nil, `exit code 4\n`, blame},
+		{"to mpirun too, which outlasts the ranks", unplug, ranks, nil, "", blame},
+		{"to mpirun too, which is set to notice", unplug, everything, keepAlive, `exit code [1-9]`, ""},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			argv := job(t, "--algo direct --sizes 1M -n 1000000 -T "+strconv.Itoa(int(timeout.Seconds())))
+			cmd := cluster("2,2").command(t, append([]string{"testdata/cut.sh", test.cut, test.ends}, argv...)...)
+			cmd.Env = append(cmd.Env, test.env...)
+			stdout, stderr := output(t, cmd)
+			took, err := time.ParseDuration(wantMatch(t, stdout+stderr, `ended after (\d+s)`)[1])
+			if err != nil || took > timeout+windDown {
+				t.Errorf("%s ended after %v (%v)", test.ends, took, err)
+			}
+			wantMatch(t, stdout, test.stdout)
+			wantMatch(t, stderr, test.stderr)
+		})
+	}
+}
+
+func TestTheScriptPassesOnTheCodeAndRefusesABadList(t *testing.T) {
+	for c, want := range map[cluster]int{"1,1": 9, "2,,2": 2, "0": 2} {
+		text, err := c.command(t, "on-host", "host2", `[ "$(uname -n)" = host2 ] && exit 9`).CombinedOutput()
+		if failed, ok := errors.AsType[*exec.ExitError](err); !ok || failed.ExitCode() != want {
+			t.Errorf("%s: got %v, want code %d\n%s", c, err, want, strings.TrimSpace(string(text)))
+		}
+	}
+}

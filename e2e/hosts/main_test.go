@@ -1,0 +1,80 @@
+// Package hosts tests jobs on several hosts, which scripts/with-hosts.sh makes of
+// namespaces.
+package hosts
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/launch"
+	"yali-bench/internal/mpitest"
+)
+
+func TestMain(m *testing.M) { mpitest.Main(m) }
+
+// A cluster is the number of ranks on each host: "2,2".
+type cluster string
+
+// command returns what runs argv in front of the hosts. It skips the test where
+// they cannot be made.
+func (c cluster) command(t *testing.T, argv ...string) *exec.Cmd {
+	t.Helper()
+	script, err := filepath.Abs("../../scripts/with-hosts.sh")
+	must(t, err)
+	const noNamespaces = 77
+	output, err := exec.Command(script, "1", "true").CombinedOutput()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok && failed.ExitCode() == noNamespaces {
+		t.Skipf("%s", output)
+	}
+	cmd := exec.Command(script, append([]string{string(c)}, argv...)...)
+	cmd.Env = append(os.Environ(), "MPIEXEC_TIMEOUT=120")
+	return cmd
+}
+
+func mpirun(t *testing.T) string {
+	t.Helper()
+	m, ok := launch.FindFamily(launch.OpenMPI)
+	if !ok {
+		t.Skip("only Open MPI is set up to reach the hosts, and it is not installed")
+	}
+	return m.Path
+}
+
+// job returns the command line that runs the program on the host device of every host.
+func job(t *testing.T, args string) []string {
+	return slices.Concat([]string{mpirun(t), mpitest.Binary(t)}, strings.Fields(args), []string{"--device", "host"})
+}
+
+// output runs cmd, which must succeed, and returns its standard output and error.
+func output(t *testing.T, cmd *exec.Cmd) (stdout, stderr string) {
+	t.Helper()
+	var out, errs strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	if err := cmd.Run(); err != nil {
+		t.Fatalf("%v: %v\n%s%s", cmd, err, &out, &errs)
+	}
+	return out.String(), errs.String()
+}
+
+// launcher returns one that starts its ranks on the hosts.
+func (c cluster) launcher(t *testing.T) mpitest.Launcher {
+	if os.Getenv("YALI_HOSTS") != "" {
+		return mpitest.Launcher{} // this process is one of those ranks
+	}
+	path := filepath.Join(t.TempDir(), "mpirun")
+	line := "'" + strings.Join(c.command(t, mpirun(t)).Args, "' '") + "'"
+	must(t, os.WriteFile(path, []byte("#!/bin/sh\nexec "+line+" \"$@\"\n"), 0o755))
+	return mpitest.Launcher{Name: "hosts of " + string(c), Mpirun: launch.Mpirun{Path: path}}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
