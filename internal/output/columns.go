@@ -66,6 +66,9 @@ var (
 	limitMeasure  = measure{column{title: "limit", width: 5}, func(g *stats.Group, r *results.Row) string {
 		return ratio("%.0f%%", 100, g.Find(stats.Limit), r)
 	}}
+	linkMeasure = measure{column{title: "link", unit: "bytes", width: 5}, func(_ *stats.Group, r *results.Row) string {
+		return optional(r.LinkBytes, shortBytes, absent)
+	}}
 
 	mainMeasures = []measure{
 		figureOf("time", "µs", func(r *results.Row) *float64 { return &r.TimeUS }),
@@ -93,6 +96,19 @@ func sizeLabel(bytes int64) string {
 		return label
 	}
 	return units.Bytes(bytes)
+}
+
+// shortBytes prints a size in five columns, as the flags spell it: 16, 1.5K, 32M.
+func shortBytes(bytes int64) string {
+	value, power := float64(bytes), 0
+	for ; value >= 1024; value /= 1024 {
+		power++
+	}
+	text := fmt.Sprintf("%.0f", value)
+	if value < 10 {
+		text = strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0")
+	}
+	return text + [...]string{"", "K", "M", "G", "T", "P", "E"}[power]
 }
 
 // The words of the check column.

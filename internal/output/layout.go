@@ -12,22 +12,24 @@ type shape struct {
 	algos   []string // in order of appearance
 	inPlace bool     // some rows are in place
 	tails   bool     // some rows have percentiles
+	link    bool     // some rows count the bytes between groups
 }
 
 // include widens the shape to hold the groups, and reports whether it had to.
 func (s *shape) include(groups []*stats.Group) (grew bool) {
 	const most = 16 // more than we have, and a bound on the work for a strange file
-	algos, inPlace, tails := len(s.algos), s.inPlace, s.tails
+	algos, inPlace, tails, link := len(s.algos), s.inPlace, s.tails, s.link
 	for _, g := range groups {
 		s.inPlace = s.inPlace || g.Placement != "out"
 		for _, r := range g.Rows {
 			s.tails = s.tails || r.P50US != nil || r.P99US != nil || r.MaxUS != nil
+			s.link = s.link || r.LinkBytes != nil
 			if len(s.algos) < most && !s.has(r.Algo) {
 				s.algos = append(s.algos, r.Algo)
 			}
 		}
 	}
-	return len(s.algos) != algos || s.inPlace != inPlace || s.tails != tails
+	return len(s.algos) != algos || s.inPlace != inPlace || s.tails != tails || s.link != link
 }
 
 func (s *shape) has(algo string) bool { return slices.Contains(s.algos, algo) }
@@ -40,6 +42,8 @@ func (s *shape) measures(algo string) []measure {
 	}
 	if s.has(stats.Limit) {
 		measures = append(measures, limitMeasure)
+	} else if s.link && !stats.IsBaseline(algo) { // groups have no limit
+		measures = append(measures, linkMeasure)
 	}
 	for _, baseline := range s.algos {
 		if stats.IsBaseline(baseline) && stats.IsOurs(algo) && slices.ContainsFunc(s.algos, stats.IsOurs) {

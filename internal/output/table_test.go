@@ -90,6 +90,20 @@ func TestAnAlgorithmThatAppearsLaterGetsColumns(t *testing.T) {
 	}
 }
 
+func TestARunAcrossGroupsShowsTheBytesOnTheLink(t *testing.T) {
+	s := widestSweep
+	s.algos = s.algos[:len(s.algos)-1]
+	run := s.run()
+	for i, bytes := range []int64{16, 1536, 32 << 20, 1023 << 30} {
+		run.Results[i].LinkBytes = &bytes
+	}
+	text := render(t, "table", run, nil)
+	requireFitsThePage(t, text)
+	if !regexp.MustCompile(`(?s) link .* 16 .* 1\.5K .* 32M .* 1023G `).MatchString(text) {
+		t.Errorf("the link's bytes are not shown:\n%s", text)
+	}
+}
+
 func TestColourChangesNothingElse(t *testing.T) {
 	run, verdict := regression()
 	var out bytes.Buffer
