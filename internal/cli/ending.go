@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -35,12 +34,10 @@ const (
 type ending struct {
 	// fate is taken, for good, by whichever of a signal, a stall and a failure
 	// comes first. The others then block until the process ends.
-	fate sync.Mutex
+	fate  sync.Mutex
+	hooks []func(limit time.Duration) // guarded by fate
 
-	joined atomic.Pointer[mpi.Comm] // the world, once MPI has started
-
-	mu    sync.Mutex
-	hooks []func(limit time.Duration)
+	joined chan struct{} // closed once the job has its world
 }
 
 // A sharedError is a failure that every rank has worked out alike, so it
@@ -56,10 +53,11 @@ func agreed(err error) bool {
 
 // onAbort registers work to do if this rank ends early, such as draining its
 // GPU. Hooks run side by side on other goroutines, and are left behind if they
-// take longer than limit.
+// take longer than limit. If the rank is ending already, onAbort does not return,
+// so that no work starts which nothing would drain.
 func (e *ending) onAbort(hook func(limit time.Duration)) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.fate.Lock()
+	defer e.fate.Unlock()
 	e.hooks = append(e.hooks, hook)
 }
 
@@ -67,11 +65,9 @@ func (e *ending) onAbort(hook func(limit time.Duration)) {
 func (e *ending) stop() {
 	e.fate.Lock()
 	var running sync.WaitGroup
-	e.mu.Lock()
 	for _, hook := range e.hooks {
 		running.Go(func() { hook(stopLimit) })
 	}
-	e.mu.Unlock()
 	done := make(chan struct{})
 	go func() {
 		running.Wait()
@@ -99,8 +95,9 @@ func (j *job) interrupt(sig syscall.Signal) {
 		j.app.printError(fmt.Errorf("%s: interrupted by %s", j.app.rankName(), unix.SignalName(sig)))
 		<-grace
 		// MPICH's launcher reports success for ranks that merely exit on a signal that it passed on.
-		if world := j.joined.Load(); world != nil && j.app.launcher.Family != launch.OpenMPI {
-			world.Abort(code)
+		if j.app.launcher.Family != launch.OpenMPI {
+			<-j.joined
+			j.world.Abort(code)
 		}
 		j.stagger()
 		os.Exit(code)

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -74,7 +74,7 @@ func (a *app) job(cmd *cobra.Command, f *jobFlags, body func(*job) error) error 
 	if !a.launcher.Present {
 		return a.launch(f)
 	}
-	if f.ranks > 1 {
+	if f.ranks > 1 && !launch.BySelf() {
 		return usagef("-g %d under %s: each rank drives one GPU\nPass -g 1, and ask the launcher for one rank per GPU.", f.ranks, a.launcher.Name)
 	}
 	j, err := a.join(f.mpiLibrary, f.transport.Timeout)
@@ -97,12 +97,7 @@ var errSingleRank = usagef("one rank has no peer, so its figures say nothing abo
 
 // launch starts this program again under mpirun.
 func (a *app) launch(f *jobFlags) error {
-	ranks, args := defaultRanks, a.args
-	if f.ranks != 0 {
-		// The last -g wins. A "--" can only be the last argument.
-		ranks, args = f.ranks, slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == "--" })
-		args = append(args, "--ngpus=1")
-	}
+	ranks := cmp.Or(f.ranks, defaultRanks)
 	if ranks == 1 && !f.allowSingle {
 		return errSingleRank
 	}
@@ -111,7 +106,7 @@ func (a *app) launch(f *jobFlags) error {
 			return startError{err}
 		}
 	}
-	err := launch.Self(ranks, args)
+	err := launch.Self(ranks, a.args)
 	if errors.As(err, new(*launch.JobError)) {
 		return reportedError{err}
 	} else if err != nil {
@@ -122,7 +117,7 @@ func (a *app) launch(f *jobFlags) error {
 
 // join initialises MPI. From here on, signals end the job in order.
 func (a *app) join(library string, timeout time.Duration) (*job, error) {
-	j := &job{app: a, stdout: io.Discard}
+	j := &job{app: a, stdout: io.Discard, ending: ending{joined: make(chan struct{})}}
 	j.watchSignals()
 	world, err := mpi.Init(mpi.Options{Library: library, Timeout: timeout, OnStall: func(error) { j.stop() }})
 	if err != nil {
@@ -130,7 +125,7 @@ func (a *app) join(library string, timeout time.Duration) (*job, error) {
 		return nil, startError{err}
 	}
 	j.world = world
-	j.joined.Store(world)
+	close(j.joined)
 	if world.Rank() == 0 {
 		j.stdout = a.stdout
 	}

@@ -54,6 +54,9 @@ func Self(ranks int, args []string) error {
 	return supervise(cmd)
 }
 
+// BySelf reports whether this process is a rank that Self started.
+func BySelf() bool { return os.Getenv(selfVariable) != "" }
+
 // programNamed returns a path to this executable with the base name of argv0,
 // and a function that removes whatever had to be made for it.
 func programNamed(argv0 string) (path string, remove func(), err error) {
