@@ -4,17 +4,19 @@
 #
 # usage: scripts/install.sh BINARY PREFIX
 set -euo pipefail
-shopt -s nullglob
 
 binary=$1 prefix=$2
 root=$(dirname "$0")/..
 
+# copy FROM TO FIND-TEST... installs the files under FROM that pass the tests.
+copy() {
+  find "$1" "${@:3}" -type f -printf '%P\n' | while read -r file; do
+    install -D -m 644 "$1/$file" "$2/$file"
+  done
+}
+
 install -D -m 755 "$binary" "$prefix/bin/yali-bench"
 install -D -m 755 -t "$prefix/share/yali-bench/scripts" "$root"/scripts/{with-mps,sweep,ci-perf}.sh
-install -D -m 644 -t "$prefix/share/doc/yali-bench" "$root"/*.md "$root"/LICENSE*
-find "$root/docs" -type f -printf '%P\n' | while read -r file; do
-  install -D -m 644 "$root/docs/$file" "$prefix/share/doc/yali-bench/docs/$file"
-done
-find "$root/bin/share" -type f -printf '%P\n' | while read -r file; do
-  install -D -m 644 "$root/bin/share/$file" "$prefix/share/$file"
-done
+copy "$root/bin/share" "$prefix/share"
+copy "$root" "$prefix/share/doc/yali-bench" -maxdepth 1 \( -name '*.md' -o -name 'LICENSE*' \)
+copy "$root/docs" "$prefix/share/doc/yali-bench/docs"

@@ -79,14 +79,15 @@ from_conda() {
 # from_debs COMMAND PACKAGE FILE unpacks a package, with the dependencies that the
 # system lacks, and exposes its FILE (a pattern) as COMMAND.
 from_debs() {
-  local root=$tools/debian deb program
+  local root=$tools/debian deb program arch
   say "unpacking the system's $2 package into $root"
   apt_get install --download-only --reinstall "$2" || return
   for deb in "$tools"/apt/archives/*.deb; do
     dpkg -x "$deb" "$root" && rm "$deb" || return
   done
   program=$(compgen -G "$root/$3" | head -n 1)
-  expose "$1" "$program" "$root/usr/lib/$(uname -m)-linux-gnu:$root/usr/lib"
+  arch=$(uname -m)-linux-gnu
+  expose "$1" "$program" "$root/usr/lib/$arch:$root/lib/$arch:$root/usr/lib:$root/usr/lib/$arch/pulseaudio"
 }
 
 # need COMMAND APT DNF CONDA UNPACK FILE installs COMMAND if it is missing. The
@@ -124,7 +125,7 @@ setup_both_mpi() {
 
 setup_lint() {
   need shellcheck shellcheck ShellCheck shellcheck shellcheck usr/bin/shellcheck
-  need clang-format clang-format clang-tools-extra clang-format clang-format 'usr/lib/llvm-*/bin/clang-format'
+  need clang-format clang-format clang-tools-extra clang-format=14 clang-format 'usr/lib/llvm-*/bin/clang-format'
   # Always our own: one built by an older Go cannot read this module.
   [[ $("$tools/bin/staticcheck" -version 2>/dev/null) == *"(${staticcheck_version#v})"* ]] && return
   say "building staticcheck $staticcheck_version into $tools/bin"

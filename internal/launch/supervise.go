@@ -43,6 +43,8 @@ func supervise(cmd *exec.Cmd) error {
 			return err
 		case failed.Exited():
 			return &JobError{failed.ExitCode()}
+		case failed.Sys().(syscall.WaitStatus).Signal() == syscall.SIGPIPE: // as after "| head"
+			return &JobError{128 + int(syscall.SIGPIPE)}
 		}
 		return fmt.Errorf("the launcher died: %w", err)
 	}

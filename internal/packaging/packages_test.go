@@ -1,0 +1,115 @@
+package packaging_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/mpitest"
+	"yali-bench/results"
+)
+
+const shortJob = "--device host --sizes 1K --samples 6 --format json"
+
+// output runs cmd in dir, and returns its standard output.
+func output(t *testing.T, dir string, cmd *exec.Cmd) string {
+	t.Helper()
+	stderr := new(strings.Builder)
+	cmd.Dir, cmd.Stderr = dir, stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, stdout, stderr)
+	}
+	return strings.TrimSpace(string(stdout))
+}
+
+func run(t *testing.T, dir string, argv ...string) string {
+	t.Helper()
+	return output(t, dir, exec.Command(argv[0], argv[1:]...))
+}
+
+// cloneSources commits the source tree as it stands to a new repository, tagged
+// v9.9.9, and returns a clone of that and its commit.
+func cloneSources(t *testing.T) (clone, commit string) {
+	origin, clone := t.TempDir(), t.TempDir()
+	git := func(args ...string) string {
+		return run(t, root, append([]string{"git", "--git-dir", origin, "--work-tree", root,
+			"-c", "user.name=test", "-c", "user.email=test@localhost"}, args...)...)
+	}
+	run(t, origin, "git", "init", "--bare")
+	git("add", "--all")
+	git("commit", "--message", "Snapshot")
+	git("tag", "v9.9.9")
+	run(t, clone, "git", "clone", "file://"+origin, ".")
+	return clone, git("rev-parse", "--short=12", "HEAD")
+}
+
+// checkJob checks that a job's JSON holds checked results from two ranks of that commit.
+func checkJob(t *testing.T, text, commit string) {
+	t.Helper()
+	var job results.Run
+	if err := json.Unmarshal([]byte(text), &job); err != nil {
+		t.Fatalf("%v in:\n%s", err, text)
+	}
+	if !job.Complete || len(job.Results) == 0 || len(job.Environment.Ranks) != 2 || job.Tool.Commit != commit {
+		t.Errorf("want a complete run of two ranks at commit %s, got:\n%s", commit, text)
+	}
+}
+
+// checkPrefix checks an installed or unpacked tree, from another folder.
+func checkPrefix(t *testing.T, prefix, commit string) {
+	t.Helper()
+	program, elsewhere := filepath.Join(prefix, "bin/yali-bench"), t.TempDir()
+	if got := run(t, elsewhere, program, "version"); !strings.Contains(got, "v9.9.9") || !strings.Contains(got, commit) {
+		t.Errorf("version printed %q, want v9.9.9 and %s", got, commit)
+	}
+	job := mpitest.Default(t).Command(2, append([]string{program}, strings.Fields(shortJob)...)...)
+	checkJob(t, output(t, elsewhere, job), commit)
+	for file, want := range map[string]string{
+		"man/man1/yali-bench.1":                     "minbytes",
+		"man/man1/yali-bench-compare.1":             "tolerance",
+		"bash-completion/completions/yali-bench":    "complete ",
+		"zsh/site-functions/_yali-bench":            "#compdef yali-bench",
+		"fish/vendor_completions.d/yali-bench.fish": "complete -c yali-bench",
+		"yali-bench/scripts/with-mps.sh":            "nvidia-cuda-mps-control",
+		"doc/yali-bench/docs/usage.md":              "yali-bench",
+	} {
+		if text, err := os.ReadFile(filepath.Join(prefix, "share", file)); !strings.Contains(string(text), want) {
+			t.Errorf("share/%s lacks %q (%v)", file, want, err)
+		}
+	}
+}
+
+func TestPackages(t *testing.T) {
+	t.Setenv("MAKEFLAGS", "") // of the make that runs the tests
+	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
+	clone, commit := cloneSources(t)
+	runMake := func(t *testing.T, args ...string) string {
+		return run(t, t.TempDir(), append([]string{"make", "--no-print-directory", "-C", clone}, args...)...)
+	}
+
+	t.Run("a clone runs the main job and stays clean", func(t *testing.T) {
+		checkJob(t, runMake(t, "run", "ARGS="+shortJob), commit)
+		if changes := run(t, clone, "git", "status", "--short"); changes != "" {
+			t.Errorf("make run left:\n%s", changes)
+		}
+	})
+	t.Run("install honours DESTDIR and PREFIX", func(t *testing.T) {
+		stage := filepath.Join(t.TempDir(), "with space")
+		runMake(t, "install", "DESTDIR="+stage, "PREFIX=/opt/yali")
+		checkPrefix(t, stage+"/opt/yali", commit)
+	})
+	t.Run("an unpacked archive runs the main job", func(t *testing.T) {
+		runMake(t, "dist", "ARCHS="+runtime.GOARCH)
+		name, unpacked := "yali-bench-v9.9.9-linux-"+runtime.GOARCH, t.TempDir()
+		if got := run(t, clone+"/dist", "sha256sum", "--check", "SHA256SUMS"); !strings.HasPrefix(got, name+".tar.gz") {
+			t.Errorf("the checksums cover %q", got)
+		}
+		run(t, unpacked, "tar", "-xzf", filepath.Join(clone, "dist", name+".tar.gz"))
+		checkPrefix(t, filepath.Join(unpacked, name), commit)
+	})
+}
