@@ -69,6 +69,7 @@ func Init(o Options) (*Comm, error) {
 		return nil, errors.New("start MPI: a process can do so only once")
 	}
 	runtime.LockOSThread()
+	spareThreads()
 	launcher := launch.Detect()
 	handlers := saveSignalHandlers()
 	defer handlers.restore()
