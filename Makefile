@@ -51,7 +51,7 @@ build-faults:
 # One package at a time: ranks spin, and two jobs on the same cores starve each other.
 test: lint build build-faults
 	@scripts/setup.sh mpi model
-	YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -p 1 -count 1 $(TESTFLAGS) ./...
+	YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -p 1 -count 1 -vet off $(TESTFLAGS) ./...
 
 # What scripts/test-gpu.sh needs, so that it can run on a machine with no Go.
 build-gpu-tests: build build-faults

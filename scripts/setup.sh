@@ -129,7 +129,7 @@ setup_lint() {
   # Always our own: one built by an older Go cannot read this module.
   [[ $("$tools/bin/staticcheck" -version 2>/dev/null) == *"(${staticcheck_version#v})"* ]] && return
   say "building staticcheck $staticcheck_version into $tools/bin"
-  GOBIN=$tools/bin quietly go install "honnef.co/go/tools/cmd/staticcheck@$staticcheck_version"
+  CGO_ENABLED=0 GOBIN=$tools/bin quietly go install -trimpath "honnef.co/go/tools/cmd/staticcheck@$staticcheck_version"
 }
 
 setup_model() {

@@ -2,6 +2,7 @@ package packaging_test
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -17,9 +18,10 @@ up=$CUDA_MPS_PIPE_DIRECTORY/up
 if [ "$1" = -d ]; then
   [ -z "$MOCK_BROKEN" ] || { echo "no such device" >&2; exit 1; }
   touch "$up" && echo "start$CUDA_VISIBLE_DEVICES" >>"$MOCK_LOG"
+  [ -z "$MOCK_DEAF" ] || echo "$MOCK_DEAF" >"$CUDA_MPS_PIPE_DIRECTORY/nvidia-cuda-mps-control.pid"
 else
   read -r order
-  [ -e "$up" ] || exit 1
+  [ -e "$up" ] && [ -z "$MOCK_DEAF" ] || exit 1
   [ "$order" != quit ] || { rm "$up" && echo quit >>"$MOCK_LOG"; }
 fi
 `
@@ -63,6 +65,17 @@ func TestWithMPSSaysWhyTheDaemonDidNotStart(t *testing.T) {
 		t.Errorf("got %q", output)
 	}
 	check(1, "")
+}
+
+func TestWithMPSKillsADaemonThatDoesNotAnswer(t *testing.T) {
+	daemon := exec.Command("sleep", "20")
+	must(t, daemon.Start())
+	cmd, check := withMPS(t, "true", fmt.Sprint("MOCK_DEAF=", daemon.Process.Pid))
+	cmd.Run()
+	check(0, "start\n")
+	if daemon.Wait() == nil {
+		t.Error("the daemon was left to run")
+	}
 }
 
 func TestWithMPSPassesSignalsOnAndWaitsForTheCommand(t *testing.T) {
