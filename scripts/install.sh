@@ -17,6 +17,7 @@ copy() {
 
 install -D -m 755 "$binary" "$prefix/bin/yali-bench"
 install -D -m 755 -t "$prefix/share/yali-bench/scripts" "$root"/scripts/{with-mps,sweep,ci-perf}.sh
+ln -sfn ../../bin "$prefix/share/yali-bench/bin" # where those scripts look first
 copy "$root/bin/share" "$prefix/share"
 copy "$root" "$prefix/share/doc/yali-bench" -maxdepth 1 \( -name '*.md' -o -name 'LICENSE*' \)
 copy "$root/docs" "$prefix/share/doc/yali-bench/docs"
