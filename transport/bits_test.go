@@ -6,19 +6,36 @@ import (
 	"yali-bench/internal/bittest"
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/mpitest"
 	"yali-bench/kernels"
+	"yali-bench/mpi"
 )
 
 // bitContractHolds gives both devices the same inputs and the same reference, so
 // it also shows that they agree with each other.
 func bitContractHolds(t *testing.T, j job) {
+	j.connect(t, Options{}).checkBits(kernels.Types())
+}
+
+// The code for GPUs before sm_90 converts narrow floating types in software, and
+// has no overlap. A newer GPU runs it too.
+func TestOlderCodeOnTheGPU(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		r := job{world, "cuda"}.connect(t, Options{})
+		r.place.GPU.Arch, r.layout.Arch = 70, 70
+		r.checkBits([]kernels.Type{kernels.Float16, kernels.BFloat16, kernels.F8E4M3, kernels.F8E5M2})
+	})
+}
+
+func (r *rig) checkBits(types []kernels.Type) {
 	const count = 2051
-	r := j.connect(t, Options{})
+	t := r.t
 	buffer, err := r.Register(64 << 10)
 	must(t, err)
 	src, dst := buffer.Addr(), buffer.Addr()+32<<10
 	pair := 0
-	for _, typ := range kernels.Types() {
+	for _, typ := range types {
 		c := bittest.New(typ, r.layout.Ranks, count)
 		data := c.Input(r.group.Rank())
 		r.upload(src, data)

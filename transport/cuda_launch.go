@@ -48,22 +48,6 @@ func (e *cudaEngine) prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFun
 	}, nil
 }
 
-// aim points shares at offset lo of the message at addr: that of every rank,
-// or this rank's own if there is only one.
-func (e *cudaEngine) aim(shares []uintptr, addr uintptr, bytes, lo int64) error {
-	region, offset, err := e.buffers.locate(addr, bytes)
-	if err != nil {
-		return err
-	}
-	for rank := range shares {
-		shares[rank] = region.Addr(rank) + offset + uintptr(lo)
-	}
-	if len(shares) == 1 {
-		shares[0] = addr + uintptr(lo)
-	}
-	return nil
-}
-
 func (e *cudaEngine) launch(l *cudaLaunch, dst, src uintptr) error {
 	if err := e.failure(); err != nil {
 		return err

@@ -27,7 +27,7 @@ const (
 	directBytes = 2 * vectorBytes
 
 	bulkThreads = 32 + 256 // one warp fills, eight reduce
-	bulkStages  = 4
+	bulkStages  = 6
 	// bulkOverhead is the static and reserved shared memory of a bulk block.
 	bulkOverhead = 2 << 10
 )

@@ -99,19 +99,21 @@ INLINE void fill(const Call& call) {
   at.stage().full.arrive();
 }
 
+// Loads from a stage, and stores to an output.
+struct Staged : Whole {
+  static INLINE Vec load(const u8* from, u32) { return *reinterpret_cast<const Vec*>(from); }
+};
+
 // Run by every warp but the first.
 INLINE void drain(const Call& call) {
   for (Cursor at; at.stage().full.wait(call, at.phase) && at.stage().chunk < call.chunks; at.advance(call)) {
     const u32 chunk = at.stage().chunk, bytes = staged_bytes(call, chunk);
-#pragma unroll 1
-    for (u32 o = (threadIdx.x - kWarp) * sizeof(Vec); o < bytes; o += (blockDim.x - kWarp) * sizeof(Vec)) {
-      auto input = [&](u32 r) { return *reinterpret_cast<const Vec*>(at.data(call, r) + o); };
-      Total total = first(input(0));
-#pragma unroll 1
-      for (u32 r = 1; r < call.ins; r++) total = add(total, input(r));
-      const Vec v = result(total, call.divisor);
-#pragma unroll 1
-      for (u32 r = 0; r < call.outs; r++) Whole::store(call.out[r] + offset(call, chunk) + o, v, 0);
+    auto in = [&](u32 r) { return at.data(call, r); };
+    auto out = [&](u32 r) { return call.out[r] + offset(call, chunk); };
+    if (element_bytes() > 1) {
+      reduce<Staged, 2>(in, call.ins, out, call.outs, bytes, call.divisor, kWarp);
+    } else {
+      reduce<Staged, 1>(in, call.ins, out, call.outs, bytes, call.divisor, kWarp);
     }
     __syncwarp();
     if (threadIdx.x % kWarp == 0) at.stage().empty.arrive();

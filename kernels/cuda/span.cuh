@@ -63,13 +63,14 @@ INLINE Vec result(Total t, u32 divisor) {
 
 // Reduces in(0) to in(ins - 1) into out(0) to out(outs - 1). Each thread has
 // Depth vectors of two inputs in flight, and reads all it needs of a vector
-// before it writes it, so an output may be an input.
+// before it writes it, so an output may be an input. The first idle threads of
+// the block take no part, and do not call.
 template <class Access, u32 Depth, class In, class Out>
-INLINE void reduce(In in, u32 ins, Out out, u32 outs, u32 bytes, u32 divisor) {
-  const u32 stride = blockDim.x * sizeof(Vec);
+INLINE void reduce(In in, u32 ins, Out out, u32 outs, u32 bytes, u32 divisor, u32 idle = 0) {
+  const u32 stride = (blockDim.x - idle) * sizeof(Vec);
 #define EACH _Pragma("unroll") for (u32 i = 0, at = start; i < Depth; i++, at += stride)
 #pragma unroll 1
-  for (u32 start = threadIdx.x * sizeof(Vec); start < bytes; start += Depth * stride) {
+  for (u32 start = (threadIdx.x - idle) * sizeof(Vec); start < bytes; start += Depth * stride) {
     Total total[Depth] = {};
 #pragma unroll 1
     for (u32 r = 0; r < ins; r += 2) {
