@@ -40,10 +40,17 @@ func (j *job) watch(pid int) {
 // checkLeftovers fails the test if a process, a file or shared memory outlives the job.
 func (j *job) checkLeftovers() {
 	j.t.Helper()
-	if !eventually(5*time.Second, func() bool { return len(j.processes()) == 0 }) {
-		j.t.Errorf("processes left behind: %v", j.processes())
+	// The kernel may still be taking a killed rank apart when the launcher exits.
+	if !eventually(5*time.Second, func() bool { return len(j.leftovers()) == 0 }) {
+		j.t.Errorf("left behind: %q", j.leftovers())
 	}
+}
+
+func (j *job) leftovers() []string {
 	left := slices.Concat(filesUnder(j.dir), filesUnder(j.tmp), j.segments())
+	for _, pid := range j.processes() {
+		left = append(left, fmt.Sprint("process ", pid))
+	}
 	left = slices.DeleteFunc(left, func(path string) bool { return path == filepath.Join(j.dir, resultFile) })
 	for _, path := range j.shared {
 		// The CUDA driver's files are for all of a user's processes.
@@ -51,9 +58,7 @@ func (j *job) checkLeftovers() {
 			left = append(left, path)
 		}
 	}
-	if len(left) > 0 {
-		j.t.Errorf("left behind: %q", left)
-	}
+	return left
 }
 
 func filesUnder(dir string) []string {

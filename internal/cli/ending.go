@@ -36,6 +36,7 @@ type ending struct {
 	// comes first. The others then block until the process ends.
 	fate  sync.Mutex
 	hooks []func(limit time.Duration) // guarded by fate
+	cause error                       // the agreed failure that is ending the job; guarded by fate
 
 	joined chan struct{} // closed once the job has its world
 }
@@ -91,6 +92,9 @@ func (j *job) watchSignals() {
 func (j *job) interrupt(sig syscall.Signal) {
 	code, grace, limit := 128+int(sig), time.After(signalGrace), time.After(signalLimit)
 	j.stop()
+	if j.cause != nil { // the launcher is only hurrying a job that has failed
+		os.Exit(exit.Code(j.cause))
+	}
 	go func() {
 		j.app.printError(fmt.Errorf("%s: interrupted by %s", j.app.rankName(), unix.SignalName(sig)))
 		<-grace
@@ -119,6 +123,7 @@ func (j *job) end(err error) error {
 		j.abort(err)
 	}
 	j.fate.Lock() // err may be no more than the effect of a signal
+	j.cause = err
 	if err != nil && j.world.Rank() == 0 && !errors.As(err, new(reportedError)) {
 		j.app.printError(err)
 	}
