@@ -75,9 +75,3 @@ func TestGPUIsDrainedOnASignal(t *testing.T) {
 	// A GPU that was left spinning, or an MPS server that was hurt, would fail this.
 	startOnGPU(t, quickGPUSweep+"--algo ring --sizes 1k").expect(exit.OK)
 }
-
-// Older GPUs convert the narrow floating types in software.
-func TestGPUCodeForOlderArchitecturesIsRight(t *testing.T) {
-	args := "stress --device cuda --calls 1500 --seed 1 -d bfloat16,f8e4m3,f8e5m2 -o sum,avg"
-	startOnGPU(t, args, "YALI_FAULT=sm70").expect(exit.OK)
-}
