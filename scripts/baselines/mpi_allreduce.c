@@ -4,7 +4,7 @@
 //   mpirun -np 2 ./mpi_allreduce 8 1K 64K 1M 16M
 //
 // For each size it prints the bytes and the median over samples of the slowest rank's microseconds per
-// call. Calls rotate through a pool that is larger than the last-level cache.
+// call. Calls rotate through buffers that are laid out like the harness's (internal/bench/pool.go).
 
 #include <ctype.h>
 #include <limits.h>
@@ -12,10 +12,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { kSamples = 21, kCacheLine = 64, kPage = 4096 };
-static const double kSampleSeconds = 0.005;
+enum { kSamples = 21, kCacheLine = 64, kPage = 4096, kHugePage = 2 << 20 };
+enum { kPacked = 256, kGuards = 256, kLeastSpan = 32 << 20, kMostSpan = 256 << 20 };
+static const double kSampleSeconds = 0.004;
 
 // Each call takes the next slot of both buffers.
 typedef struct {
@@ -40,19 +42,34 @@ static size_t parse_size(const char *text) {
 }
 
 static char *ones(size_t bytes) {
-  float *values = aligned_alloc(kPage, round_up(bytes, kPage));
+  bytes = round_up(bytes, kHugePage);
+  float *values = aligned_alloc(kHugePage, bytes);
   if (!values) {
     fprintf(stderr, "mpi_allreduce: cannot allocate %zu bytes\n", bytes);
     MPI_Abort(MPI_COMM_WORLD, 1);
   }
+  madvise(values, bytes, MADV_HUGEPAGE);
   for (size_t i = 0; i < bytes / sizeof(float); i++) values[i] = 1;
   return (char *)values;
 }
 
+// Returns the bytes that calls rotate through: twice the last-level cache, within bounds.
+static size_t span(void) {
+  const long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
+  if (2 * cache > kMostSpan) return cache > kMostSpan ? cache : kMostSpan;
+  return 2 * cache > kLeastSpan ? 2 * cache : kLeastSpan;
+}
+
+// Returns the distance between slots, with the room that the harness leaves for its guard bytes.
+static size_t stride(size_t bytes) {
+  size_t align = kCacheLine;
+  while (align < kPage && align * 32 <= bytes) align *= 2;
+  return round_up(bytes > kPacked ? bytes + kGuards : bytes, align);
+}
+
 static Pool new_pool(size_t bytes) {
-  const long cache = sysconf(_SC_LEVEL3_CACHE_SIZE), least = 32 << 20;
-  Pool pool = {.bytes = bytes, .stride = round_up(bytes, kCacheLine)};
-  pool.slots = round_up(2 * (cache > least ? cache : least), pool.stride) / pool.stride;
+  Pool pool = {.bytes = bytes, .stride = stride(bytes)};
+  pool.slots = round_up(span(), pool.stride) / pool.stride;
   pool.input = ones(pool.slots * pool.stride);
   pool.output = ones(pool.slots * pool.stride);
   return pool;
