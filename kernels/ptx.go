@@ -31,6 +31,11 @@ func PTX(kernel string, t Type, op Op, arch int) (string, error) {
 		return "", err
 	}
 	module := strings.Replace(string(text), ".target sm_70", fmt.Sprintf(".target sm_%d", target), 1)
+	if arch >= 120 && kernel == "direct_bulk" {
+		// These GPUs emulate the cluster form of the copy, at a cost of gigabytes.
+		// The plain form needs PTX 8.6, which all their drivers have.
+		module = strings.NewReplacer(".version 8.0", ".version 8.6", "bulk.shared::cluster", "bulk.shared::cta").Replace(module)
+	}
 	return expand(module, string(library), variants(kernel, t, op))
 }
 

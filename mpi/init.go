@@ -23,6 +23,7 @@ import (
 	"unsafe"
 
 	"yali-bench/internal/launch"
+	"yali-bench/internal/signals"
 )
 
 // Options configure [Init]. The zero value is ready to use.
@@ -71,13 +72,13 @@ func Init(o Options) (*Comm, error) {
 	runtime.LockOSThread()
 	spareThreads()
 	launcher := launch.Detect()
-	handlers := saveSignalHandlers()
-	defer handlers.restore()
+	handlers := signals.Save()
+	defer handlers.Restore()
 	lib, err := load(cmp.Or(o.Library, os.Getenv(launch.LibraryVariable)), launcher)
 	if err != nil {
 		return nil, err
 	}
-	handlers.restore()
+	handlers.Restore()
 
 	timeout := cmp.Or(o.Timeout, defaultTimeout)
 	if timeout < 0 {

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"unsafe"
 
@@ -104,9 +105,10 @@ func (l *library) check(f function, result int32) error {
 }
 
 // cudaAware asks the library whether it takes GPU memory. One that cannot be asked is taken not to.
+// Its yes may not hold for the transport in use, so YALI_MPI_STAGED overrules it.
 func (l *library) cudaAware() bool {
 	query, err := l.so.Lookup("MPIX_Query_cuda_support")
-	if err != nil {
+	if err != nil || os.Getenv("YALI_MPI_STAGED") == "1" {
 		return false
 	}
 	answer, _, _ := purego.SyscallN(query)

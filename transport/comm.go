@@ -5,7 +5,8 @@
 // Every rank makes the same calls in the same order, from the goroutine that
 // connected; only Abort may be called from another. Every wait is bounded, and
 // an expired one is an os.ErrDeadlineExceeded. After a call or a wait fails, the
-// communicator refuses all further work.
+// communicator refuses all further work, and the outputs of the calls that were
+// in flight are undefined on every rank.
 //
 // # Across hosts
 //

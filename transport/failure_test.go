@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"os"
@@ -46,6 +47,30 @@ func skippedCallTimesOut(t *testing.T, j job) {
 			_, refusal := r.Prepare(s)
 			for _, later := range []error{refusal, call.AllReduce(addr, addr), r.Wait(), r.Close()} {
 				wantError(t, later, err.Error())
+			}
+		}
+		must(t, j.world.Barrier("test"))
+	}
+}
+
+// The first call's data may still be waiting for the late rank, but the data of
+// the call queued behind it must not have taken its place.
+func latePeerGetsNoLaterCall(t *testing.T, j job) {
+	for _, algo := range []string{plan.Ring, plan.Packet} {
+		r := j.connect(t, Options{Lanes: 2, Timeout: 200 * time.Millisecond})
+		call, first := r.smallCall(Spec{Algo: algo, Type: kernels.Uint32})
+		second := first + 4000
+		r.upload(first, bytes.Repeat([]byte{1}, 4000))
+		r.upload(second, bytes.Repeat([]byte{7}, 4000))
+		if j.world.Rank() == 0 {
+			wantError(t, cmp.Or(call.AllReduce(first, first), call.AllReduce(second, second), r.Wait()), "timed out")
+			r.Abort(time.Second)
+		}
+		must(t, j.world.Barrier("test"))
+		if j.world.Rank() == 1 {
+			must(t, cmp.Or(call.AllReduce(first, first), r.Wait()))
+			if got := r.download(first, 4000); !bytes.Equal(got, bytes.Repeat([]byte{2}, 4000)) {
+				t.Errorf("%s gave the late rank bytes of %d, want 2", algo, got[0])
 			}
 		}
 		must(t, j.world.Barrier("test"))

@@ -34,6 +34,7 @@ var claims = []struct {
 	{"an audit finds a base that is off", 2, auditFindsABase},
 	{"misuse is refused", 2, misuseIsRefused},
 	{"a skipped call times out and names the rank", 3, skippedCallTimesOut},
+	{"a late peer does not get the data of a later call", 2, latePeerGetsNoLaterCall},
 	{"abort ends a wait", 2, abortEndsAWait},
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/nccl"
+	"yali-bench/internal/signals"
 	"yali-bench/internal/topology"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
@@ -82,6 +83,7 @@ func (n *ncclBaseline) connect(s poolShape) error {
 
 // join makes the communicator.
 func (n *ncclBaseline) join() error {
+	defer signals.Save().Restore() // NCCL loads its network plugins here
 	type offer struct {
 		ID      *nccl.ID
 		Version nccl.Version

@@ -20,5 +20,6 @@ KERNEL direct(const __grid_constant__ Call call) {
       __syncthreads();
       chunk = upcoming[turn];
     }
+    return true;
   });
 }

@@ -21,14 +21,13 @@ INLINE void reduce_range(const Call& call, i64 at, u32 bytes) {
 
 // Runs work between the handshakes. After the first, every rank's input is
 // ready and its output free; after the second, on all lanes together, every
-// rank is done with this rank's buffers.
+// rank is done with this rank's buffers. work returns whether it finished.
 template <class Work>
 INLINE void between_handshakes(const Call& call, Work work) {
   begin(call);
   Lane lane(call);
   lane.seq++;
   if (!lane.meet(Wait::Entry)) return;
-  work();
-  if (!lane.meet(Wait::Exit)) return;
+  if (!work() || !lane.meet(Wait::Exit)) return;
   lane.finish();
 }

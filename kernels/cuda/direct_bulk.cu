@@ -132,5 +132,6 @@ KERNEL direct_bulk(const __grid_constant__ Call call) {
     if (threadIdx.x == 0) fill(call);
     if (threadIdx.x >= kWarp) drain(call);
     __syncwarp();
+    return !__syncthreads_or(failed(call));
   });
 }

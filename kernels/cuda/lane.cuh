@@ -11,10 +11,17 @@ class Lane {
   INLINE explicit Lane(const Call& call)
       : seq(counters(call.mine)->base),
         call_(call),
-        envoy_(threadIdx.x < call.ranks && threadIdx.x != call.rank) {}
+        envoy_(threadIdx.x < call.ranks && threadIdx.x != call.rank),
+        doomed_(failed(call)) {}
+
+  INLINE bool doomed() const { return doomed_; }
 
   // Ring: returns once every peer has read the slot that step seq will fill.
   INLINE bool wait_for_credit() {
+    // A call that failed has left the base behind. A later one must not send
+    // again under the same numbers, which a late peer would accept.
+    if (opening_ && __syncthreads_or(doomed_)) return false;
+    opening_ = false;
     // A peer publishes a step only after reading the one before, so the publish
     // of seq - 1, which wait() has seen, carried the credit for seq - 2.
     const u64 credit = seq - 2, need = seq - call_.slots;
@@ -75,4 +82,6 @@ class Lane {
 
   const Call& call_;
   const bool envoy_;
+  const bool doomed_;  // an earlier call failed, as far as this thread saw
+  bool opening_ = true;
 };

@@ -74,10 +74,10 @@ class Quick {
     const u64 seq = counters(call_.mine)->base + 1;
     Vec own[kVectors] = {};
     EACH own[i] = Whole::load(src_ + o, 0);
-    const bool hopeless = failed(call_);
+    const bool hopeless = failed(call_);  // then the base is stale, and so is this flag
     if (u32(seq) == 0) return false;
     const u32 half = seq % 2 * call_.slot_bytes;
-    EACH send(out_ + half + 2 * o, own[i], seq);
+    EACH if (!hopeless) send(out_ + half + 2 * o, own[i], seq);
     __syncthreads();  // every thread has read the base
     if (threadIdx.x == 0) counters(call_.mine)->base = seq;
 
@@ -112,7 +112,7 @@ KERNEL packet(const __grid_constant__ Call call) {
   }
   begin(call);
   Lane lane(call);
-  bool ok = !failed(call);
+  bool ok = !lane.doomed();
   do {
     const u32 bytes = filled(call.bytes - at, call.chunk_bytes);
     auto input = [&](u32 o) { return Ragged::load(call.src + at + o, bytes - o); };

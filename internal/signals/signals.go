@@ -1,4 +1,5 @@
-package mpi
+// Package signals keeps Go's signal handlers in place while C libraries start.
+package signals
 
 import (
 	"slices"
@@ -22,22 +23,23 @@ var goSignals = []unix.Signal{
 	unix.SIGPROF, unix.SIGPIPE, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM,
 }
 
-// signalHandlers holds the actions of the standard signals, by number.
-type signalHandlers [32]sigaction
+// Handlers holds the actions of the standard signals, by number.
+type Handlers [32]sigaction
 
-func saveSignalHandlers() *signalHandlers {
-	saved := new(signalHandlers)
+// Save returns the current handlers.
+func Save() *Handlers {
+	saved := new(Handlers)
 	for sig := 1; sig < len(saved); sig++ {
 		swapSigaction(sig, nil, &saved[sig])
 	}
 	return saved
 }
 
-// restore undoes what Open MPI, UCX, PSM and others do when they load or start.
+// Restore undoes what Open MPI, UCX, PSM and others do when they load or start.
 // It takes goSignals back, and moves any other new handler to the alternate
 // stack, since a goroutine's stack has no room for it.
-func (saved *signalHandlers) restore() {
-	for sig, now := range saveSignalHandlers() {
+func (saved *Handlers) Restore() {
+	for sig, now := range Save() {
 		switch {
 		case now == saved[sig]:
 		case slices.Contains(goSignals, unix.Signal(sig)):
