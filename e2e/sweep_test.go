@@ -21,7 +21,7 @@ func (j *job) expectCompleteResult(sizes int, algos ...string) {
 	}
 	for _, row := range run.Results {
 		checked := row.Wrong != nil && *row.Wrong == 0
-		if !slices.Contains(algos, row.Algo) || row.TimeUS <= 0 || row.BusBW <= 0 || !checked && row.Algo != "copy" {
+		if !slices.Contains(algos, row.Algo) || row.TimeUS <= 0 || row.BusBW == nil || *row.BusBW <= 0 || !checked && row.Algo != "copy" {
 			j.t.Errorf("row %+v is not a checked, timed one of %v", row, algos)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"yali-bench/internal/bandwidth"
 	"yali-bench/kernels"
 )
 
@@ -31,7 +32,7 @@ func (r *Row) settle() error {
 		notNegative("bytes", &r.Bytes), notNegative("count", &r.Count), notNegative("wrong", r.Wrong),
 		isTime("time_us", &r.TimeUS), isTime("low_us", r.LowUS), isTime("high_us", r.HighUS),
 		isTime("p50_us", r.P50US), isTime("p99_us", r.P99US), isTime("max_us", r.MaxUS),
-		notNegative("algbw_gbs", &r.AlgBW), notNegative("busbw_gbs", &r.BusBW),
+		notNegative("algbw_gbs", &r.AlgBW), notNegative("busbw_gbs", r.BusBW),
 	)
 	for i := 0; err == nil && i < len(r.SamplesUS); i++ {
 		err = isTime("one of samples_us", &r.SamplesUS[i])
@@ -75,19 +76,13 @@ func isTime(name string, us *float64) error {
 
 // deriveBandwidths fills in the bandwidths that all-reduce rows lack.
 func (r *Run) deriveBandwidths() {
-	factor := busFactor(len(r.Environment.Ranks))
 	for i := range r.Results {
 		if row := &r.Results[i]; row.Collective == allReduce {
-			row.AlgBW = cmp.Or(row.AlgBW, algBW(row.Bytes, row.TimeUS))
-			row.BusBW = cmp.Or(row.BusBW, row.AlgBW*factor)
+			row.AlgBW = cmp.Or(row.AlgBW, bandwidth.Alg(row.Bytes, row.TimeUS))
+			row.BusBW = cmp.Or(row.BusBW, bandwidth.Bus(row.AlgBW, len(r.Environment.Ranks)))
 		}
 	}
 }
-
-func algBW(bytes int64, us float64) float64 { return float64(bytes) / us / 1e3 }
-
-// busFactor is all-reduce's busbw over its algbw, or 0 for no ranks.
-func busFactor(ranks int) float64 { return 2 * float64(max(ranks-1, 0)) / float64(max(ranks, 1)) }
 
 // numberedRanks returns n ranks of which only the numbers are known.
 func numberedRanks(n int) []Rank {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"yali-bench/internal/bandwidth"
 	"yali-bench/kernels"
 )
 
@@ -29,7 +30,7 @@ func (r *record) row() Row {
 		Collective: r.text("collective"), Algo: r.text("algo"), Chosen: r.text("chosen"),
 		Datatype: r.text("datatype"), Op: r.text("op"), Placement: r.text("placement"),
 		Bytes: r.integer("bytes"), Count: r.integer("count"), Wrong: optional(r, "wrong", r.integer),
-		TimeUS: r.decimal("time_us"), AlgBW: r.decimal("algbw_gbs"), BusBW: r.decimal("busbw_gbs"),
+		TimeUS: r.decimal("time_us"), AlgBW: r.decimal("algbw_gbs"), BusBW: optional(r, "busbw_gbs", r.decimal),
 		LowUS: optional(r, "low_us", r.decimal), HighUS: optional(r, "high_us", r.decimal),
 		P50US: optional(r, "p50_us", r.decimal), P99US: optional(r, "p99_us", r.decimal), MaxUS: optional(r, "max_us", r.decimal),
 		SamplesUS: r.samples("samples_us"), Iters: int(r.integer("iters")), CacheWarm: r.boolean("cache_warm", false),
@@ -51,7 +52,7 @@ func mangled(row *Row) error {
 	if t, err := kernels.ParseType(row.Datatype); err == nil && row.Bytes/int64(t.Size()) != row.Count {
 		return fmt.Errorf("%d bytes are not %d elements of %v: %s", row.Bytes, row.Count, t, advice)
 	}
-	if ratio := row.AlgBW / algBW(row.Bytes, row.TimeUS); row.AlgBW > 0 && (ratio > 500 || ratio < 1.0/500) {
+	if ratio := row.AlgBW / bandwidth.Alg(row.Bytes, row.TimeUS); row.AlgBW > 0 && (ratio > 500 || ratio < 1.0/500) {
 		return fmt.Errorf("%d bytes in %v us are far from %v GB/s: %s", row.Bytes, row.TimeUS, row.AlgBW, advice)
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"yali-bench/internal/bandwidth"
 )
 
 // An ncclRun is what one execution of an nccl-tests program reports, as text or
@@ -105,7 +107,7 @@ func (n *ncclRun) otherCollective() (string, error) {
 		return why, nil
 	}
 	least, most := n.busRatio()
-	listed := busFactor(len(n.ranks))
+	listed := bandwidth.BusFactor(len(n.ranks))
 	switch {
 	case n.namesAllReduce() || len(n.rows) == 0 || least > 1 || len(n.ranks) == 1 && least <= 0:
 		return "", nil
@@ -153,7 +155,9 @@ func (n *ncclRun) busRatio() (least, most float64) {
 // Otherwise the bandwidths may leave only one number possible.
 func (n *ncclRun) settleRanks() {
 	least, most := n.busRatio()
-	fits := func(ranks int) bool { return ranks > 0 && least <= busFactor(ranks) && busFactor(ranks) <= most }
+	fits := func(ranks int) bool {
+		return ranks > 0 && least <= bandwidth.BusFactor(ranks) && bandwidth.BusFactor(ranks) <= most
+	}
 	if fits(len(n.ranks)) {
 		slices.SortStableFunc(n.ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
 		n.run.setRanks(n.ranks)
@@ -239,7 +243,7 @@ func (n *ncclRun) addTiming(r *ncclRow, t ncclTiming) error {
 		TimeUS: t.us, Wrong: t.wrong, P50US: t.p50, P99US: t.p99, MaxUS: t.max, Iters: n.run.Config.Iters,
 	}
 	if len(n.run.Environment.Ranks) == 0 && t.busBW.value < math.Inf(1) {
-		row.BusBW = t.busBW.value
+		row.BusBW = new(t.busBW.value)
 	}
 	return n.run.add(row, r.line)
 }

@@ -15,7 +15,7 @@ func TestEveryVintageOfNCCLTestsGivesTheSameRows(t *testing.T) {
 		size := []int64{8, 4 << 10, 2 << 20, 1 << 30}[i/2]
 		want = append(want, Row{
 			Collective: "all_reduce", Algo: "nccl", Datatype: "float32", Op: "sum", Placement: []string{"out", "in"}[i%2],
-			Bytes: size, Count: size / 4, TimeUS: us, AlgBW: float64(size) / us / 1e3, BusBW: 1.5 * float64(size) / us / 1e3,
+			Bytes: size, Count: size / 4, TimeUS: us, AlgBW: float64(size) / us / 1e3, BusBW: new(1.5 * float64(size) / us / 1e3),
 			Wrong: new(int64(0)), Iters: 20,
 		})
 	}

@@ -38,7 +38,7 @@ func TestOSUOverNCCLIsNCCL(t *testing.T) {
 func TestIntelMPIsReportGivesOSUItsRanks(t *testing.T) {
 	run := onlyRun(t, "[0] MPI startup(): 0  71  lynx1  {0,1}\n[0] MPI startup(): 1  72  lynx2  {2}\n"+fixture(t, "osu-5.log"))
 	wantEqual(t, []Rank{{Host: "lynx1", PID: 71, Affinity: "0,1"}, {Rank: 1, Host: "lynx2", PID: 72, Affinity: "2"}}, run.Environment.Ranks)
-	wantEqual(t, run.Results[3].AlgBW, run.Results[3].BusBW)
+	wantEqual(t, run.Results[3].AlgBW, *run.Results[3].BusBW)
 }
 
 func TestOSUThatCrashedIsIncomplete(t *testing.T) {

@@ -43,7 +43,7 @@ type Config struct {
 	StepFactor float64  `json:"step_factor,omitempty"`
 	StepBytes  int64    `json:"step_bytes,omitempty"`
 	Timing     string   `json:"timing"`  // throughput, latency or events
-	Graph      int      `json:"graph"`   // calls in a CUDA graph; 0 is stream launches
+	Graph      int      `json:"graph"`   // the value of -G; 0 is stream launches
 	Average    string   `json:"average"` // over ranks: max, mean, min or rank0
 	Iters      int      `json:"iters,omitempty"`
 	AggIters   int      `json:"agg_iters,omitempty"`
@@ -97,16 +97,16 @@ type Row struct {
 	Collective string `json:"collective"`
 	Algo       string `json:"algo"`
 	// Chosen is what auto took, or the set-up or method of a baseline.
-	Chosen    string  `json:"chosen,omitempty"`
-	Datatype  string  `json:"datatype"`
-	Op        string  `json:"op"`
-	Placement string  `json:"placement"` // out or in
-	Bytes     int64   `json:"bytes"`
-	Count     int64   `json:"count"`
-	TimeUS    float64 `json:"time_us"` // the median of SamplesUS
-	AlgBW     float64 `json:"algbw_gbs"`
-	BusBW     float64 `json:"busbw_gbs"`
-	Wrong     *int64  `json:"wrong"` // wrong elements, over all ranks
+	Chosen    string   `json:"chosen,omitempty"`
+	Datatype  string   `json:"datatype"`
+	Op        string   `json:"op"`
+	Placement string   `json:"placement"` // out or in
+	Bytes     int64    `json:"bytes"`
+	Count     int64    `json:"count"`
+	TimeUS    float64  `json:"time_us"` // the median of SamplesUS
+	AlgBW     float64  `json:"algbw_gbs"`
+	BusBW     *float64 `json:"busbw_gbs"` // nil where the rank count is unknown
+	Wrong     *int64   `json:"wrong"`     // wrong elements, over all ranks
 	// LowUS and HighUS bound the median's 95% interval.
 	LowUS     *float64  `json:"low_us"`
 	HighUS    *float64  `json:"high_us"`

@@ -90,7 +90,7 @@ func BenchmarkRead100000Rows(b *testing.B) {
 		row.Count, row.Placement = int64(256+i/2), []string{"out", "in"}[i%2]
 		row.Bytes = 4 * row.Count
 		row.AlgBW = float64(row.Bytes) / row.TimeUS / 1e3
-		row.BusBW = row.AlgBW
+		row.BusBW = new(row.AlgBW)
 		run.Results = append(run.Results, row)
 	}
 	for _, format := range []string{"json", "csv", "nccl"} {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"yali-bench/internal/bandwidth"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 	"yali-bench/internal/verify"
@@ -55,7 +56,7 @@ func (c Case) pattern(seed, call uint64, ranks int, orderFree bool) verify.Patte
 
 // sentBytes returns what each rank must send in an all-reduce of bytes.
 func sentBytes(bytes int64, ranks int) int64 {
-	return int64(math.Ceil(float64(bytes) * stats.BusFactor(ranks)))
+	return int64(math.Ceil(float64(bytes) * bandwidth.BusFactor(ranks)))
 }
 
 // row returns the row of an algorithm, with its figures drawn from samples.

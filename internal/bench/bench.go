@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"yali-bench/internal/plan"
@@ -94,6 +95,9 @@ func (b *Bench) readConfig() (err error) {
 	}
 	if b.cases, b.warnings = listCases(b.cfg.Types, b.cfg.Ops, b.cfg.Sizes); len(b.cases) == 0 {
 		return usagef("no size holds a whole element: raise -e")
+	}
+	if algos := b.cfg.withoutBulk(); len(algos) > 0 {
+		b.warnf("--delivery bulk is only for direct and auto, so vector delivery stays for %s", strings.Join(algos, " and "))
 	}
 	b.faults, err = readFaults(b.world.Rank())
 	return err

@@ -202,3 +202,10 @@ func TestADelayAddsItsShareToTheCalls(t *testing.T) {
 		t.Error("another size is delayed too")
 	}
 }
+
+func TestBulkDeliveryIsKnownToPassRingBy(t *testing.T) {
+	cfg := Config{Algos: []string{"ring", "direct"}, Delivery: "bulk"}
+	if got := cfg.withoutBulk(); !slices.Equal(got, []string{"ring"}) {
+		t.Errorf("got %q, want only ring", got)
+	}
+}

@@ -119,6 +119,16 @@ func known(kind string, given, choices []string) error {
 	return nil
 }
 
+// withoutBulk returns the algorithms that are asked for bulk delivery, but have none.
+func (c Config) withoutBulk() (algos []string) {
+	for _, algo := range []string{plan.Ring, plan.Packet} {
+		if c.Delivery == plan.Bulk && (slices.Contains(c.Algos, algo) || slices.Contains(c.Algos, All)) {
+			algos = append(algos, algo)
+		}
+	}
+	return algos
+}
+
 // suits finds the settings that cannot work where the ranks are.
 func (c Config) suits(place *topology.Placement) error {
 	switch {

@@ -3,42 +3,31 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/tw"
-
 	"yali-bench/internal/plan"
+	"yali-bench/internal/show"
 	"yali-bench/internal/units"
 )
 
-func (r *planReport) writeJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
-}
+func (r *planReport) writeJSON(w io.Writer) error { return show.JSON(w, r) }
 
 func (r *planReport) writeTable(w io.Writer) error {
 	var text bytes.Buffer
 	r.describe(&text)
-	table := tablewriter.NewTable(&text, tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithRowAlignment(tw.AlignRight))
+	text.WriteByte('\n')
 	header := []string{"size", "algo", "lanes", "chunks", "chunk"}
 	if r.GPU() {
 		header = append(header, "kernel", "threads", "delivery", "stages", "rendezvous", "shared")
 	}
-	table.Header(header)
+	rows := [][]string{header}
 	for _, p := range r.Plans {
 		row := []string{units.Exact(p.Bytes), p.Algo, plain(p.Lanes), plain(p.Chunks), units.Exact(p.ChunkBytes),
 			p.Kernel, plain(p.Threads), p.Delivery, plain(p.Stages), cmp.Or(p.Rendezvous, "-"), units.Bytes(int64(p.SharedBytes))}
-		if err := table.Append(row[:len(header)]); err != nil {
-			return err
-		}
+		rows = append(rows, row[:len(header)])
 	}
-	if err := table.Render(); err != nil {
-		return err
-	}
+	show.Columns(&text, rows)
 	_, err := text.WriteTo(w)
 	return err
 }

@@ -63,7 +63,7 @@ func (e *exam) measure(comm *mpi.Comm, p *Pair) error {
 	if err != nil {
 		return fmt.Errorf("measure pair %s: %w", p, err)
 	}
-	p.LatencyUS, p.BusBW = &rows[0].TimeUS, &rows[1].BusBW
+	p.LatencyUS, p.BusBW = &rows[0].TimeUS, rows[1].BusBW
 	return nil
 }
 

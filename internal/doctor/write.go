@@ -3,31 +3,26 @@ package doctor
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 
+	"yali-bench/internal/show"
 	"yali-bench/internal/topology"
 	"yali-bench/internal/units"
 )
 
 // WriteJSON writes the report for programs.
-func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
-}
+func (r *Report) WriteJSON(w io.Writer) error { return show.JSON(w, r) }
 
 // WriteText writes the report for people, in one piece.
 func (r *Report) WriteText(w io.Writer) error {
 	var text bytes.Buffer
 	for _, rows := range [][][]string{r.summaryRows(), r.rankRows(), r.pairRows()} {
 		if len(rows) > 1 {
-			writeColumns(&text, rows)
+			show.Columns(&text, rows)
+			text.WriteByte('\n')
 		}
 	}
 	errorsFirst := func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) }
@@ -41,15 +36,6 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	_, err := text.WriteTo(w)
 	return err
-}
-
-func writeColumns(text *bytes.Buffer, rows [][]string) {
-	columns := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(columns, strings.Join(row, "\t"))
-	}
-	columns.Flush() // a bytes.Buffer takes all
-	text.WriteByte('\n')
 }
 
 const unknown = "-"

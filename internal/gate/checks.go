@@ -41,7 +41,7 @@ func (v *Verdict) checkFloors(runs []*results.Run, o Options) {
 		return
 	}
 	peak := stats.Peak(subjects)
-	v.checkFloor(fmt.Sprintf("the peak bus bandwidth (%s)", Describe(stats.KeyOf(peak))), peak.BusBW, o.MinBusBW)
+	v.checkFloor(fmt.Sprintf("the peak bus bandwidth (%s)", Describe(stats.KeyOf(peak))), stats.BusBW(peak), o.MinBusBW)
 	v.checkFloor("the mean bus bandwidth", stats.MeanBusBW(subjects), o.MinMeanBusBW)
 }
 

@@ -111,7 +111,7 @@ func TestTheGateNeverPassesByAccident(t *testing.T) {
 		{"device differs: cuda in the baseline, host in", func(_, r *run) { r.Environment.Device = "host" }, exit.Usage, mismatch},
 		{"rank count differs", func(_, r *run) { r.Environment.Ranks = r.Environment.Ranks[:1] }, exit.Usage, mismatch},
 		{"timing mode differs", func(_, r *run) { r.Config.Timing = "events" }, exit.Usage, mismatch},
-		{"graphs of 100 calls", func(_, r *run) { r.Config.Graph = 100 }, exit.Usage, mismatch},
+		{"graphs (-G 100)", func(_, r *run) { r.Config.Graph = 100 }, exit.Usage, mismatch},
 		{"average over ranks differs", func(_, r *run) { r.Config.Average = "min" }, exit.Usage, mismatch},
 		{"GPU differs", func(_, r *run) { r.Environment.Ranks[1].GPU = "B200" }, exit.Usage, mismatch},
 		{"sharing differs", func(_, r *run) { r.Environment.Sharing = "mps" }, exit.Usage, mismatch},

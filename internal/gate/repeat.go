@@ -40,7 +40,7 @@ func Suspects(old []*results.Run, run *results.Run, o Options) []Case {
 			suspect(row.Point)
 		}
 	}
-	if subjects := stats.Subjects(run.Results); len(subjects) > 0 && stats.Peak(subjects).BusBW < o.MinBusBW {
+	if subjects := stats.Subjects(run.Results); len(subjects) > 0 && stats.BusBW(stats.Peak(subjects)) < o.MinBusBW {
 		suspect(stats.KeyOf(stats.Peak(subjects)).Point)
 	}
 	return cases

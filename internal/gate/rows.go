@@ -32,7 +32,7 @@ func gather(runs []*results.Run, reference string) *side {
 		for _, g := range stats.Groups(run.Results) {
 			for _, r := range g.Rows {
 				if r.Algo != stats.Limit && (reference == "" || r.Algo != reference) {
-					s.entry(stats.Key{Algo: r.Algo + g.Label, Point: g.Point}).add(r, g, reference)
+					s.entry(stats.Key{Algo: stats.Labelled(r.Algo, g.Label), Point: g.Point}).add(r, g, reference)
 				}
 			}
 		}

@@ -53,7 +53,7 @@ func (v *Verdict) checkTraits(old, new []*results.Run, o Options) {
 		if t.rule == required && (len(was) == 0 || len(is) == 0) {
 			v.note("the %s is not checked, since one side does not record it", t.name)
 		}
-		if len(distinct(slices.Concat(was, is))) < 2 {
+		if len(units.Distinct(slices.Concat(was, is))) < 2 {
 			continue
 		}
 		message := fmt.Sprintf("the %s differs: %s in the baseline, %s in the new run", t.name, listValues(was), listValues(is))
@@ -66,17 +66,7 @@ func (v *Verdict) checkTraits(old, new []*results.Run, o Options) {
 }
 
 func (t trait) values(runs []*results.Run) []string {
-	values := make([]string, len(runs))
-	for i, run := range runs {
-		values[i] = t.of(run)
-	}
-	return distinct(values)
-}
-
-// distinct sorts values in place, and drops repeats and unknowns.
-func distinct(values []string) []string {
-	slices.Sort(values)
-	return slices.DeleteFunc(slices.Compact(values), func(s string) bool { return s == "" })
+	return slices.Sorted(slices.Values(units.DistinctOf(runs, t.of)))
 }
 
 func listValues(values []string) string {
@@ -100,7 +90,7 @@ func nonzero(n int) string {
 func launchMode(run *results.Run) string {
 	switch c := run.Config; {
 	case c.Graph > 0:
-		return "graphs of " + units.Count(c.Graph, "call")
+		return fmt.Sprintf("graphs (-G %d)", c.Graph)
 	case c.Blocking:
 		return "blocking calls"
 	case c.Timing != "":
@@ -119,9 +109,7 @@ func average(run *results.Run) string {
 }
 
 func gpuModels(run *results.Run) string {
-	var models []string
-	for _, rank := range run.Environment.Ranks {
-		models = append(models, rank.GPU)
-	}
-	return strings.Join(distinct(models), " + ")
+	models := units.DistinctOf(run.Environment.Ranks, func(r results.Rank) string { return r.GPU })
+	slices.Sort(models)
+	return strings.Join(models, " + ")
 }

@@ -48,8 +48,8 @@ func (m measure) on(algo string) column {
 
 // figureOf is a measure that prints a figure, which nil says was not measured.
 func figureOf(title, unit string, of func(*results.Row) *float64) measure {
-	return measure{column{title: title, unit: unit, width: figureWidth}, func(_ *stats.Group, r *results.Row) string {
-		return optional(of(r), figure, absent)
+	return measure{column{title: title, unit: unit, width: units.FigureWidth}, func(_ *stats.Group, r *results.Row) string {
+		return optional(of(r), units.Figure, absent)
 	}}
 }
 
@@ -83,13 +83,7 @@ var (
 	}
 )
 
-// busBW is nil where the row has none, as in a log that gives no rank count.
-func busBW(r *results.Row) *float64 {
-	if r.BusBW == 0 && r.AlgBW > 0 {
-		return nil
-	}
-	return &r.BusBW
-}
+func busBW(r *results.Row) *float64 { return r.BusBW }
 
 func sizeLabel(bytes int64) string {
 	if label := units.Exact(bytes); len(label) <= sizeWidth {

@@ -30,7 +30,7 @@ func rowFields(r *results.Row) []field {
 		{"count", integer(r.Count)},
 		{"time_us", decimal(r.TimeUS)},
 		{"algbw_gbs", decimal(r.AlgBW)},
-		{"busbw_gbs", decimal(r.BusBW)},
+		{"busbw_gbs", optional(r.BusBW, decimal, "")},
 		{"wrong", optional(r.Wrong, integer, "")},
 		{"low_us", optional(r.LowUS, decimal, "")},
 		{"high_us", optional(r.HighUS, decimal, "")},

@@ -20,7 +20,7 @@ func knownFields(fields ...field) []field {
 }
 
 func title(run *results.Run) string {
-	return joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version) + ": all-reduce"
+	return units.Joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version) + ": all-reduce"
 }
 
 // setup tells people what a run ran on and how its time was taken.
@@ -30,7 +30,7 @@ func setup(run *results.Run) []field {
 		field{"Ranks", describeRanks(env)},
 		field{"Devices", describeDevices(env)},
 		field{"Link", env.Link},
-		field{"Software", joined("; ", env.MPI, prefixed("driver ", env.Driver), prefixed("NCCL ", env.NCCL))},
+		field{"Software", units.Joined("; ", env.MPI, prefixed("driver ", env.Driver), prefixed("NCCL ", env.NCCL))},
 		field{"Timing", describeTiming(&run.Config)},
 	)
 }
@@ -40,18 +40,6 @@ func firstRank(env *results.Environment) results.Rank {
 		return results.Rank{}
 	}
 	return env.Ranks[0]
-}
-
-// distinct returns the known values of one property of the ranks, each once.
-func distinct(ranks []results.Rank, of func(results.Rank) string) []string {
-	var values []string
-	seen := map[string]bool{"": true}
-	for _, rank := range ranks {
-		if value := of(rank); !seen[value] {
-			values, seen[value] = append(values, value), true
-		}
-	}
-	return values
 }
 
 func some(names []string) string {
@@ -67,7 +55,7 @@ func describeRanks(env *results.Environment) string {
 		return ""
 	}
 	text := units.Count(len(env.Ranks), "rank")
-	names := distinct(env.Ranks, func(r results.Rank) string { return r.Host })
+	names := units.DistinctOf(env.Ranks, func(r results.Rank) string { return r.Host })
 	if hosts := cmp.Or(env.Hosts, len(names)); hosts > 0 {
 		text += " on " + units.Count(hosts, "host")
 	}
@@ -88,16 +76,16 @@ var sharingWordings = map[string]string{
 
 func describeDevices(env *results.Environment) string {
 	if env.Device != "cuda" {
-		return joined(", ", lookUp(map[string]string{"host": "host memory, no GPU"}, env.Device), env.CPU)
+		return units.Joined(", ", lookUp(map[string]string{"host": "host memory, no GPU"}, env.Device), env.CPU)
 	}
 	text := "GPUs"
-	if gpus := distinct(env.Ranks, func(r results.Rank) string { return r.UUID }); len(gpus) > 0 {
+	if gpus := units.DistinctOf(env.Ranks, func(r results.Rank) string { return r.UUID }); len(gpus) > 0 {
 		text = units.Count(len(gpus), "GPU")
 	}
-	if models := distinct(env.Ranks, func(r results.Rank) string { return r.GPU }); len(models) > 0 {
+	if models := units.DistinctOf(env.Ranks, func(r results.Rank) string { return r.GPU }); len(models) > 0 {
 		text += " (" + some(models) + ")"
 	}
-	return joined(", ", text, lookUp(sharingWordings, env.Sharing))
+	return units.Joined(", ", text, lookUp(sharingWordings, env.Sharing))
 }
 
 var (
@@ -112,7 +100,7 @@ var (
 func describeTiming(c *results.Config) string {
 	parts := []string{lookUp(timingWordings, c.Timing)}
 	if c.Graph > 0 {
-		parts = append(parts, "CUDA graphs of "+units.Count(c.Graph, "call"))
+		parts = append(parts, fmt.Sprintf("CUDA graphs (-G %d)", c.Graph))
 	}
 	if c.Blocking {
 		parts = append(parts, "blocking")
@@ -121,5 +109,5 @@ func describeTiming(c *results.Config) string {
 	if c.Samples > 0 {
 		parts = append(parts, "median of "+units.Count(c.Samples, "sample"))
 	}
-	return joined(", ", parts...)
+	return units.Joined(", ", parts...)
 }

@@ -152,7 +152,7 @@ func feed(t testing.TB, sink *Sink, run *results.Run) {
 	t.Helper()
 	partial := *run
 	partial.Results = nil
-	must(t, sink.Begin(&partial))
+	must(t, sink.Update(&partial))
 	for i, row := range run.Results {
 		if i+1 == len(run.Results) || run.Results[i+1].Bytes != row.Bytes {
 			partial.Results = run.Results[:i+1]

@@ -51,8 +51,8 @@ func writeBenchmark(w *bytes.Buffer, r *results.Row) {
 	}
 	for _, us := range samples {
 		fmt.Fprintf(w, "%s\t%d\t%.10g ns/op", &name, max(r.Iters, 1), 1e3*us)
-		if us > 0 {
-			fmt.Fprintf(w, "\t%.6g busbw-GB/s", r.BusBW*r.TimeUS/us)
+		if us > 0 && r.BusBW != nil {
+			fmt.Fprintf(w, "\t%.6g busbw-GB/s", *r.BusBW*r.TimeUS/us)
 		}
 		w.WriteByte('\n')
 	}

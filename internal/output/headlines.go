@@ -18,7 +18,7 @@ func headlines(run *results.Run) []field {
 		lowest := slices.MinFunc(subjects, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
 		lines = append(lines,
 			field{"Peak bandwidth", peakBandwidth(subjects)},
-			field{"Lowest latency", figure(lowest.TimeUS) + " µs " + where(lowest)})
+			field{"Lowest latency", units.Figure(lowest.TimeUS) + " µs " + where(lowest)})
 	}
 	for i := range run.Results {
 		if r := &run.Results[i]; stats.Wrong(r) != 0 {
@@ -32,11 +32,11 @@ func headlines(run *results.Run) []field {
 }
 
 func peakBandwidth(rows []*results.Row) string {
-	if peak := stats.Peak(rows); peak.BusBW > 0 {
-		return figure(peak.BusBW) + " GB/s busbw " + where(peak)
+	if peak := stats.Peak(rows); stats.BusBW(peak) > 0 {
+		return units.Figure(*peak.BusBW) + " GB/s busbw " + where(peak)
 	}
 	peak := slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.AlgBW, b.AlgBW) })
-	return figure(peak.AlgBW) + " GB/s algbw " + where(peak)
+	return units.Figure(peak.AlgBW) + " GB/s algbw " + where(peak)
 }
 
 const incomplete = "the run ended before its last row"

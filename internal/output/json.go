@@ -2,19 +2,17 @@ package output
 
 import (
 	"bytes"
-	"encoding/json"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/show"
 	"yali-bench/results"
 )
 
 // writeJSON writes schema 1, with the verdict under "gate". A verdict alone is
 // the top-level object.
 func writeJSON(w *bytes.Buffer, d document) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
 	if d.run == nil {
-		return encoder.Encode(struct {
+		return show.JSON(w, struct {
 			Schema int `json:"schema"`
 			*gate.Verdict
 		}{results.Schema, d.verdict})
@@ -22,7 +20,7 @@ func writeJSON(w *bytes.Buffer, d document) error {
 	run := *d.run
 	run.Schema = results.Schema
 	run.Warnings, run.Results, run.Environment.Ranks = list(run.Warnings), list(run.Results), list(run.Environment.Ranks)
-	return encoder.Encode(struct {
+	return show.JSON(w, struct {
 		results.Run
 		Gate *gate.Verdict `json:"gate,omitempty"`
 	}{run, d.verdict})

@@ -75,7 +75,7 @@ func runCases(run *results.Run) []junitCase {
 	var cases []junitCase
 	for i := range run.Results {
 		r := &run.Results[i]
-		c := rowCase(stats.KeyOf(r), fmt.Sprintf("%s µs, %s GB/s busbw", figure(r.TimeUS), figure(r.BusBW)))
+		c := rowCase(stats.KeyOf(r), fmt.Sprintf("%s µs, %s GB/s busbw", units.Figure(r.TimeUS), optional(r.BusBW, units.Figure, absent)))
 		if stats.Wrong(r) != 0 {
 			c.Failure = &junitMessage{units.Count(*r.Wrong, "wrong element")}
 		} else if r.Wrong == nil {

@@ -123,7 +123,7 @@ func sections(rows []results.Row) []section {
 	var all []section
 	index := map[string]int{}
 	for _, g := range stats.Groups(rows) {
-		heading := g.Datatype + " " + g.Op + g.Label
+		heading := stats.Labelled(g.Datatype+" "+g.Op, g.Label)
 		i, seen := index[heading]
 		if !seen {
 			i = len(all)

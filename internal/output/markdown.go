@@ -76,7 +76,7 @@ func writeMarkdownSection(w *bytes.Buffer, s section, l layout) {
 	fmt.Fprintf(w, "### %s\n\n", escapeMarkdown(s.heading))
 	cells, rule := make([]string, len(l.columns)), "|"
 	for i, c := range l.columns {
-		cells[i] = joined(" ", c.title, c.unit)
+		cells[i] = units.Joined(" ", c.title, c.unit)
 		rule += map[bool]string{true: " :-- |", false: " --: |"}[c.left]
 	}
 	writeMarkdownLine(w, cells)

@@ -20,6 +20,8 @@ import (
 type ncclLog struct {
 	algo   string
 	halves int // sizes left out for having only one placement
+	// unannounced is the run, until its header is written.
+	unannounced *results.Run
 }
 
 func newNCCLLog(palette) stream { return new(ncclLog) }
@@ -31,22 +33,44 @@ const ncclColumns = `#
 `
 
 func (n *ncclLog) begin(w *bytes.Buffer, run *results.Run) {
-	n.algo = ncclAlgo(run)
-	c, env := &run.Config, &run.Environment
+	n.algo, n.unannounced = ncclAlgo(run), run
+	if run.Config.Iters > 0 {
+		n.announce(w, nil)
+	}
+}
+
+// announce writes the header, once. Where the time budget picks the iterations, it
+// gives those of the first row, which may be nil.
+func (n *ncclLog) announce(w *bytes.Buffer, first *results.Row) {
+	run := n.unannounced
+	if run == nil {
+		return
+	}
+	n.unannounced = nil
 	fmt.Fprintf(w, "# %s\n", unmistakable(implementation(run, n.algo)))
 	fmt.Fprintln(w, "# Collective test starting: all_reduce_perf")
-	step := integer(c.StepBytes) + "(bytes)"
-	if c.StepFactor > 0 {
-		step = decimal(c.StepFactor) + "(factor)"
-	}
-	fmt.Fprintf(w, "# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %.0f graph: %d\n",
-		c.MinBytes, c.MaxBytes, step, max(c.Warmup, 0), c.Iters, max(c.AggIters, 1), oneIf(c.Check), c.Graph)
+	fmt.Fprintln(w, ncclSettings(run.Config, first))
 	fmt.Fprint(w, "#\n# Using devices\n")
-	for _, r := range env.Ranks {
+	for _, r := range run.Environment.Ranks {
 		fmt.Fprintf(w, "#  Rank %2d Group  0 Pid %6d on %10s device %2s [%s] %s\n", r.Rank, r.PID, word(r.Host),
 			optional(r.Ordinal, strconv.Itoa, "0"), busID(r.PCI), unmistakable(cmp.Or(r.GPU, "CPU")))
 	}
 	w.WriteString(ncclColumns)
+}
+
+func ncclSettings(c results.Config, first *results.Row) string {
+	step := integer(cmp.Or(c.StepBytes, max(c.MaxBytes-c.MinBytes, 1))) + "(bytes)" // a list has no step
+	if c.StepFactor > 0 {
+		step = decimal(c.StepFactor) + "(factor)"
+	}
+	if c.AggIters = max(c.AggIters, 1); c.Iters == 0 && first != nil {
+		c.Iters = first.Iters / c.AggIters
+	}
+	if c.Warmup < 0 {
+		c.Warmup = 1 // the priming call
+	}
+	return fmt.Sprintf("# nThread 1 nGpus 1 minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %.0f graph: %d",
+		c.MinBytes, c.MaxBytes, step, c.Warmup, max(c.Iters, 1), c.AggIters, oneIf(c.Check), c.Graph)
 }
 
 // ncclAlgo picks the one algorithm to show: auto if the run has it, else the
@@ -69,8 +93,8 @@ func implementation(run *results.Run, algo string) string {
 		what = "the " + strings.ToUpper(algo) + " library"
 	}
 	env := &run.Environment
-	return fmt.Sprintf("%s measured %s: %s", joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version), what,
-		joined(" ", "algo="+word(algo), prefixed("device=", env.Device), prefixed("sharing=", env.Sharing), prefixed("timing=", run.Config.Timing)))
+	return fmt.Sprintf("%s measured %s: %s", units.Joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version), what,
+		units.Joined(" ", "algo="+word(algo), prefixed("device=", env.Device), prefixed("sharing=", env.Sharing), prefixed("timing=", run.Config.Timing)))
 }
 
 var ncclTypes = map[string]string{"float32": "float", "float16": "half", "float64": "double"}
@@ -86,6 +110,7 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
 			if here != nil && there == nil {
 				n.halves++
 			} else if here != nil && g.Placement == "out" {
+				n.announce(w, here)
 				fmt.Fprintf(w, " %11d  %12d  %8s  %6s      -1%s%s\n",
 					g.Bytes, here.Count, word(lookUp(ncclTypes, g.Datatype)), word(g.Op), ncclFigures(here), ncclFigures(there))
 			}
@@ -95,7 +120,7 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
 }
 
 func ncclFigures(r *results.Row) string {
-	return fmt.Sprintf("  %7s  %6s  %6s  %6s", fitted(r.TimeUS, 7), fitted(r.AlgBW, 6), fitted(r.BusBW, 6), optional(r.Wrong, integer, "N/A"))
+	return fmt.Sprintf("  %7s  %6s  %6s  %6s", fitted(r.TimeUS, 7), fitted(r.AlgBW, 6), fitted(stats.BusBW(r), 6), optional(r.Wrong, integer, "N/A"))
 }
 
 // fitted prints up to two decimals, as far as they fit, and never an exponent.
@@ -110,6 +135,7 @@ func fitted(x float64, width int) string {
 // end writes the footer, which scripts take as the sign of a finished run. A run
 // that ended early gets one only to report its wrong data.
 func (n *ncclLog) end(w *bytes.Buffer, d document) error {
+	n.announce(w, nil)
 	var shown []*results.Row
 	var wrong int64
 	for i := range d.run.Results {

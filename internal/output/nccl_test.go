@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/results"
 )
 
 // What health checks and benchmark suites look for in nccl-tests' output.
@@ -113,5 +114,12 @@ func TestTheNCCLFormatInventsNoPlacement(t *testing.T) {
 	err := newSink(t, Options{Stdout: &out, Format: "nccl"}).Finish(defaultSweep.run(), nil)
 	if exit.Code(err) != exit.Usage || !strings.Contains(err.Error(), "--placement both") || out.Len() > 0 {
 		t.Errorf("error %v, output %q", err, &out)
+	}
+}
+
+func TestNCCLSettingsArePositiveWhereTheProgramPicksThem(t *testing.T) {
+	got := ncclSettings(results.Config{MinBytes: 1024, MaxBytes: 4096, AggIters: 2, Warmup: -1}, &results.Row{Iters: 600})
+	if want := "step: 3072(bytes) warmup iters: 1 iters: 300 agg iters: 2"; !settingsLine.MatchString(got) || !strings.Contains(got, want) {
+		t.Errorf("%q does not say %q", got, want)
 	}
 }

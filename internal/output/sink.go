@@ -32,7 +32,7 @@ type Sink struct {
 	files  []*file
 
 	mu     sync.Mutex
-	run    *results.Run // as last seen; nil before Begin
+	run    *results.Run // as last seen; nil before the first Update
 	stream stream       // nil unless the format streams and has begun
 	shown  int          // rows given to stream
 	ended  bool
@@ -55,11 +55,8 @@ func NewSink(o Options) (*Sink, error) {
 // ShowsVerdict reports whether Finish puts the verdict on standard output.
 func (s *Sink) ShowsVerdict() bool { return s.format.verdict == always }
 
-// Begin writes the header of a format that streams. It is optional.
-func (s *Sink) Begin(run *results.Run) error { return s.Update(run) }
-
 // Update takes the rows that were appended to run since the last call, which
-// must be whole cases. It streams them, and replaces the files with an
+// must be whole cases. It streams them, after the header, and replaces the files with an
 // incomplete run. Earlier rows may change only for Finish to see.
 func (s *Sink) Update(run *results.Run) error {
 	s.mu.Lock()

@@ -72,7 +72,7 @@ func TestARunWithNoRowsLeavesAFileAlone(t *testing.T) {
 	must(t, os.WriteFile("old.json", []byte("yesterday"), 0o666))
 	var out bytes.Buffer
 	sink := newSink(t, Options{Stdout: &out, Format: "json", Files: []string{"old.json", "new.json"}})
-	must(t, sink.Begin(new(results.Run)))
+	must(t, sink.Update(new(results.Run)))
 	must(t, sink.Interrupt())
 	requireOnly(t, ".", 1)
 	if got := contents(t, "old.json"); string(got) != "yesterday" || !strings.Contains(out.String(), `"results": []`) {

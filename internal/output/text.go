@@ -2,7 +2,6 @@ package output
 
 import (
 	"cmp"
-	"math"
 	"strconv"
 	"strings"
 
@@ -28,26 +27,6 @@ func optional[T any](p *T, print func(T) string, none string) string {
 		return none
 	}
 	return print(*p)
-}
-
-// figureWidth is the most characters that figure prints for a positive number.
-const figureWidth = 7
-
-// figure prints a measurement for people, with fewer decimals the larger it is.
-func figure(x float64) string {
-	switch size := math.Abs(x); {
-	case size < 0.01 && size > 0:
-		return strconv.FormatFloat(x, 'f', 5, 64)
-	case size < 1:
-		return strconv.FormatFloat(x, 'f', 3, 64)
-	case size < 100:
-		return strconv.FormatFloat(x, 'f', 2, 64)
-	case size < 1e4:
-		return strconv.FormatFloat(x, 'f', 1, 64)
-	case size < 1e7-1:
-		return strconv.FormatFloat(x, 'f', 0, 64)
-	}
-	return strconv.FormatFloat(x, 'e', 1, 64)
 }
 
 // A palette colours text for a terminal if it is true.
@@ -103,18 +82,6 @@ func paragraph(label, text string) string {
 		text = rest
 	}
 	return lines.String()
-}
-
-// joined joins the parts that are not empty.
-func joined(separator string, parts ...string) string {
-	text := ""
-	for _, part := range parts {
-		if text != "" && part != "" {
-			text += separator
-		}
-		text += part
-	}
-	return text
 }
 
 // prefixed returns prefix and value, or nothing if value is empty.

@@ -25,7 +25,7 @@ const keyCells = 5
 // verdictCells returns a comparison's cells: short, printable and the verdict
 // last.
 func verdictCells(r *gate.Row) []string {
-	value := func(e gate.Estimate) string { return figure(e.Value) }
+	value := func(e gate.Estimate) string { return units.Figure(e.Value) }
 	status := string(r.Status)
 	if r.Failed {
 		status = strings.ToUpper(status)

@@ -98,7 +98,7 @@ func columns(curves []curve, x axis) []column {
 	tips := map[int64][]string{}
 	for _, c := range curves {
 		for _, p := range c.points {
-			if tips[p.bytes] = append(tips[p.bytes], c.name+": "+figure(p.value)); len(tips) > maxDots {
+			if tips[p.bytes] = append(tips[p.bytes], c.name+": "+units.Figure(p.value)); len(tips) > maxDots {
 				return nil
 			}
 		}

@@ -48,7 +48,7 @@ func summary(run *results.Run) string {
 	if env.Device == "host" {
 		hardware = env.CPU
 	}
-	return joined(" · ", ranks, hosts, hardware, sharings[env.Sharing], timing, started)
+	return units.Joined(" · ", ranks, hosts, hardware, sharings[env.Sharing], timing, started)
 }
 
 // facts returns the cards that have something to say.

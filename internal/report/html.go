@@ -43,7 +43,7 @@ const openSections = 2
 func HTML(w io.Writer, run *results.Run) error {
 	rows, pooled := pool(run.Results)
 	p := page{
-		Tool:     joined(" ", run.Tool.Name, run.Tool.Version),
+		Tool:     units.Joined(" ", run.Tool.Name, run.Tool.Version),
 		Summary:  summary(run),
 		Alerts:   alerts(run),
 		Warnings: slices.Concat(run.Warnings, pooled),

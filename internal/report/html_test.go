@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -46,7 +47,7 @@ func render(t *testing.T, run *results.Run) string {
 func legends(s *section) map[string][]string {
 	all := map[string][]string{}
 	for _, c := range s.Charts {
-		all[c.Title] = distinctOf(c.Lines, func(l chartLine) string { return l.Name })
+		all[c.Title] = units.DistinctOf(c.Lines, func(l chartLine) string { return l.Name })
 	}
 	return all
 }
@@ -65,7 +66,7 @@ func TestASweepShowsItsLimitSpeedUpAndTail(t *testing.T) {
 		{"Share of the limit", "50", "%", "ring at 1 KiB"},
 		{"Speed-up", "2.00", "×", "ring at 1 KiB, over nccl"},
 	}, s.Tiles)
-	wantEqual(t, []string{"1 KiB", "ring", "4.00", "3.60 – 4.40", "0.256", "0.384", "50%", "2.00×", "4.00", "8.00", "12.0", "0"}, s.Table.Rows[1].cells)
+	wantEqual(t, []string{"1 KiB", "ring", "4.00", "3.60 – 4.40", "0.256", "0.384", "50%", "2.00×", "4.00", "8.00", "12.01", "0"}, s.Table.Rows[1].cells)
 }
 
 func TestPointsLieOnLogarithmicAxesWithTheirIntervals(t *testing.T) {
@@ -124,12 +125,12 @@ func TestInPlaceRowsShareTheLimit(t *testing.T) {
 func TestSetUpsAreComparedByAlgorithmButShareNoLimit(t *testing.T) {
 	s := sections([]results.Row{row("ring [old]", 8, 4), row("copy [old]", 8, 1), row("ring [new]", 8, 2)})[0]
 	wantEqual(t, []string{"ring [new] over ring [old]"}, legends(s)["Speed-up"])
-	wantEqual(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up"}, distinctOf(s.Tiles, func(t *tile) string { return t.Name }))
+	wantEqual(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up"}, units.DistinctOf(s.Tiles, func(t *tile) string { return t.Name }))
 }
 
 func TestRowsWithNoRankCountShowAlgorithmBandwidth(t *testing.T) {
 	r := row("mpi", 8, 2)
-	r.BusBW = 0
+	r.BusBW = nil
 	wantEqual(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sections([]results.Row{r})[0]))
 }
 

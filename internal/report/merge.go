@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -32,11 +34,11 @@ func Merge(runs []*results.Run) (*results.Run, error) {
 		rows, warnings := s.merge()
 		if len(setups) > 1 {
 			merged.Warnings = append(merged.Warnings, fmt.Sprintf("%s: measured in a separate set-up (%s)",
-				labelled(cmp.Or(strings.Join(s.algos(), ", "), "no rows"), s.label), cmp.Or(s.description, "which states less than the others")))
+				stats.Labelled(cmp.Or(strings.Join(s.algos(), ", "), "no rows"), s.label), cmp.Or(s.description, "which states less than the others")))
 		}
 		merged.Results, merged.Warnings = append(merged.Results, rows...), append(merged.Warnings, warnings...)
 	}
-	merged.Warnings = distinct(merged.Warnings)
+	merged.Warnings = units.Distinct(merged.Warnings)
 	merged.Results = sorted(merged.Results)
 	return merged, nil
 }
@@ -49,10 +51,10 @@ func (s *setup) merge() (rows []results.Row, warnings []string) {
 	rows, notes := pool(s.rows())
 	warnings = append(warnings, notes...)
 	for i := range rows {
-		rows[i].Algo = labelled(rows[i].Algo, s.label)
+		rows[i].Algo = stats.Labelled(rows[i].Algo, s.label)
 	}
 	for i := range warnings {
-		warnings[i] = labelled(warnings[i], s.label)
+		warnings[i] = stats.Labelled(warnings[i], s.label)
 	}
 	return rows, warnings
 }
@@ -76,17 +78,17 @@ func header(runs []*results.Run) *results.Run {
 		merged.Config = mergeConfig(merged.Config, run.Config)
 		merged.Environment = mergeEnvironment(merged.Environment, run.Environment)
 	}
-	merged.Tool.Name = strings.Join(distinctOf(runs, func(r *results.Run) string { return r.Tool.Name }), " + ")
+	merged.Tool.Name = strings.Join(units.DistinctOf(runs, func(r *results.Run) string { return r.Tool.Name }), " + ")
 	return &merged
 }
 
 func mergeConfig(a, b results.Config) results.Config {
 	c := common(a, b)
 	c.MinBytes, c.MaxBytes = min(a.MinBytes, b.MinBytes), max(a.MaxBytes, b.MaxBytes)
-	c.Algos = distinct(slices.Concat(a.Algos, b.Algos))
-	c.Datatypes = distinct(slices.Concat(a.Datatypes, b.Datatypes))
-	c.Ops = distinct(slices.Concat(a.Ops, b.Ops))
-	c.Placements = distinct(slices.Concat(a.Placements, b.Placements))
+	c.Algos = units.Distinct(slices.Concat(a.Algos, b.Algos))
+	c.Datatypes = units.Distinct(slices.Concat(a.Datatypes, b.Datatypes))
+	c.Ops = units.Distinct(slices.Concat(a.Ops, b.Ops))
+	c.Placements = units.Distinct(slices.Concat(a.Placements, b.Placements))
 	return c
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -60,7 +61,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 }
 
 func algos(run *results.Run) []string {
-	return distinctOf(run.Results, func(r results.Row) string { return r.Algo })
+	return units.DistinctOf(run.Results, func(r results.Row) string { return r.Algo })
 }
 
 func TestNoRunsCannotBeMerged(t *testing.T) {
@@ -123,7 +124,7 @@ func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
 	for want, change := range map[[2]string]func(*results.Run){
 		{"4 ranks", "2 ranks"}:          func(r *results.Run) { r.Environment.Ranks = r.Environment.Ranks[:2] },
 		{"cuda", "host"}:                func(r *results.Run) { r.Environment.Device = "host" },
-		{"stream", "graph 50"}:          func(r *results.Run) { r.Config.Graph = 50 },
+		{"stream", "-G 50"}:             func(r *results.Run) { r.Config.Graph = 50 },
 		{"1.0.0", "1.1.0"}:              func(r *results.Run) { r.Tool.Version = "1.1.0" },
 		{"lanes unset", "24 lanes"}:     func(r *results.Run) { r.Config.Lanes = 24 },
 		{"lynx1", "lynx1+lynx2"}:        func(r *results.Run) { r.Environment.Ranks[3].Host = "lynx2" },

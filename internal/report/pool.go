@@ -45,7 +45,7 @@ func combine(rows []*results.Row) results.Row {
 		out = common(out, *r)
 	}
 	out.SamplesUS, out.Wrong = samples, wrong
-	out.Chosen = strings.Join(distinctOf(rows, func(r *results.Row) string { return r.Chosen }), "/")
+	out.Chosen = strings.Join(units.DistinctOf(rows, func(r *results.Row) string { return r.Chosen }), "/")
 	out.CacheWarm = slices.ContainsFunc(rows, func(r *results.Row) bool { return r.CacheWarm })
 	if unchecked := slices.ContainsFunc(rows, func(r *results.Row) bool { return r.Wrong == nil }); unchecked && valueOr(wrong, 0) == 0 {
 		out.Wrong = nil
@@ -59,8 +59,10 @@ func combine(rows []*results.Row) results.Row {
 
 	// The rank count may be unknown, but the first row's ratio holds for all.
 	stats.Summarize(&out, 0)
-	if first := rows[0]; first.AlgBW > 0 {
-		out.BusBW = out.AlgBW * (first.BusBW / first.AlgBW)
+	if first := rows[0]; first.BusBW != nil && first.AlgBW > 0 {
+		out.BusBW = new(out.AlgBW * (*first.BusBW / first.AlgBW))
+	} else {
+		out.BusBW = first.BusBW
 	}
 	return out
 }

@@ -35,7 +35,7 @@ func sections(rows []results.Row) []*section {
 	look, bySize := stylesOf(rows), func(a, b *results.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
 	limits := map[stats.Point][]*results.Row{}
 	for _, r := range pointers(rows) {
-		if algo, _ := splitAlgo(r.Algo); algo == stats.Limit {
+		if algo, _ := stats.CutLabel(r.Algo); algo == stats.Limit {
 			limits[sweepOf(r)] = append(limits[sweepOf(r)], r)
 		}
 	}
@@ -63,7 +63,7 @@ func title(p stats.Point) string {
 	if p.Placement == "in" {
 		placement = "in place"
 	}
-	return joined(" · ", strings.TrimPrefix(p.Collective, "all_reduce"), p.Datatype, p.Op, placement)
+	return units.Joined(" · ", strings.TrimPrefix(p.Collective, "all_reduce"), p.Datatype, p.Op, placement)
 }
 
 // A bandwidth is the measure that a section shows.
@@ -75,10 +75,10 @@ type bandwidth struct {
 // bandwidthOf returns bus bandwidth, unless a row has none: it has one rank, or
 // does not know how many.
 func bandwidthOf(rows []*results.Row) bandwidth {
-	if slices.ContainsFunc(rows, func(r *results.Row) bool { return r.AlgBW > 0 && r.BusBW == 0 }) {
+	if slices.ContainsFunc(rows, func(r *results.Row) bool { return r.AlgBW > 0 && stats.BusBW(r) == 0 }) {
 		return bandwidth{"Algorithm bandwidth", func(r *results.Row) float64 { return r.AlgBW }}
 	}
-	return bandwidth{"Bus bandwidth", func(r *results.Row) float64 { return r.BusBW }}
+	return bandwidth{"Bus bandwidth", stats.BusBW}
 }
 
 func (s *section) setTiles(l *lineup, bw bandwidth) {
@@ -92,8 +92,8 @@ func (s *section) setTiles(l *lineup, bw bandwidth) {
 	where := func(r *results.Row) string { return r.Algo + " at " + units.Bytes(r.Bytes) }
 	peak := slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(bw.of(a), bw.of(b)) })
 	fastest := slices.MinFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
-	s.Peak = &tile{"Peak " + strings.ToLower(bw.name), figure(bw.of(peak)), "GB/s", where(peak)}
-	s.Fastest = &tile{"Shortest time", figure(fastest.TimeUS), "µs", where(fastest)}
+	s.Peak = &tile{"Peak " + strings.ToLower(bw.name), units.Figure(bw.of(peak)), "GB/s", where(peak)}
+	s.Fastest = &tile{"Shortest time", units.Figure(fastest.TimeUS), "µs", where(fastest)}
 	s.Tiles = []*tile{s.Peak, s.Fastest}
 
 	best := l.byName[peak.Algo]
@@ -102,6 +102,6 @@ func (s *section) setTiles(l *lineup, bw bandwidth) {
 	}
 	ref := l.reference(best)
 	if lead, ok := ref.lead(peak); ok {
-		s.Tiles = append(s.Tiles, &tile{"Speed-up", figure(lead), "×", where(peak) + ", over " + best.nameFor(ref)})
+		s.Tiles = append(s.Tiles, &tile{"Speed-up", units.Figure(lead), "×", where(peak) + ", over " + best.nameFor(ref)})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -57,15 +58,15 @@ const colours, dashes = 8, 3
 func stylesOf(rows []results.Row) styles {
 	all, next := styles{}, 0
 	colourOf := map[string]int{} // of each set-up's last algorithm
-	names := distinctOf(pointers(rows), func(r *results.Row) string { return r.Algo })
+	names := units.DistinctOf(pointers(rows), func(r *results.Row) string { return r.Algo })
 	for _, name := range names {
-		if algo, label := splitAlgo(name); algo != stats.Limit {
+		if algo, label := stats.CutLabel(name); algo != stats.Limit {
 			all[name], colourOf[label] = fmt.Sprintf("c%d d%d", next%colours, next/colours%dashes), next%colours
 			next++
 		}
 	}
 	for _, name := range names {
-		switch algo, label := splitAlgo(name); {
+		switch algo, label := stats.CutLabel(name); {
 		case algo == stats.Limit && label == "":
 			all[name] = "limit"
 		case algo == stats.Limit:
@@ -87,7 +88,7 @@ func newLineup(rows []*results.Row, look styles) *lineup {
 	l := &lineup{byName: map[string]*series{}}
 	for _, same := range groupBy(rows, func(r *results.Row) string { return r.Algo }) {
 		s := &series{name: same[0].Algo, style: look[same[0].Algo]}
-		s.algo, s.label = splitAlgo(s.name)
+		s.algo, s.label = stats.CutLabel(s.name)
 		s.rows = slices.DeleteFunc(same, func(r *results.Row) bool { return stats.Wrong(r) > 0 || r.TimeUS <= 0 })
 		l.all, l.byName[s.name] = append(l.all, s), s
 		if s.isBaseline() {
@@ -98,7 +99,7 @@ func newLineup(rows []*results.Row, look styles) *lineup {
 }
 
 // limit returns the limit of a series' own set-up, or nil.
-func (l *lineup) limit(s *series) *series { return l.byName[labelled(stats.Limit, s.label)] }
+func (l *lineup) limit(s *series) *series { return l.byName[stats.Labelled(stats.Limit, s.label)] }
 
 // reference returns what a series' speed-up is over, or nil: the baseline of its
 // own set-up, NCCL before MPI; else the section's only baseline; else, where set-ups
@@ -107,12 +108,12 @@ func (l *lineup) reference(s *series) *series {
 	if s.isLimit() {
 		return nil
 	}
-	ref := cmp.Or(l.byName[labelled("nccl", s.label)], l.byName[labelled("mpi", s.label)])
+	ref := cmp.Or(l.byName[stats.Labelled("nccl", s.label)], l.byName[stats.Labelled("mpi", s.label)])
 	if ref == nil && len(l.baselines) == 1 {
 		ref = l.baselines[0]
 	}
 	if ref == nil || ref == s {
-		ref = l.byName[labelled(s.algo, l.all[0].label)]
+		ref = l.byName[stats.Labelled(s.algo, l.all[0].label)]
 	}
 	if ref == s {
 		return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -25,7 +26,7 @@ func (s *setup) rows() []results.Row {
 }
 
 func (s *setup) algos() []string {
-	return distinctOf(s.rows(), func(r results.Row) string { return r.Algo })
+	return units.DistinctOf(s.rows(), func(r results.Row) string { return r.Algo })
 }
 
 func (t trait) in(s *setup) string { return t.text(s.runs[0]) }
@@ -66,7 +67,9 @@ func describe(setups []*setup) {
 }
 
 // conflicts reports whether set-ups are known to differ in a major trait.
-func (t trait) conflicts(setups []*setup) bool { return t.major && len(distinctOf(setups, t.in)) > 1 }
+func (t trait) conflicts(setups []*setup) bool {
+	return t.major && len(units.DistinctOf(setups, t.in)) > 1
+}
 
 // needLabels is false for different algorithms on like hardware, such as our run
 // and a log of nccl-tests from the same machine.
@@ -75,7 +78,7 @@ func needLabels(setups []*setup) bool {
 	for _, s := range setups {
 		algos = append(algos, s.algos()...)
 	}
-	return len(distinct(algos)) < len(algos) || slices.ContainsFunc(traits, func(t trait) bool { return t.conflicts(setups) })
+	return len(units.Distinct(algos)) < len(algos) || slices.ContainsFunc(traits, func(t trait) bool { return t.conflicts(setups) })
 }
 
 const maxLabel = 64
@@ -106,17 +109,4 @@ func listed(list, item string) string {
 		return item
 	}
 	return list + ", " + item
-}
-
-// labelled returns a name with its set-up's label, as splitAlgo takes it apart.
-func labelled(name, label string) string {
-	if label == "" {
-		return name
-	}
-	return name + " [" + label + "]"
-}
-
-func splitAlgo(name string) (algo, label string) {
-	algo, label, _ = strings.Cut(name, " [")
-	return algo, strings.TrimSuffix(label, "]")
 }

@@ -1,21 +1,5 @@
 package report
 
-// distinct returns the texts that are not empty, each once, in order.
-func distinct(texts []string) []string {
-	return distinctOf(texts, func(text string) string { return text })
-}
-
-func distinctOf[T any](items []T, text func(T) string) []string {
-	var kept []string
-	seen := map[string]bool{"": true}
-	for _, item := range items {
-		if t := text(item); !seen[t] {
-			kept, seen[t] = append(kept, t), true
-		}
-	}
-	return kept
-}
-
 // groupBy sorts items into groups with equal keys, all in order of appearance.
 func groupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 	var groups [][]T

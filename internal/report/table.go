@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"html/template"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,9 +51,9 @@ func rowTable(rows []*results.Row, l *lineup) table {
 	for i, r := range rows {
 		s := l.byName[r.Algo]
 		line := tableRow{cells: []string{
-			units.Exact(r.Bytes), joined(" → ", r.Algo, r.Chosen), figure(r.TimeUS), interval(r), figure(r.AlgBW), figure(r.BusBW),
+			units.Exact(r.Bytes), units.Joined(" → ", r.Algo, r.Chosen), units.Figure(r.TimeUS), interval(r), units.Figure(r.AlgBW), known(r.BusBW),
 			ratio(l.limit(s), r, 100, "%.0f%%"), ratio(l.reference(s), r, 1, "%.2f×"),
-			figure(valueOr(r.P50US, 0)), figure(valueOr(r.P99US, 0)), figure(valueOr(r.MaxUS, 0)), cache(r), wrong(r),
+			known(r.P50US), known(r.P99US), known(r.MaxUS), cache(r), wrong(r),
 		}}
 		if i > 0 && rows[i-1].Bytes != r.Bytes {
 			line.Class = "next"
@@ -74,7 +73,7 @@ func interval(r *results.Row) string {
 	if r.LowUS == nil || r.HighUS == nil {
 		return ""
 	}
-	return figure(*r.LowUS) + " – " + figure(*r.HighUS)
+	return units.Figure(*r.LowUS) + " – " + units.Figure(*r.HighUS)
 }
 
 func ratio(other *series, r *results.Row, scale float64, form string) string {
@@ -98,16 +97,10 @@ func wrong(r *results.Row) string {
 	return strconv.FormatInt(*r.Wrong, 10)
 }
 
-// figure prints at least three significant digits with no exponent, and nothing
-// for the zero that stands for unknown.
-func figure(x float64) string {
-	if !drawable(x) {
+// known prints a figure, and nothing for one that was not measured.
+func known(x *float64) string {
+	if x == nil {
 		return ""
 	}
-	return strconv.FormatFloat(x, 'f', min(max(2-int(math.Floor(math.Log10(x))), 0), 12), 64)
-}
-
-// joined joins the texts that are not empty.
-func joined(separator string, texts ...string) string {
-	return strings.Join(slices.DeleteFunc(texts, func(t string) bool { return t == "" }), separator)
+	return units.Figure(*x)
 }

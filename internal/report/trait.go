@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -50,7 +51,7 @@ var traits = []trait{
 func launches(run *results.Run) any {
 	switch {
 	case run.Config.Graph > 0:
-		return fmt.Sprint("graph ", run.Config.Graph)
+		return fmt.Sprint("-G ", run.Config.Graph)
 	case run.Environment.Device == "cuda":
 		return "stream"
 	}
@@ -59,7 +60,7 @@ func launches(run *results.Run) any {
 
 // ofRanks lists the different values that the ranks have.
 func ofRanks(run *results.Run, value func(results.Rank) string) string {
-	return strings.Join(slices.Sorted(slices.Values(distinctOf(run.Environment.Ranks, value))), "+")
+	return strings.Join(slices.Sorted(slices.Values(units.DistinctOf(run.Environment.Ranks, value))), "+")
 }
 
 // tuning returns the variables that steer a library, as sorted NAME=value. Those

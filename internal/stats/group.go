@@ -11,22 +11,30 @@ import (
 // Limit is the algorithm name of the rows that measure the hardware's limit.
 const Limit = "copy"
 
-// cutLabel splits a name such as "ring [8 ranks]", by which a merged run tells
-// its set-ups apart, into "ring" and " [8 ranks]".
-func cutLabel(algo string) (name, label string) {
-	name, _, _ = strings.Cut(algo, " [")
-	return name, algo[len(name):]
+// Labelled returns a name such as "ring [8 ranks]", by which a merged run tells its
+// set-ups apart. An empty label leaves the name as it is.
+func Labelled(name, label string) string {
+	if label == "" {
+		return name
+	}
+	return name + " [" + label + "]"
+}
+
+// CutLabel undoes Labelled.
+func CutLabel(labelled string) (name, label string) {
+	name, label, _ = strings.Cut(labelled, " [")
+	return name, strings.TrimSuffix(label, "]")
 }
 
 // IsBaseline reports whether algo is another library's all-reduce.
 func IsBaseline(algo string) bool {
-	name, _ := cutLabel(algo)
+	name, _ := CutLabel(algo)
 	return name == "nccl" || name == "mpi"
 }
 
 // IsOurs reports whether algo is neither a baseline nor the limit.
 func IsOurs(algo string) bool {
-	name, _ := cutLabel(algo)
+	name, _ := CutLabel(algo)
 	return name != Limit && !IsBaseline(name)
 }
 
@@ -53,7 +61,7 @@ func KeyOf(r *results.Row) Key {
 // A Group is the algorithms that were measured together at one point.
 type Group struct {
 	Point
-	Label string         // of the set-up in a merged run, such as " [8 ranks]"
+	Label string         // of the set-up in a merged run, such as "8 ranks"
 	Rows  []*results.Row // at most one for each algorithm, named without Label
 	other *Group         // the same measurement in the other placement
 }
@@ -72,7 +80,7 @@ func Groups(rows []results.Row) []*Group {
 	at := make(map[place]*Group, len(rows))
 	for i := range rows {
 		row, key := &rows[i], KeyOf(&rows[i])
-		name, label := cutLabel(row.Algo)
+		name, label := CutLabel(row.Algo)
 		if label != "" {
 			row = new(*row)
 			row.Algo = name

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
+	"yali-bench/internal/bandwidth"
 	"yali-bench/results"
 )
 
@@ -23,20 +24,11 @@ func Summarize(row *results.Row, ranks int) {
 	if len(row.SamplesUS) > 0 {
 		row.TimeUS, row.LowUS, row.HighUS = Median(row.SamplesUS)
 	}
-	row.AlgBW, row.BusBW = 0, 0
+	row.AlgBW, row.BusBW = 0, nil
 	if row.TimeUS > 0 {
-		row.AlgBW = float64(row.Bytes) / row.TimeUS / 1e3
-		row.BusBW = row.AlgBW * BusFactor(ranks)
+		row.AlgBW = bandwidth.Alg(row.Bytes, row.TimeUS)
+		row.BusBW = bandwidth.Bus(row.AlgBW, ranks)
 	}
-}
-
-// BusFactor is the share of an all-reduce's message that each of n ranks must
-// send, 2(n−1)/n. It turns algbw into busbw.
-func BusFactor(ranks int) float64 {
-	if ranks < 1 {
-		return 0
-	}
-	return 2 * float64(ranks-1) / float64(ranks)
 }
 
 // Median returns the median of one or more values and its 95% interval, which
@@ -60,16 +52,24 @@ func Spread(row *results.Row) (float64, bool) {
 	return max(*row.HighUS-row.TimeUS, row.TimeUS-*row.LowUS) / row.TimeUS, true
 }
 
+// BusBW returns the row's bus bandwidth, which is 0 if it is unknown.
+func BusBW(r *results.Row) float64 {
+	if r.BusBW == nil {
+		return 0
+	}
+	return *r.BusBW
+}
+
 // Peak returns the row with the highest bus bandwidth among one or more.
 func Peak(rows []*results.Row) *results.Row {
-	return slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.BusBW, b.BusBW) })
+	return slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(BusBW(a), BusBW(b)) })
 }
 
 // MeanBusBW returns the rows' mean bus bandwidth, or 0 for no rows.
 func MeanBusBW(rows []*results.Row) float64 {
 	mean := 0.0
 	for _, r := range rows {
-		mean += r.BusBW / float64(len(rows))
+		mean += BusBW(r) / float64(len(rows))
 	}
 	return mean
 }

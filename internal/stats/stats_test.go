@@ -12,7 +12,7 @@ func TestSummaryIsTheMedianAndKeepsTheOrder(t *testing.T) {
 	samples := []float64{12, 8, 1000, 10, 9, 11, 7}
 	row := results.Row{Bytes: 1e6, SamplesUS: slices.Clone(samples)}
 	Summarize(&row, 8)
-	got := []float64{row.TimeUS, *row.LowUS, *row.HighUS, row.AlgBW, row.BusBW}
+	got := []float64{row.TimeUS, *row.LowUS, *row.HighUS, row.AlgBW, *row.BusBW}
 	want := []float64{10, 7, 1000, 100, 175}
 	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-9 }) {
 		t.Errorf("time, interval and bandwidths are %v, want %v", got, want)
@@ -34,7 +34,7 @@ func TestAnIntervalNeedsMinSamples(t *testing.T) {
 
 func TestZeroTimeGivesNoInfiniteBandwidth(t *testing.T) {
 	row := results.Row{Bytes: 8, SamplesUS: []float64{0}}
-	if Summarize(&row, 2); row.AlgBW != 0 || row.BusBW != 0 {
+	if Summarize(&row, 2); row.AlgBW != 0 || row.BusBW != nil {
 		t.Errorf("bandwidths are %v and %v", row.AlgBW, row.BusBW)
 	}
 }

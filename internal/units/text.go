@@ -2,6 +2,9 @@ package units
 
 import (
 	"fmt"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -26,4 +29,46 @@ func Printable(text string) string {
 		}
 		return unicode.ReplacementChar
 	}, text)
+}
+
+// FigureWidth is the most characters that Figure prints for a positive number.
+const FigureWidth = 7
+
+// Figure prints a measurement for people, with fewer decimals the larger it is.
+func Figure(x float64) string {
+	switch size := math.Abs(x); {
+	case size < 0.01 && size > 0:
+		return strconv.FormatFloat(x, 'f', 5, 64)
+	case size < 1:
+		return strconv.FormatFloat(x, 'f', 3, 64)
+	case size < 100:
+		return strconv.FormatFloat(x, 'f', 2, 64)
+	case size < 1e4:
+		return strconv.FormatFloat(x, 'f', 1, 64)
+	case size < 1e7-1:
+		return strconv.FormatFloat(x, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(x, 'e', 1, 64)
+}
+
+// Joined joins the parts that are not empty.
+func Joined(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), separator)
+}
+
+// Distinct returns the texts that are not empty, each once, in order.
+func Distinct(texts []string) []string {
+	return DistinctOf(texts, func(text string) string { return text })
+}
+
+// DistinctOf is Distinct for one text of each item.
+func DistinctOf[T any](items []T, text func(T) string) []string {
+	var kept []string
+	seen := map[string]bool{"": true}
+	for _, item := range items {
+		if t := text(item); !seen[t] {
+			kept, seen[t] = append(kept, t), true
+		}
+	}
+	return kept
 }
