@@ -23,7 +23,7 @@ const maxFileBytes = 256 << 20
 //
 // There is at least one run. Rows keep the file's order, repeats included, and
 // whatever was skipped or inferred is told in a run's Warnings. What a file does
-// not state is left empty; BusBW is 0 where the number of ranks is unknown.
+// not state is left empty; BusBW is nil where the number of ranks is unknown.
 //
 // An error names the file, the line if there is one, and the cause. Its
 // ExitCode method returns 2.
