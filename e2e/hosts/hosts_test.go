@@ -35,7 +35,7 @@ func TestEveryAlgorithmIsRightAcrossHosts(t *testing.T) {
 	} {
 		t.Run(string(c), func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "run.json")
-			table, _ := output(t, c.command(t, append(job(t, "--algo all --sizes 12,1700004 -n 1 --samples 1"), "-J", file)...))
+			table, _ := output(t, c.command(t, append(job(t, "--algo all --sizes 12,3200004 -n 1 --samples 1"), "-J", file)...))
 			wantMatch(t, table, header)
 			wantMatch(t, table, `(?s) link .* 12 B +direct .* (24|48) `)
 			runs, err := results.ReadFile(file)

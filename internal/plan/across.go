@@ -12,7 +12,7 @@ const Depth = 4
 
 // A chunk grows with the ranks, so that its messages stay long, up to a bound.
 const (
-	hostChunkPerRank = 256 << 10
+	hostChunkPerRank = 512 << 10
 	gpuChunkPerRank  = 1 << 20
 	minChunkRanks    = 4
 	maxChunkBytes    = 16 << 20
