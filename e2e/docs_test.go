@@ -1,13 +1,13 @@
 package e2e
 
 import (
-	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/mpitest"
 )
 
@@ -46,11 +46,7 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 }
 
 func runExample(t *testing.T, dir string, env []string, script string) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "sh", "-ec", script)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, patience
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s%v:\n%s", script, err, output)
-	}
+	cmd := exec.Command("sh", "-ec", `cd "$0"`+"\n"+script, dir)
+	cmd.Env = env
+	start(t, cmd).expect(exit.OK)
 }
