@@ -20,14 +20,14 @@ const (
 	overlapThreads = 256
 
 	vectorBytes = 16
-	// heldBytes is how much of a chunk each thread of ring_pair keeps in
-	// registers, by default. It has room for half as much again.
-	heldBytes = 4 * vectorBytes
+	// heldBytes is how much of a chunk each thread of ring_pair keeps in registers.
+	heldBytes = 6 * vectorBytes
 	// directBytes is how much of each input a thread of direct has in flight.
 	directBytes = 2 * vectorBytes
 
-	bulkThreads = 32 + 256 // one warp fills, eight reduce
-	bulkStages  = 6
+	bulkStages = 6
+	// bulkChunk is one pass for a bulk block's warps, but for the one that fills.
+	bulkChunk = (maxThreads - 32) * directBytes
 	// bulkOverhead is the static and reserved shared memory of a bulk block.
 	bulkOverhead = 2 << 10
 )
@@ -54,7 +54,10 @@ func gpuAreas(l Limits, want Area) (map[string]Area, error) {
 	// Slots shrink until those of all the ranks on a GPU stay in its L2.
 	slotBytes := func(slots int, most int64) int64 {
 		fit := 32 << 20 / int64(max(l.RanksPerGPU, 1)*lanes*max(l.Ranks-1, 1)*slots)
-		return min(floorPow2(max(fit, SlotAlign)), most)
+		if fit >= most {
+			return most
+		}
+		return floorPow2(max(fit, SlotAlign))
 	}
 	slots := cmp.Or(want.Slots, 2)
 	return map[string]Area{
@@ -140,9 +143,9 @@ func (l Layout) shapeBulk(p *Plan, share int64) {
 	p.Lanes = min(p.Lanes, max(l.resident(maxThreads), 1))
 	perSM := mem.CeilDiv(p.Lanes*max(l.RanksPerGPU, 1), l.SMs)
 	room := int64(l.SharedBytes/perSM - bulkOverhead)
-	chunk := spread(share, p.Lanes, SlotAlign, min(floorPow2(room/bulkStages/int64(l.Ranks)), 16<<10))
+	chunk := spread(share, p.Lanes, SlotAlign, min(room/bulkStages/int64(l.Ranks)/shareAlign*shareAlign, bulkChunk))
 	l.cut(p, share, chunk, 0)
-	p.Kernel, p.Delivery, p.Rendezvous, p.Threads = "direct_bulk", Bulk, "mbarrier", bulkThreads
+	p.Kernel, p.Delivery, p.Rendezvous, p.Threads = "direct_bulk", Bulk, "mbarrier", maxThreads
 	p.Stages = int(min(bulkStages, mem.CeilDiv(p.Chunks, int64(p.Lanes))+1))
 	p.SharedBytes = p.Stages * l.Ranks * int(chunk)
 }

@@ -6,10 +6,13 @@
 
 // After its first chunk a lane takes whichever is next. That keeps all lanes in
 // a narrow window of the message, which DRAM rewards, and none ends late. One
-// thread calls this once for each chunk, so the ticket wraps back to zero.
-INLINE u32 next_chunk(const Call& call) {
-  return gridDim.x + (call.chunks > gridDim.x ? atomicInc(&call.common->ticket, call.chunks - 1) : 0);
+// thread draws once for each chunk, so the ticket wraps back to zero.
+INLINE u32 draw_ticket(const Call& call) {
+  return call.chunks > gridDim.x ? atomicInc(&call.common->ticket, call.chunks - 1) : 0;
 }
+
+// Apart from draw_ticket, so that a thread waits for the draw only here.
+INLINE u32 chunk_of(u32 ticket) { return gridDim.x + ticket; }
 
 INLINE i64 offset(const Call& call, u32 chunk) { return i64(chunk) * call.chunk_bytes; }
 

@@ -83,8 +83,8 @@ INLINE void fill(const Call& call) {
   fence_proxy();  // for the barriers' set-up, and the inputs that the handshake acquired
   Cursor at;
   u32 chunk = blockIdx.x;
-  for (u32 next; chunk < call.chunks; chunk = next, at.advance(call)) {
-    next = next_chunk(call);
+  for (u32 ticket; chunk < call.chunks; chunk = chunk_of(ticket), at.advance(call)) {
+    ticket = draw_ticket(call);
     if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
     const u32 bytes = staged_bytes(call, chunk);
     at.stage().chunk = chunk;
