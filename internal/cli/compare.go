@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"os"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/gate"
+	"yali-bench/results"
 )
 
 func newCompareCommand(a *app) *cobra.Command {
@@ -22,11 +25,7 @@ func newCompareCommand(a *app) *cobra.Command {
 		Args:    atLeast(2, "a baseline and a new run"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			last := len(paths) - 1
-			old, err := gate.Load(paths[:last]...)
-			if err != nil {
-				return err
-			}
-			runs, err := gate.Load(paths[last])
+			old, runs, err := loadSides(paths[:last], paths[last])
 			if err != nil {
 				return err
 			}
@@ -45,6 +44,18 @@ func newCompareCommand(a *app) *cobra.Command {
 	judge.register(cmd.Flags())
 	out.register(cmd.Flags(), []string{"table", "json", "csv", "markdown", "junit", "prometheus"})
 	return cmd
+}
+
+// loadSides reads the two sides at once, since reading is most of a large comparison.
+func loadSides(oldPaths []string, newPath string) (old, runs []*results.Run, err error) {
+	var (
+		reading sync.WaitGroup
+		newErr  error
+	)
+	reading.Go(func() { runs, newErr = gate.Load(newPath) })
+	old, err = gate.Load(oldPaths...)
+	reading.Wait()
+	return old, runs, cmp.Or(err, newErr)
 }
 
 // wantsColor reports whether standard output is really a terminal, and one whose
