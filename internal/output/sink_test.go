@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -123,6 +124,14 @@ func TestReplacingKeepsPermissionsAndLinks(t *testing.T) {
 }
 
 func TestAFailedWriteKeepsTheLastGoodFileAndTheOtherOutputs(t *testing.T) {
+	// The limit below would also hit the log that go test has this process write.
+	if os.Getenv("YALI_TEST_ALONE") == "" {
+		t.Setenv("YALI_TEST_ALONE", "1")
+		if text, err := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, text)
+		}
+		return
+	}
 	t.Chdir(t.TempDir())
 	var out bytes.Buffer
 	sink := newSink(t, Options{Stdout: &out, Format: "json", Files: []string{"run.json", "run.md"}})
