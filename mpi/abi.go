@@ -29,8 +29,8 @@ var constants = map[string]constant{
 }
 
 const (
-	threadSerialized = 2    // MPI_THREAD_SERIALIZED in both interfaces
-	maxString        = 8192 // holds a version or an error string in both
+	threadSingle = 0    // MPI_THREAD_SINGLE in both interfaces
+	maxString    = 8192 // holds a version or an error string in both
 )
 
 // A status has room for an MPI_Status of either interface.

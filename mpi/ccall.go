@@ -5,4 +5,8 @@ package mpi
 type cCall struct {
 	fn   uintptr
 	args [6]uintptr
+	// run calls fn times times, or until it returns other than zero. After each
+	// call it counts times down and adds steps to the first two arguments.
+	times int64
+	steps [2]uintptr
 }

@@ -11,6 +11,6 @@ func cgocall(fn uintptr, arg unsafe.Pointer) int32
 // trampolineAddr is the address of code that makes the cCall it is given.
 var trampolineAddr uintptr
 
-// run skips purego's general path, which copies 32 arguments several times and
-// would show in the time of a small MPI_Allreduce.
+// run loops on the C side. The locked instructions of each entry into C drain the
+// store buffer, which can double the time of a small MPI_Allreduce.
 func (c *cCall) run() int32 { return cgocall(trampolineAddr, unsafe.Pointer(c)) }

@@ -4,14 +4,29 @@
 GLOBL ·trampolineAddr(SB), NOPTR|RODATA, $8
 DATA ·trampolineAddr(SB)/8, $trampoline<>(SB)
 
-// trampoline follows the C calling convention and takes a *cCall. It jumps to the
-// function, which then returns straight to trampoline's caller.
+// trampoline follows the C calling convention and takes a *cCall.
 TEXT trampoline<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ cCall_fn(DI), AX
-	MOVQ (cCall_args+8)(DI), SI
-	MOVQ (cCall_args+16)(DI), DX
-	MOVQ (cCall_args+24)(DI), CX
-	MOVQ (cCall_args+32)(DI), R8
-	MOVQ (cCall_args+40)(DI), R9
-	MOVQ cCall_args(DI), DI
-	JMP  AX
+	PUSHQ BX // also aligns the stack
+	MOVQ  DI, BX
+
+again:
+	MOVQ  cCall_args(BX), DI
+	MOVQ  (cCall_args+8)(BX), SI
+	MOVQ  (cCall_args+16)(BX), DX
+	MOVQ  (cCall_args+24)(BX), CX
+	MOVQ  (cCall_args+32)(BX), R8
+	MOVQ  (cCall_args+40)(BX), R9
+	MOVQ  cCall_fn(BX), AX
+	CALL  AX
+	TESTL AX, AX
+	JNZ   done
+	MOVQ  cCall_steps(BX), DI
+	MOVQ  (cCall_steps+8)(BX), SI
+	ADDQ  DI, cCall_args(BX)
+	ADDQ  SI, (cCall_args+8)(BX)
+	DECQ  cCall_times(BX)
+	JG    again
+
+done:
+	POPQ BX
+	RET

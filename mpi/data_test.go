@@ -46,10 +46,11 @@ func TestDataCalls(t *testing.T) {
 			_, addr := mapped[float32](t, 2)
 			reduce, err := world.Reducer("float32", "sum", 2)
 			must(t, err)
-			if n := testing.AllocsPerRun(20, func() { must(t, reduce(addr, addr)) }); n != 0 {
+			if n := testing.AllocsPerRun(20, func() { must(t, reduce.Run(addr, addr)) }); n != 0 {
 				t.Errorf("%v allocations a call", n)
 			}
 		})
+		t.Run("a repeat reduces each buffer once and no more", func(t *testing.T) { testRepeat(t, world) })
 		t.Run("tags keep transfers apart from each other and from collectives", func(t *testing.T) { testTags(t, world) })
 		t.Run("bad arguments are errors", func(t *testing.T) {
 			if _, err := world.Receive(-1, 0, 0, 0); err == nil {
@@ -81,10 +82,32 @@ func testReduce[T number](t *testing.T, world *mpi.Comm, datatype string, a T) {
 			continue
 		}
 		must(t, err)
-		must(t, reduce(dst, src))
-		must(t, reduce(src, src))
+		must(t, reduce.Run(dst, src))
+		must(t, reduce.Run(src, src))
 		if want := append(slices.Repeat(results[i:i+1], count), 0); !slices.Equal(out, want) || !slices.Equal(in, want) {
 			t.Errorf("%s %s: got %v, and %v in place, want %v", datatype, op, out, in, want)
+		}
+	}
+}
+
+func testRepeat(t *testing.T, world *mpi.Comm) {
+	for count, calls := range map[int64]int64{1: 150, 1 << 16: 3} {
+		stride := count + 1
+		in, src := mapped[int32](t, (calls+1)*stride)
+		out, dst := mapped[int32](t, (calls+1)*stride)
+		wantIn, wantOut := make([]int32, len(in)), make([]int32, len(in))
+		for i := range int64(len(in)) {
+			in[i], wantIn[i] = int32(i), int32(i)
+			if i < calls*stride && i%stride < count {
+				wantIn[i], wantOut[i] = 2*int32(i), 2*int32(i)
+			}
+		}
+		reduce, err := world.Reducer("int32", "sum", count)
+		must(t, err)
+		must(t, reduce.Repeat(dst, src, calls, uintptr(4*stride)))
+		must(t, reduce.Repeat(src, src, calls, uintptr(4*stride)))
+		if !slices.Equal(out, wantOut) || !slices.Equal(in, wantIn) {
+			t.Errorf("%d calls of %d elements: right out of place: %v; in place: %v", calls, count, slices.Equal(out, wantOut), slices.Equal(in, wantIn))
 		}
 	}
 }
@@ -136,7 +159,7 @@ func TestCountsAbove2To31ArriveWhole(t *testing.T) {
 		}
 		reduce, err := world.Reducer("int8", "max", count)
 		must(t, err)
-		must(t, reduce(addr, addr))
+		must(t, reduce.Run(addr, addr))
 		for i, at := range marks {
 			if want := int8(2 * (i + 1)); data[at] != want {
 				t.Errorf("element %d is %d, want %d", at, data[at], want)

@@ -17,7 +17,7 @@ func HeaderClaims(openMPI bool) []string {
 		fmt.Sprintf("MPI_ANY_SOURCE == %d", a.anySource),
 		fmt.Sprintf("offsetof(MPI_Status, MPI_SOURCE) == %d * sizeof(int32_t)", a.sourceIndex),
 		fmt.Sprintf("sizeof(MPI_Status) <= %d", unsafe.Sizeof(status{})),
-		fmt.Sprintf("MPI_THREAD_SERIALIZED == %d", threadSerialized),
+		fmt.Sprintf("MPI_THREAD_SINGLE == %d", threadSingle),
 		fmt.Sprintf("MPI_MAX_ERROR_STRING <= %d && MPI_MAX_LIBRARY_VERSION_STRING <= %[1]d", maxString),
 		"sizeof(MPI_Comm) <= sizeof(uintptr_t) && sizeof(MPI_Request) <= sizeof(uintptr_t)",
 		"MPI_SUCCESS == 0",

@@ -42,7 +42,7 @@ var scenarios = map[string]func(*mpi.Comm) error{
 		if err != nil {
 			return err
 		}
-		return reduce(uintptr(addr), uintptr(addr))
+		return reduce.Run(uintptr(addr), uintptr(addr))
 	},
 }
 

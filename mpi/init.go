@@ -101,7 +101,9 @@ func (p *process) start(launcher launch.Launcher) (*Comm, error) {
 		s.peer = rankName(1-launcher.Rank, "")
 	}
 	p.watchdog.enter(s)
-	err := p.call(p.initThread, 0, 0, threadSerialized, uintptr(unsafe.Pointer(new(int32))))
+	// One thread makes every call but MPI_Abort. At any higher level Open MPI takes
+	// locks, which would slow the baseline.
+	err := p.call(p.initThread, 0, 0, threadSingle, uintptr(unsafe.Pointer(new(int32))))
 	p.watchdog.leave()
 	if err != nil {
 		return nil, err

@@ -32,14 +32,20 @@ var datatypes = map[string]datatype{
 
 var operators = map[string]string{"sum": "MPI_SUM", "prod": "MPI_PROD", "min": "MPI_MIN", "max": "MPI_MAX"}
 
-// Reducer returns a function that makes a blocking MPI_Allreduce of count elements,
-// in place if dst is src. The memory must not be Go's. The function is collective
-// and does not allocate; more than 1 GiB takes several MPI calls.
+// A Reducer is a blocking MPI_Allreduce of one datatype, operator and count.
+type Reducer struct {
+	comm        *Comm
+	count, size int64
+	site        *site
+	call        cCall
+}
+
+// Reducer prepares an MPI_Allreduce of count elements.
 //
 // The datatypes are int8, int32, int64, their unsigned forms, float32 and float64;
 // the operators are sum, prod, min and max. For others, and for those that the
 // library turns out to compute wrongly, the error matches [errors.ErrUnsupported].
-func (c *Comm) Reducer(datatype, op string, count int64) (func(dst, src uintptr) error, error) {
+func (c *Comm) Reducer(datatype, op string, count int64) (*Reducer, error) {
 	t, ok := datatypes[datatype]
 	if !ok || operators[op] == "" {
 		return nil, fmt.Errorf("MPI has no %s of %s: %w", op, datatype, errors.ErrUnsupported)
@@ -51,26 +57,55 @@ func (c *Comm) Reducer(datatype, op string, count int64) (func(dst, src uintptr)
 	if err := p.vet(t, op); err != nil {
 		return nil, err
 	}
-	s := c.siteOf(fmt.Sprintf("MPI_Allreduce of %d bytes", count*t.size))
-	call := &cCall{fn: p.allreduce.addr, args: [6]uintptr{3: p.handles[t.handle], p.handles[operators[op]], c.handle}}
-	piece := maxPiece / t.size
-	return func(dst, src uintptr) error {
-		if c.refusal != nil {
-			return c.refusal
-		}
-		for left := count; left > 0; left -= piece {
-			call.args[0], call.args[1], call.args[2] = src, dst, uintptr(min(left, piece))
-			if dst == src {
-				call.args[0] = p.inPlace
-			}
-			p.watchdog.enter(s)
-			result := call.run()
-			p.watchdog.leave()
-			if result != 0 {
-				return p.check(p.allreduce, result)
-			}
-			dst, src = dst+maxPiece, src+maxPiece
-		}
-		return nil
+	return &Reducer{
+		comm: c, count: count, size: t.size,
+		site: c.siteOf(fmt.Sprintf("MPI_Allreduce of %d bytes", count*t.size)),
+		call: cCall{fn: p.allreduce.addr, args: [6]uintptr{3: p.handles[t.handle], p.handles[operators[op]], c.handle}},
 	}, nil
+}
+
+// Run makes one call, in place if dst is src. The memory must not be Go's. It is
+// collective and does not allocate; more than 1 GiB takes several MPI calls.
+func (r *Reducer) Run(dst, src uintptr) error {
+	piece := maxPiece / r.size
+	for left := r.count; left > 0; left -= piece {
+		if err := r.enter(dst, src, min(left, piece), 1, 0); err != nil {
+			return err
+		}
+		dst, src = dst+maxPiece, src+maxPiece
+	}
+	return nil
+}
+
+// Repeat is Run on calls pairs of buffers that lie stride bytes apart. Small
+// calls then cost what they do from C.
+func (r *Reducer) Repeat(dst, src uintptr, calls int64, stride uintptr) (err error) {
+	const mostCalls, mostBytes = 64, 256 << 10 // under one deadline
+	each := max(1, min(mostCalls, mostBytes/max(1, r.count*r.size)))
+	for ; calls > 0 && err == nil; calls -= each {
+		if each == 1 {
+			err = r.Run(dst, src)
+		} else {
+			err = r.enter(dst, src, r.count, min(each, calls), stride)
+		}
+		dst, src = dst+uintptr(each)*stride, src+uintptr(each)*stride
+	}
+	return err
+}
+
+// enter makes calls in one visit to C, under the watchdog.
+func (r *Reducer) enter(dst, src uintptr, count, calls int64, stride uintptr) error {
+	if r.comm.refusal != nil {
+		return r.comm.refusal
+	}
+	p, call := r.comm.p, &r.call
+	call.args[0], call.args[1], call.args[2] = src, dst, uintptr(count)
+	call.times, call.steps = calls, [2]uintptr{stride, stride}
+	if dst == src {
+		call.args[0], call.steps[0] = p.inPlace, 0
+	}
+	p.watchdog.enter(r.site)
+	result := call.run()
+	p.watchdog.leave()
+	return p.check(p.allreduce, result)
 }

@@ -38,6 +38,8 @@ type method struct {
 
 	// call enqueues one call on the stream, or on the host does it.
 	call func(dst, src uintptr) error
+	// repeat, if not nil, is a faster way to make calls on buffers stride apart.
+	repeat func(dst, src uintptr, calls int64, stride uintptr) error
 	// group, if not nil, wraps the calls of one iteration.
 	group func(enqueue func() error) error
 	// guard, if not nil, wraps work in which a library may wait with no deadline.

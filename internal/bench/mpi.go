@@ -34,12 +34,14 @@ func (m *mpiBaseline) methods(c Case) ([]method, error) {
 	if err != nil {
 		return nil, err
 	}
-	way := method{call: reduce, pool: m.b.pool, count: c.count(), kind: foreignReduction, waits: true}
+	way := method{call: reduce.Run, pool: m.b.pool, count: c.count(), kind: foreignReduction, waits: true}
 	switch {
 	case m.staging != 0:
-		way.label, way.call = "staged", m.staged(reduce, c.Bytes)
+		way.label, way.call = "staged", m.staged(reduce.Run, c.Bytes)
 	case m.b.gpu != nil:
-		way.label, way.call = "cuda-aware", m.afterStream(reduce)
+		way.label, way.call = "cuda-aware", m.afterStream(reduce.Run)
+	default:
+		way.repeat = reduce.Repeat
 	}
 	return []method{way}, nil
 }

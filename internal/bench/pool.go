@@ -104,3 +104,16 @@ func (r rotation) run(call func(dst, src uintptr) error, first, calls int64) err
 	}
 	return nil
 }
+
+// runLaps is run for a method that makes many calls at once.
+func (r rotation) runLaps(repeat func(dst, src uintptr, calls int64, stride uintptr) error, first, calls int64) error {
+	for calls > 0 {
+		lap := min(calls, r.slots-first%r.slots)
+		dst, src := r.slot(first)
+		if err := repeat(dst, src, lap, uintptr(r.stride)); err != nil {
+			return err
+		}
+		first, calls = first+lap, calls-lap
+	}
+	return nil
+}

@@ -124,6 +124,9 @@ func (t *trial) capture(enqueue func() error) (*transport.Graph, error) {
 // iterate enqueues iterations on the slots from first on.
 func (t *trial) iterate(first, iters int64) error {
 	each := int64(t.b.cfg.AggIters)
+	if t.repeat != nil {
+		return t.rotation.runLaps(t.repeat, first, iters*each)
+	}
 	if t.group == nil {
 		return t.rotation.run(t.call, first, iters*each)
 	}

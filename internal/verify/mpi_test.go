@@ -25,7 +25,7 @@ func TestMPIGivesTheOrderFreeResults(t *testing.T) {
 						r.must(err)
 						p := Pattern{Type: typ, Op: op, Ranks: world.Size(), OrderFree: true}
 						r.echo(c, r.addr, count, p)
-						r.must(allReduce(r.addr, r.addr))
+						r.must(allReduce.Run(r.addr, r.addr))
 						if report := r.check(c, r.addr, count, p); report.Wrong != 0 {
 							t.Errorf("%v %v: %v", typ, op, report)
 						}
