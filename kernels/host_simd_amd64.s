@@ -2287,36 +2287,39 @@ TEXT ·sumBFloat16AVX2(SB), NOSPLIT, $0-80
 	MOVQ         end+56(FP), SI
 	MOVQ         cold+64(FP), DI
 	MOVQ         at+48(FP), R8
+	VMOVUPS      allffff0000<>+0(SB), Y0
+	VMOVUPS      all00000001<>+0(SB), Y1
+	VMOVUPS      all00007fff<>+0(SB), Y2
 	MOVQ         divisor+72(FP), R9
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   R9, X0, X0
-	VBROADCASTSS X0, Y0
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   R9, X3, X3
+	VBROADCASTSS X3, Y3
 
 turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Y2
-	VPSLLD     $0x10, Y2, Y1
-	VANDPS     allffff0000<>+0(SB), Y2, Y2
-	VMOVUPS    32(R11)(R8*1), Y4
-	VPSLLD     $0x10, Y4, Y3
-	VANDPS     allffff0000<>+0(SB), Y4, Y4
+	VMOVUPS    (R11)(R8*1), Y5
+	VPSLLD     $0x10, Y5, Y4
+	VANDPS     Y0, Y5, Y5
+	VMOVUPS    32(R11)(R8*1), Y7
+	VPSLLD     $0x10, Y7, Y6
+	VANDPS     Y0, Y7, Y7
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Y6
-	VPSLLD     $0x10, Y6, Y5
-	VANDPS     allffff0000<>+0(SB), Y6, Y6
-	VMOVUPS    32(R11)(R8*1), Y8
-	VPSLLD     $0x10, Y8, Y7
-	VANDPS     allffff0000<>+0(SB), Y8, Y8
-	VADDPS     Y5, Y1, Y1
-	VADDPS     Y6, Y2, Y2
-	VADDPS     Y7, Y3, Y3
+	VMOVUPS    (R11)(R8*1), Y9
+	VPSLLD     $0x10, Y9, Y8
+	VANDPS     Y0, Y9, Y9
+	VMOVUPS    32(R11)(R8*1), Y11
+	VPSLLD     $0x10, Y11, Y10
+	VANDPS     Y0, Y11, Y11
 	VADDPS     Y8, Y4, Y4
+	VADDPS     Y9, Y5, Y5
+	VADDPS     Y10, Y6, Y6
+	VADDPS     Y11, Y7, Y7
 
 nextsource:
 	INCQ   R10
@@ -2324,47 +2327,47 @@ nextsource:
 	JL     source
 	TESTQ  R9, R9
 	JZ     result
-	VDIVPS Y0, Y1, Y1
-	VDIVPS Y0, Y2, Y2
-	VDIVPS Y0, Y3, Y3
-	VDIVPS Y0, Y4, Y4
+	VDIVPS Y3, Y4, Y4
+	VDIVPS Y3, Y5, Y5
+	VDIVPS Y3, Y6, Y6
+	VDIVPS Y3, Y7, Y7
 
 result:
-	VPSRLD $0x10, Y1, Y5
-	VANDPS all00000001<>+0(SB), Y5, Y5
-	VPADDD all00007fff<>+0(SB), Y1, Y1
-	VPADDD Y5, Y1, Y1
-	VPSRLD $0x10, Y2, Y5
-	VANDPS all00000001<>+0(SB), Y5, Y5
-	VPADDD all00007fff<>+0(SB), Y2, Y2
-	VPADDD Y5, Y2, Y2
-	VPSRLD $0x10, Y1, Y1
-	VANDPS allffff0000<>+0(SB), Y2, Y2
-	VORPS  Y2, Y1, Y1
-	VPSRLD $0x10, Y3, Y2
-	VANDPS all00000001<>+0(SB), Y2, Y2
-	VPADDD all00007fff<>+0(SB), Y3, Y3
-	VPADDD Y2, Y3, Y3
-	VPSRLD $0x10, Y4, Y2
-	VANDPS all00000001<>+0(SB), Y2, Y2
-	VPADDD all00007fff<>+0(SB), Y4, Y4
+	VPSRLD $0x10, Y4, Y8
+	VANDPS Y1, Y8, Y8
 	VPADDD Y2, Y4, Y4
-	VPSRLD $0x10, Y3, Y3
-	VANDPS allffff0000<>+0(SB), Y4, Y4
-	VORPS  Y4, Y3, Y3
+	VPADDD Y8, Y4, Y4
+	VPSRLD $0x10, Y5, Y8
+	VANDPS Y1, Y8, Y8
+	VPADDD Y2, Y5, Y5
+	VPADDD Y8, Y5, Y5
+	VPSRLD $0x10, Y4, Y4
+	VANDPS Y0, Y5, Y5
+	VORPS  Y5, Y4, Y4
+	VPSRLD $0x10, Y6, Y5
+	VANDPS Y1, Y5, Y5
+	VPADDD Y2, Y6, Y6
+	VPADDD Y5, Y6, Y6
+	VPSRLD $0x10, Y7, Y5
+	VANDPS Y1, Y5, Y5
+	VPADDD Y2, Y7, Y7
+	VPADDD Y5, Y7, Y7
+	VPSRLD $0x10, Y6, Y6
+	VANDPS Y0, Y7, Y7
+	VORPS  Y7, Y6, Y6
 	XORL   R10, R10
 
 destination:
 	MOVQ    (AX)(R10*8), R11
 	CMPQ    R10, DI
 	JL      bypass
-	VMOVUPS Y1, (R11)(R8*1)
-	VMOVUPS Y3, 32(R11)(R8*1)
+	VMOVUPS Y4, (R11)(R8*1)
+	VMOVUPS Y6, 32(R11)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y1, (R11)(R8*1)
-	VMOVNTPS Y3, 32(R11)(R8*1)
+	VMOVNTPS Y4, (R11)(R8*1)
+	VMOVNTPS Y6, 32(R11)(R8*1)
 
 nextdestination:
 	INCQ  R10
@@ -2391,28 +2394,31 @@ TEXT ·sumBFloat16AVX512(SB), NOSPLIT, $0-80
 	MOVQ         end+56(FP), SI
 	MOVQ         cold+64(FP), DI
 	MOVQ         at+48(FP), R8
+	VMOVUPS      allffff0000<>+0(SB), Z0
+	VMOVUPS      all00000001<>+0(SB), Z1
+	VMOVUPS      all00007fff<>+0(SB), Z2
 	MOVQ         divisor+72(FP), R9
-	VXORPS       X0, X0, X0
-	VCVTSI2SSQ   R9, X0, X0
-	VBROADCASTSS X0, Z0
+	VXORPS       X3, X3, X3
+	VCVTSI2SSQ   R9, X3, X3
+	VBROADCASTSS X3, Z3
 
 turn:
 	XORL       R10, R10
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Z2
-	VPSLLD     $0x10, Z2, Z1
-	VANDPS     allffff0000<>+0(SB), Z2, Z2
+	VMOVUPS    (R11)(R8*1), Z5
+	VPSLLD     $0x10, Z5, Z4
+	VANDPS     Z0, Z5, Z5
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
-	VMOVUPS    (R11)(R8*1), Z4
-	VPSLLD     $0x10, Z4, Z3
-	VANDPS     allffff0000<>+0(SB), Z4, Z4
-	VADDPS     Z3, Z1, Z1
-	VADDPS     Z4, Z2, Z2
+	VMOVUPS    (R11)(R8*1), Z7
+	VPSLLD     $0x10, Z7, Z6
+	VANDPS     Z0, Z7, Z7
+	VADDPS     Z6, Z4, Z4
+	VADDPS     Z7, Z5, Z5
 
 nextsource:
 	INCQ   R10
@@ -2420,32 +2426,32 @@ nextsource:
 	JL     source
 	TESTQ  R9, R9
 	JZ     result
-	VDIVPS Z0, Z1, Z1
-	VDIVPS Z0, Z2, Z2
+	VDIVPS Z3, Z4, Z4
+	VDIVPS Z3, Z5, Z5
 
 result:
-	VPSRLD $0x10, Z1, Z3
-	VANDPS all00000001<>+0(SB), Z3, Z3
-	VPADDD all00007fff<>+0(SB), Z1, Z1
-	VPADDD Z3, Z1, Z1
-	VPSRLD $0x10, Z2, Z3
-	VANDPS all00000001<>+0(SB), Z3, Z3
-	VPADDD all00007fff<>+0(SB), Z2, Z2
-	VPADDD Z3, Z2, Z2
-	VPSRLD $0x10, Z1, Z1
-	VANDPS allffff0000<>+0(SB), Z2, Z2
-	VORPS  Z2, Z1, Z1
+	VPSRLD $0x10, Z4, Z6
+	VANDPS Z1, Z6, Z6
+	VPADDD Z2, Z4, Z4
+	VPADDD Z6, Z4, Z4
+	VPSRLD $0x10, Z5, Z6
+	VANDPS Z1, Z6, Z6
+	VPADDD Z2, Z5, Z5
+	VPADDD Z6, Z5, Z5
+	VPSRLD $0x10, Z4, Z4
+	VANDPS Z0, Z5, Z5
+	VORPS  Z5, Z4, Z4
 	XORL   R10, R10
 
 destination:
 	MOVQ    (AX)(R10*8), R11
 	CMPQ    R10, DI
 	JL      bypass
-	VMOVUPS Z1, (R11)(R8*1)
+	VMOVUPS Z4, (R11)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z1, (R11)(R8*1)
+	VMOVNTPS Z4, (R11)(R8*1)
 
 nextdestination:
 	INCQ  R10
@@ -2465,79 +2471,82 @@ done:
 // func prodBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·prodBFloat16AVX2(SB), NOSPLIT, $0-80
-	MOVQ dsts_base+0(FP), AX
-	MOVQ dsts_len+8(FP), CX
-	MOVQ srcs_base+24(FP), DX
-	MOVQ srcs_len+32(FP), BX
-	MOVQ end+56(FP), SI
-	MOVQ cold+64(FP), DI
-	MOVQ at+48(FP), R8
+	MOVQ    dsts_base+0(FP), AX
+	MOVQ    dsts_len+8(FP), CX
+	MOVQ    srcs_base+24(FP), DX
+	MOVQ    srcs_len+32(FP), BX
+	MOVQ    end+56(FP), SI
+	MOVQ    cold+64(FP), DI
+	MOVQ    at+48(FP), R8
+	VMOVUPS allffff0000<>+0(SB), Y0
+	VMOVUPS all00000001<>+0(SB), Y1
+	VMOVUPS all00007fff<>+0(SB), Y2
 
 turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y1
-	VPSLLD     $0x10, Y1, Y0
-	VANDPS     allffff0000<>+0(SB), Y1, Y1
-	VMOVUPS    32(R10)(R8*1), Y3
-	VPSLLD     $0x10, Y3, Y2
-	VANDPS     allffff0000<>+0(SB), Y3, Y3
+	VMOVUPS    (R10)(R8*1), Y4
+	VPSLLD     $0x10, Y4, Y3
+	VANDPS     Y0, Y4, Y4
+	VMOVUPS    32(R10)(R8*1), Y6
+	VPSLLD     $0x10, Y6, Y5
+	VANDPS     Y0, Y6, Y6
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y5
-	VPSLLD     $0x10, Y5, Y4
-	VANDPS     allffff0000<>+0(SB), Y5, Y5
-	VMOVUPS    32(R10)(R8*1), Y7
-	VPSLLD     $0x10, Y7, Y6
-	VANDPS     allffff0000<>+0(SB), Y7, Y7
-	VMULPS     Y4, Y0, Y0
-	VMULPS     Y5, Y1, Y1
-	VMULPS     Y6, Y2, Y2
+	VMOVUPS    (R10)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     Y0, Y8, Y8
+	VMOVUPS    32(R10)(R8*1), Y10
+	VPSLLD     $0x10, Y10, Y9
+	VANDPS     Y0, Y10, Y10
 	VMULPS     Y7, Y3, Y3
+	VMULPS     Y8, Y4, Y4
+	VMULPS     Y9, Y5, Y5
+	VMULPS     Y10, Y6, Y6
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Y0, Y4
-	VANDPS all00000001<>+0(SB), Y4, Y4
-	VPADDD all00007fff<>+0(SB), Y0, Y0
-	VPADDD Y4, Y0, Y0
-	VPSRLD $0x10, Y1, Y4
-	VANDPS all00000001<>+0(SB), Y4, Y4
-	VPADDD all00007fff<>+0(SB), Y1, Y1
-	VPADDD Y4, Y1, Y1
-	VPSRLD $0x10, Y0, Y0
-	VANDPS allffff0000<>+0(SB), Y1, Y1
-	VORPS  Y1, Y0, Y0
-	VPSRLD $0x10, Y2, Y1
-	VANDPS all00000001<>+0(SB), Y1, Y1
-	VPADDD all00007fff<>+0(SB), Y2, Y2
-	VPADDD Y1, Y2, Y2
-	VPSRLD $0x10, Y3, Y1
-	VANDPS all00000001<>+0(SB), Y1, Y1
-	VPADDD all00007fff<>+0(SB), Y3, Y3
-	VPADDD Y1, Y3, Y3
-	VPSRLD $0x10, Y2, Y2
-	VANDPS allffff0000<>+0(SB), Y3, Y3
-	VORPS  Y3, Y2, Y2
+	VPSRLD $0x10, Y3, Y7
+	VANDPS Y1, Y7, Y7
+	VPADDD Y2, Y3, Y3
+	VPADDD Y7, Y3, Y3
+	VPSRLD $0x10, Y4, Y7
+	VANDPS Y1, Y7, Y7
+	VPADDD Y2, Y4, Y4
+	VPADDD Y7, Y4, Y4
+	VPSRLD $0x10, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VORPS  Y4, Y3, Y3
+	VPSRLD $0x10, Y5, Y4
+	VANDPS Y1, Y4, Y4
+	VPADDD Y2, Y5, Y5
+	VPADDD Y4, Y5, Y5
+	VPSRLD $0x10, Y6, Y4
+	VANDPS Y1, Y4, Y4
+	VPADDD Y2, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPSRLD $0x10, Y5, Y5
+	VANDPS Y0, Y6, Y6
+	VORPS  Y6, Y5, Y5
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Y0, (R10)(R8*1)
-	VMOVUPS Y2, 32(R10)(R8*1)
+	VMOVUPS Y3, (R10)(R8*1)
+	VMOVUPS Y5, 32(R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y0, (R10)(R8*1)
-	VMOVNTPS Y2, 32(R10)(R8*1)
+	VMOVNTPS Y3, (R10)(R8*1)
+	VMOVNTPS Y5, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2557,58 +2566,61 @@ done:
 // func prodBFloat16AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·prodBFloat16AVX512(SB), NOSPLIT, $0-80
-	MOVQ dsts_base+0(FP), AX
-	MOVQ dsts_len+8(FP), CX
-	MOVQ srcs_base+24(FP), DX
-	MOVQ srcs_len+32(FP), BX
-	MOVQ end+56(FP), SI
-	MOVQ cold+64(FP), DI
-	MOVQ at+48(FP), R8
+	MOVQ    dsts_base+0(FP), AX
+	MOVQ    dsts_len+8(FP), CX
+	MOVQ    srcs_base+24(FP), DX
+	MOVQ    srcs_len+32(FP), BX
+	MOVQ    end+56(FP), SI
+	MOVQ    cold+64(FP), DI
+	MOVQ    at+48(FP), R8
+	VMOVUPS allffff0000<>+0(SB), Z0
+	VMOVUPS all00000001<>+0(SB), Z1
+	VMOVUPS all00007fff<>+0(SB), Z2
 
 turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z1
-	VPSLLD     $0x10, Z1, Z0
-	VANDPS     allffff0000<>+0(SB), Z1, Z1
+	VMOVUPS    (R10)(R8*1), Z4
+	VPSLLD     $0x10, Z4, Z3
+	VANDPS     Z0, Z4, Z4
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z3
-	VPSLLD     $0x10, Z3, Z2
-	VANDPS     allffff0000<>+0(SB), Z3, Z3
-	VMULPS     Z2, Z0, Z0
-	VMULPS     Z3, Z1, Z1
+	VMOVUPS    (R10)(R8*1), Z6
+	VPSLLD     $0x10, Z6, Z5
+	VANDPS     Z0, Z6, Z6
+	VMULPS     Z5, Z3, Z3
+	VMULPS     Z6, Z4, Z4
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Z0, Z2
-	VANDPS all00000001<>+0(SB), Z2, Z2
-	VPADDD all00007fff<>+0(SB), Z0, Z0
-	VPADDD Z2, Z0, Z0
-	VPSRLD $0x10, Z1, Z2
-	VANDPS all00000001<>+0(SB), Z2, Z2
-	VPADDD all00007fff<>+0(SB), Z1, Z1
-	VPADDD Z2, Z1, Z1
-	VPSRLD $0x10, Z0, Z0
-	VANDPS allffff0000<>+0(SB), Z1, Z1
-	VORPS  Z1, Z0, Z0
+	VPSRLD $0x10, Z3, Z5
+	VANDPS Z1, Z5, Z5
+	VPADDD Z2, Z3, Z3
+	VPADDD Z5, Z3, Z3
+	VPSRLD $0x10, Z4, Z5
+	VANDPS Z1, Z5, Z5
+	VPADDD Z2, Z4, Z4
+	VPADDD Z5, Z4, Z4
+	VPSRLD $0x10, Z3, Z3
+	VANDPS Z0, Z4, Z4
+	VORPS  Z4, Z3, Z3
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Z0, (R10)(R8*1)
+	VMOVUPS Z3, (R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z0, (R10)(R8*1)
+	VMOVNTPS Z3, (R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2628,87 +2640,90 @@ done:
 // func minBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·minBFloat16AVX2(SB), NOSPLIT, $0-80
-	MOVQ dsts_base+0(FP), AX
-	MOVQ dsts_len+8(FP), CX
-	MOVQ srcs_base+24(FP), DX
-	MOVQ srcs_len+32(FP), BX
-	MOVQ end+56(FP), SI
-	MOVQ cold+64(FP), DI
-	MOVQ at+48(FP), R8
+	MOVQ    dsts_base+0(FP), AX
+	MOVQ    dsts_len+8(FP), CX
+	MOVQ    srcs_base+24(FP), DX
+	MOVQ    srcs_len+32(FP), BX
+	MOVQ    end+56(FP), SI
+	MOVQ    cold+64(FP), DI
+	MOVQ    at+48(FP), R8
+	VMOVUPS allffff0000<>+0(SB), Y0
+	VMOVUPS all00000001<>+0(SB), Y1
+	VMOVUPS all00007fff<>+0(SB), Y2
 
 turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y1
-	VPSLLD     $0x10, Y1, Y0
-	VANDPS     allffff0000<>+0(SB), Y1, Y1
-	VMOVUPS    32(R10)(R8*1), Y3
-	VPSLLD     $0x10, Y3, Y2
-	VANDPS     allffff0000<>+0(SB), Y3, Y3
+	VMOVUPS    (R10)(R8*1), Y4
+	VPSLLD     $0x10, Y4, Y3
+	VANDPS     Y0, Y4, Y4
+	VMOVUPS    32(R10)(R8*1), Y6
+	VPSLLD     $0x10, Y6, Y5
+	VANDPS     Y0, Y6, Y6
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y5
-	VPSLLD     $0x10, Y5, Y4
-	VANDPS     allffff0000<>+0(SB), Y5, Y5
-	VMOVUPS    32(R10)(R8*1), Y7
-	VPSLLD     $0x10, Y7, Y6
-	VANDPS     allffff0000<>+0(SB), Y7, Y7
-	VMINPS     Y0, Y4, Y8
-	VMINPS     Y4, Y0, Y0
-	VORPS      Y8, Y0, Y0
-	VMINPS     Y1, Y5, Y4
-	VMINPS     Y5, Y1, Y1
-	VORPS      Y4, Y1, Y1
-	VMINPS     Y2, Y6, Y4
-	VMINPS     Y6, Y2, Y2
-	VORPS      Y4, Y2, Y2
-	VMINPS     Y3, Y7, Y4
+	VMOVUPS    (R10)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     Y0, Y8, Y8
+	VMOVUPS    32(R10)(R8*1), Y10
+	VPSLLD     $0x10, Y10, Y9
+	VANDPS     Y0, Y10, Y10
+	VMINPS     Y3, Y7, Y11
 	VMINPS     Y7, Y3, Y3
-	VORPS      Y4, Y3, Y3
+	VORPS      Y11, Y3, Y3
+	VMINPS     Y4, Y8, Y7
+	VMINPS     Y8, Y4, Y4
+	VORPS      Y7, Y4, Y4
+	VMINPS     Y5, Y9, Y7
+	VMINPS     Y9, Y5, Y5
+	VORPS      Y7, Y5, Y5
+	VMINPS     Y6, Y10, Y7
+	VMINPS     Y10, Y6, Y6
+	VORPS      Y7, Y6, Y6
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Y0, Y4
-	VANDPS all00000001<>+0(SB), Y4, Y4
-	VPADDD all00007fff<>+0(SB), Y0, Y0
-	VPADDD Y4, Y0, Y0
-	VPSRLD $0x10, Y1, Y4
-	VANDPS all00000001<>+0(SB), Y4, Y4
-	VPADDD all00007fff<>+0(SB), Y1, Y1
-	VPADDD Y4, Y1, Y1
-	VPSRLD $0x10, Y0, Y0
-	VANDPS allffff0000<>+0(SB), Y1, Y1
-	VORPS  Y1, Y0, Y0
-	VPSRLD $0x10, Y2, Y1
-	VANDPS all00000001<>+0(SB), Y1, Y1
-	VPADDD all00007fff<>+0(SB), Y2, Y2
-	VPADDD Y1, Y2, Y2
-	VPSRLD $0x10, Y3, Y1
-	VANDPS all00000001<>+0(SB), Y1, Y1
-	VPADDD all00007fff<>+0(SB), Y3, Y3
-	VPADDD Y1, Y3, Y3
-	VPSRLD $0x10, Y2, Y2
-	VANDPS allffff0000<>+0(SB), Y3, Y3
-	VORPS  Y3, Y2, Y2
+	VPSRLD $0x10, Y3, Y7
+	VANDPS Y1, Y7, Y7
+	VPADDD Y2, Y3, Y3
+	VPADDD Y7, Y3, Y3
+	VPSRLD $0x10, Y4, Y7
+	VANDPS Y1, Y7, Y7
+	VPADDD Y2, Y4, Y4
+	VPADDD Y7, Y4, Y4
+	VPSRLD $0x10, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VORPS  Y4, Y3, Y3
+	VPSRLD $0x10, Y5, Y4
+	VANDPS Y1, Y4, Y4
+	VPADDD Y2, Y5, Y5
+	VPADDD Y4, Y5, Y5
+	VPSRLD $0x10, Y6, Y4
+	VANDPS Y1, Y4, Y4
+	VPADDD Y2, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPSRLD $0x10, Y5, Y5
+	VANDPS Y0, Y6, Y6
+	VORPS  Y6, Y5, Y5
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Y0, (R10)(R8*1)
-	VMOVUPS Y2, 32(R10)(R8*1)
+	VMOVUPS Y3, (R10)(R8*1)
+	VMOVUPS Y5, 32(R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y0, (R10)(R8*1)
-	VMOVNTPS Y2, 32(R10)(R8*1)
+	VMOVNTPS Y3, (R10)(R8*1)
+	VMOVNTPS Y5, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2728,62 +2743,65 @@ done:
 // func minBFloat16AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·minBFloat16AVX512(SB), NOSPLIT, $0-80
-	MOVQ dsts_base+0(FP), AX
-	MOVQ dsts_len+8(FP), CX
-	MOVQ srcs_base+24(FP), DX
-	MOVQ srcs_len+32(FP), BX
-	MOVQ end+56(FP), SI
-	MOVQ cold+64(FP), DI
-	MOVQ at+48(FP), R8
+	MOVQ    dsts_base+0(FP), AX
+	MOVQ    dsts_len+8(FP), CX
+	MOVQ    srcs_base+24(FP), DX
+	MOVQ    srcs_len+32(FP), BX
+	MOVQ    end+56(FP), SI
+	MOVQ    cold+64(FP), DI
+	MOVQ    at+48(FP), R8
+	VMOVUPS allffff0000<>+0(SB), Z0
+	VMOVUPS all00000001<>+0(SB), Z1
+	VMOVUPS all00007fff<>+0(SB), Z2
 
 turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z1
-	VPSLLD     $0x10, Z1, Z0
-	VANDPS     allffff0000<>+0(SB), Z1, Z1
+	VMOVUPS    (R10)(R8*1), Z4
+	VPSLLD     $0x10, Z4, Z3
+	VANDPS     Z0, Z4, Z4
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z3
-	VPSLLD     $0x10, Z3, Z2
-	VANDPS     allffff0000<>+0(SB), Z3, Z3
-	VMINPS     Z0, Z2, Z4
-	VMINPS     Z2, Z0, Z0
-	VORPS      Z4, Z0, Z0
-	VMINPS     Z1, Z3, Z2
-	VMINPS     Z3, Z1, Z1
-	VORPS      Z2, Z1, Z1
+	VMOVUPS    (R10)(R8*1), Z6
+	VPSLLD     $0x10, Z6, Z5
+	VANDPS     Z0, Z6, Z6
+	VMINPS     Z3, Z5, Z7
+	VMINPS     Z5, Z3, Z3
+	VORPS      Z7, Z3, Z3
+	VMINPS     Z4, Z6, Z5
+	VMINPS     Z6, Z4, Z4
+	VORPS      Z5, Z4, Z4
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Z0, Z2
-	VANDPS all00000001<>+0(SB), Z2, Z2
-	VPADDD all00007fff<>+0(SB), Z0, Z0
-	VPADDD Z2, Z0, Z0
-	VPSRLD $0x10, Z1, Z2
-	VANDPS all00000001<>+0(SB), Z2, Z2
-	VPADDD all00007fff<>+0(SB), Z1, Z1
-	VPADDD Z2, Z1, Z1
-	VPSRLD $0x10, Z0, Z0
-	VANDPS allffff0000<>+0(SB), Z1, Z1
-	VORPS  Z1, Z0, Z0
+	VPSRLD $0x10, Z3, Z5
+	VANDPS Z1, Z5, Z5
+	VPADDD Z2, Z3, Z3
+	VPADDD Z5, Z3, Z3
+	VPSRLD $0x10, Z4, Z5
+	VANDPS Z1, Z5, Z5
+	VPADDD Z2, Z4, Z4
+	VPADDD Z5, Z4, Z4
+	VPSRLD $0x10, Z3, Z3
+	VANDPS Z0, Z4, Z4
+	VORPS  Z4, Z3, Z3
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Z0, (R10)(R8*1)
+	VMOVUPS Z3, (R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z0, (R10)(R8*1)
+	VMOVNTPS Z3, (R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2803,95 +2821,98 @@ done:
 // func maxBFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·maxBFloat16AVX2(SB), NOSPLIT, $0-80
-	MOVQ dsts_base+0(FP), AX
-	MOVQ dsts_len+8(FP), CX
-	MOVQ srcs_base+24(FP), DX
-	MOVQ srcs_len+32(FP), BX
-	MOVQ end+56(FP), SI
-	MOVQ cold+64(FP), DI
-	MOVQ at+48(FP), R8
+	MOVQ    dsts_base+0(FP), AX
+	MOVQ    dsts_len+8(FP), CX
+	MOVQ    srcs_base+24(FP), DX
+	MOVQ    srcs_len+32(FP), BX
+	MOVQ    end+56(FP), SI
+	MOVQ    cold+64(FP), DI
+	MOVQ    at+48(FP), R8
+	VMOVUPS allffff0000<>+0(SB), Y0
+	VMOVUPS all00000001<>+0(SB), Y1
+	VMOVUPS all00007fff<>+0(SB), Y2
 
 turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y1
-	VPSLLD     $0x10, Y1, Y0
-	VANDPS     allffff0000<>+0(SB), Y1, Y1
-	VMOVUPS    32(R10)(R8*1), Y3
-	VPSLLD     $0x10, Y3, Y2
-	VANDPS     allffff0000<>+0(SB), Y3, Y3
+	VMOVUPS    (R10)(R8*1), Y4
+	VPSLLD     $0x10, Y4, Y3
+	VANDPS     Y0, Y4, Y4
+	VMOVUPS    32(R10)(R8*1), Y6
+	VPSLLD     $0x10, Y6, Y5
+	VANDPS     Y0, Y6, Y6
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Y5
-	VPSLLD     $0x10, Y5, Y4
-	VANDPS     allffff0000<>+0(SB), Y5, Y5
-	VMOVUPS    32(R10)(R8*1), Y7
-	VPSLLD     $0x10, Y7, Y6
-	VANDPS     allffff0000<>+0(SB), Y7, Y7
-	VMAXPS     Y0, Y4, Y8
-	VMAXPS     Y4, Y0, Y0
-	VXORPS     Y0, Y8, Y8
-	VORPS      Y8, Y0, Y0
-	VSUBPS     Y8, Y0, Y0
-	VMAXPS     Y1, Y5, Y4
-	VMAXPS     Y5, Y1, Y1
-	VXORPS     Y1, Y4, Y4
-	VORPS      Y4, Y1, Y1
-	VSUBPS     Y4, Y1, Y1
-	VMAXPS     Y2, Y6, Y4
-	VMAXPS     Y6, Y2, Y2
-	VXORPS     Y2, Y4, Y4
-	VORPS      Y4, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMAXPS     Y3, Y7, Y4
+	VMOVUPS    (R10)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     Y0, Y8, Y8
+	VMOVUPS    32(R10)(R8*1), Y10
+	VPSLLD     $0x10, Y10, Y9
+	VANDPS     Y0, Y10, Y10
+	VMAXPS     Y3, Y7, Y11
 	VMAXPS     Y7, Y3, Y3
-	VXORPS     Y3, Y4, Y4
-	VORPS      Y4, Y3, Y3
-	VSUBPS     Y4, Y3, Y3
+	VXORPS     Y3, Y11, Y11
+	VORPS      Y11, Y3, Y3
+	VSUBPS     Y11, Y3, Y3
+	VMAXPS     Y4, Y8, Y7
+	VMAXPS     Y8, Y4, Y4
+	VXORPS     Y4, Y7, Y7
+	VORPS      Y7, Y4, Y4
+	VSUBPS     Y7, Y4, Y4
+	VMAXPS     Y5, Y9, Y7
+	VMAXPS     Y9, Y5, Y5
+	VXORPS     Y5, Y7, Y7
+	VORPS      Y7, Y5, Y5
+	VSUBPS     Y7, Y5, Y5
+	VMAXPS     Y6, Y10, Y7
+	VMAXPS     Y10, Y6, Y6
+	VXORPS     Y6, Y7, Y7
+	VORPS      Y7, Y6, Y6
+	VSUBPS     Y7, Y6, Y6
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Y0, Y4
-	VANDPS all00000001<>+0(SB), Y4, Y4
-	VPADDD all00007fff<>+0(SB), Y0, Y0
-	VPADDD Y4, Y0, Y0
-	VPSRLD $0x10, Y1, Y4
-	VANDPS all00000001<>+0(SB), Y4, Y4
-	VPADDD all00007fff<>+0(SB), Y1, Y1
-	VPADDD Y4, Y1, Y1
-	VPSRLD $0x10, Y0, Y0
-	VANDPS allffff0000<>+0(SB), Y1, Y1
-	VORPS  Y1, Y0, Y0
-	VPSRLD $0x10, Y2, Y1
-	VANDPS all00000001<>+0(SB), Y1, Y1
-	VPADDD all00007fff<>+0(SB), Y2, Y2
-	VPADDD Y1, Y2, Y2
-	VPSRLD $0x10, Y3, Y1
-	VANDPS all00000001<>+0(SB), Y1, Y1
-	VPADDD all00007fff<>+0(SB), Y3, Y3
-	VPADDD Y1, Y3, Y3
-	VPSRLD $0x10, Y2, Y2
-	VANDPS allffff0000<>+0(SB), Y3, Y3
-	VORPS  Y3, Y2, Y2
+	VPSRLD $0x10, Y3, Y7
+	VANDPS Y1, Y7, Y7
+	VPADDD Y2, Y3, Y3
+	VPADDD Y7, Y3, Y3
+	VPSRLD $0x10, Y4, Y7
+	VANDPS Y1, Y7, Y7
+	VPADDD Y2, Y4, Y4
+	VPADDD Y7, Y4, Y4
+	VPSRLD $0x10, Y3, Y3
+	VANDPS Y0, Y4, Y4
+	VORPS  Y4, Y3, Y3
+	VPSRLD $0x10, Y5, Y4
+	VANDPS Y1, Y4, Y4
+	VPADDD Y2, Y5, Y5
+	VPADDD Y4, Y5, Y5
+	VPSRLD $0x10, Y6, Y4
+	VANDPS Y1, Y4, Y4
+	VPADDD Y2, Y6, Y6
+	VPADDD Y4, Y6, Y6
+	VPSRLD $0x10, Y5, Y5
+	VANDPS Y0, Y6, Y6
+	VORPS  Y6, Y5, Y5
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Y0, (R10)(R8*1)
-	VMOVUPS Y2, 32(R10)(R8*1)
+	VMOVUPS Y3, (R10)(R8*1)
+	VMOVUPS Y5, 32(R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Y0, (R10)(R8*1)
-	VMOVNTPS Y2, 32(R10)(R8*1)
+	VMOVNTPS Y3, (R10)(R8*1)
+	VMOVNTPS Y5, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2911,66 +2932,69 @@ done:
 // func maxBFloat16AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·maxBFloat16AVX512(SB), NOSPLIT, $0-80
-	MOVQ dsts_base+0(FP), AX
-	MOVQ dsts_len+8(FP), CX
-	MOVQ srcs_base+24(FP), DX
-	MOVQ srcs_len+32(FP), BX
-	MOVQ end+56(FP), SI
-	MOVQ cold+64(FP), DI
-	MOVQ at+48(FP), R8
+	MOVQ    dsts_base+0(FP), AX
+	MOVQ    dsts_len+8(FP), CX
+	MOVQ    srcs_base+24(FP), DX
+	MOVQ    srcs_len+32(FP), BX
+	MOVQ    end+56(FP), SI
+	MOVQ    cold+64(FP), DI
+	MOVQ    at+48(FP), R8
+	VMOVUPS allffff0000<>+0(SB), Z0
+	VMOVUPS all00000001<>+0(SB), Z1
+	VMOVUPS all00007fff<>+0(SB), Z2
 
 turn:
 	XORL       R9, R9
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z1
-	VPSLLD     $0x10, Z1, Z0
-	VANDPS     allffff0000<>+0(SB), Z1, Z1
+	VMOVUPS    (R10)(R8*1), Z4
+	VPSLLD     $0x10, Z4, Z3
+	VANDPS     Z0, Z4, Z4
 	JMP        nextsource
 
 source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
-	VMOVUPS    (R10)(R8*1), Z3
-	VPSLLD     $0x10, Z3, Z2
-	VANDPS     allffff0000<>+0(SB), Z3, Z3
-	VMAXPS     Z0, Z2, Z4
-	VMAXPS     Z2, Z0, Z0
-	VXORPS     Z0, Z4, Z4
-	VORPS      Z4, Z0, Z0
-	VSUBPS     Z4, Z0, Z0
-	VMAXPS     Z1, Z3, Z2
-	VMAXPS     Z3, Z1, Z1
-	VXORPS     Z1, Z2, Z2
-	VORPS      Z2, Z1, Z1
-	VSUBPS     Z2, Z1, Z1
+	VMOVUPS    (R10)(R8*1), Z6
+	VPSLLD     $0x10, Z6, Z5
+	VANDPS     Z0, Z6, Z6
+	VMAXPS     Z3, Z5, Z7
+	VMAXPS     Z5, Z3, Z3
+	VXORPS     Z3, Z7, Z7
+	VORPS      Z7, Z3, Z3
+	VSUBPS     Z7, Z3, Z3
+	VMAXPS     Z4, Z6, Z5
+	VMAXPS     Z6, Z4, Z4
+	VXORPS     Z4, Z5, Z5
+	VORPS      Z5, Z4, Z4
+	VSUBPS     Z5, Z4, Z4
 
 nextsource:
 	INCQ   R9
 	CMPQ   R9, BX
 	JL     source
-	VPSRLD $0x10, Z0, Z2
-	VANDPS all00000001<>+0(SB), Z2, Z2
-	VPADDD all00007fff<>+0(SB), Z0, Z0
-	VPADDD Z2, Z0, Z0
-	VPSRLD $0x10, Z1, Z2
-	VANDPS all00000001<>+0(SB), Z2, Z2
-	VPADDD all00007fff<>+0(SB), Z1, Z1
-	VPADDD Z2, Z1, Z1
-	VPSRLD $0x10, Z0, Z0
-	VANDPS allffff0000<>+0(SB), Z1, Z1
-	VORPS  Z1, Z0, Z0
+	VPSRLD $0x10, Z3, Z5
+	VANDPS Z1, Z5, Z5
+	VPADDD Z2, Z3, Z3
+	VPADDD Z5, Z3, Z3
+	VPSRLD $0x10, Z4, Z5
+	VANDPS Z1, Z5, Z5
+	VPADDD Z2, Z4, Z4
+	VPADDD Z5, Z4, Z4
+	VPSRLD $0x10, Z3, Z3
+	VANDPS Z0, Z4, Z4
+	VORPS  Z4, Z3, Z3
 	XORL   R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
 	CMPQ    R9, DI
 	JL      bypass
-	VMOVUPS Z0, (R10)(R8*1)
+	VMOVUPS Z3, (R10)(R8*1)
 	JMP     nextdestination
 
 bypass:
-	VMOVNTPS Z0, (R10)(R8*1)
+	VMOVNTPS Z3, (R10)(R8*1)
 
 nextdestination:
 	INCQ  R9

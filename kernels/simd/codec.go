@@ -13,10 +13,19 @@ import (
 type codec struct {
 	// A turn of the loop does turn bytes, in vectors of unit bytes.
 	turn, unit int
+	// held lists constants that the loop keeps in registers.
+	held []heldConstant
 	// widen loads one vector into one or two accumulators.
 	widen func(operand.Mem) []reg.VecVirtual
 	// narrow turns a turn's accumulators into vectors to store.
 	narrow func([]reg.VecVirtual) []reg.VecVirtual
+}
+
+// A heldConstant is loaded once: loads inside the loop would queue behind its
+// non-temporal stores.
+type heldConstant struct {
+	from operand.Mem
+	in   reg.VecVirtual
 }
 
 func plainCodec(l level) codec {
@@ -64,9 +73,10 @@ func float16Codec(l level) codec {
 // which needs no shuffle. Rounding cannot spoil a NaN: its low half is zero,
 // whether it came from an input or from the CPU.
 func bfloat16Codec(l level) codec {
-	upper, one, belowHalf := constant(0xffff0000), constant(1), constant(0x7fff)
+	upper, one, belowHalf := l.vector(), l.vector(), l.vector()
 	return codec{
 		turn: lineBytes, unit: l.bytes,
+		held: []heldConstant{{constant(0xffff0000), upper}, {constant(1), one}, {constant(0x7fff), belowHalf}},
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			even, odd := l.vector(), l.vector()
 			build.VMOVUPS(m, odd)

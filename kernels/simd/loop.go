@@ -46,6 +46,9 @@ func emitLoop(name string, l level, t dataType, op string) {
 	build.TEXT(name, build.NOSPLIT, "func"+parameters)
 	dsts, srcs, end, cold := loadList("dsts"), loadList("srcs"), loadWord("end"), loadWord("cold")
 	p := loop{l, c, loadWord("at")}
+	for _, k := range c.held {
+		build.VMOVUPS(k.from, k.in)
+	}
 	finish := func([]reg.VecVirtual) {}
 	if op == "Sum" && t.divide != nil {
 		finish = p.divider(t.divide)
