@@ -147,6 +147,7 @@ setup_nvcc() {
   [[ -n $conda ]] || fail "nvcc $nvcc_version comes from conda-forge: put micromamba or conda on PATH, or set NVCC"
   from_conda nvcc "cuda-nvcc-tools=$nvcc_version" "cuda-nvcc-impl=$nvcc_version" cuda-cudart-dev \
     "cuda-version=${nvcc_version%.*}"
+  expose ptxas "$tools/conda/nvcc/bin/ptxas"
 }
 
 (($# > 0)) || fail "name a group: mpi, both-mpi, lint, model, browser or nvcc"
