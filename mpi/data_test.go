@@ -91,7 +91,8 @@ func testReduce[T number](t *testing.T, world *mpi.Comm, datatype string, a T) {
 }
 
 func testRepeat(t *testing.T, world *mpi.Comm) {
-	for count, calls := range map[int64]int64{1: 150, 1 << 16: 3} {
+	for _, c := range [][2]int64{{1, 150}, {1 << 16, 3}} {
+		count, calls := c[0], c[1]
 		stride := count + 1
 		in, src := mapped[int32](t, (calls+1)*stride)
 		out, dst := mapped[int32](t, (calls+1)*stride)
