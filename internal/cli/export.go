@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,16 +28,7 @@ func (f *outputFlags) register(flags *pflag.FlagSet, formats []string) {
 
 // open checks the paths. No output may overwrite an input, or add to a baseline.
 func (f *outputFlags) open(stdout io.Writer, inputs, baselines []string) (*output.Sink, error) {
-	for _, file := range f.files {
-		existing, err := os.Stat(file)
-		if err == nil && slices.ContainsFunc(inputs, func(input string) bool {
-			info, err := os.Stat(input)
-			return err == nil && os.SameFile(info, existing)
-		}) {
-			return nil, usagef("output file %q is also an input: write it elsewhere", file)
-		}
-	}
-	return output.NewSink(output.Options{Stdout: stdout, Format: f.format, Files: f.files, Color: f.color, Protected: baselines})
+	return output.NewSink(output.Options{Stdout: stdout, Format: f.format, Files: f.files, Color: f.color, Inputs: inputs, Protected: baselines})
 }
 
 // prepareOutput reads the baseline and checks the output paths, so that neither

@@ -58,27 +58,25 @@ func intValue(target *int, lo, hi int) pflag.Value {
 func parseNumber(text string, lo, hi float64) (float64, error) {
 	x, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(x >= lo && x <= hi) {
-		return 0, fmt.Errorf("use a number from %s to %s", decimal(lo), decimal(hi))
+		return 0, fmt.Errorf("use a number from %s to %s", units.Decimal(lo), units.Decimal(hi))
 	}
 	return x, nil
 }
 
-func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
-
 func numberValue(target *float64, kind string, lo, hi float64) pflag.Value {
-	return value[float64]{target, kind, func(text string) (float64, error) { return parseNumber(text, lo, hi) }, decimal}
+	return value[float64]{target, kind, func(text string) (float64, error) { return parseNumber(text, lo, hi) }, units.Decimal}
 }
 
 // secondsValue is a number of seconds, or a duration such as 500ms or 2m.
 func secondsValue(target *time.Duration, lo, hi time.Duration) pflag.Value {
 	parse := func(text string) (time.Duration, error) {
 		if d, err := time.ParseDuration(text); err == nil {
-			text = decimal(d.Seconds())
+			text = units.Decimal(d.Seconds())
 		}
 		seconds, err := parseNumber(text, lo.Seconds(), hi.Seconds())
 		return time.Duration(math.Round(seconds * float64(time.Second))), err
 	}
-	return value[time.Duration]{target, "SECONDS", parse, func(d time.Duration) string { return decimal(d.Seconds()) }}
+	return value[time.Duration]{target, "SECONDS", parse, func(d time.Duration) string { return units.Decimal(d.Seconds()) }}
 }
 
 // unset is the value of a size that was not given, where zero could be.

@@ -17,7 +17,7 @@ import (
 func rowFields(r *results.Row) []field {
 	samples := make([]string, len(r.SamplesUS))
 	for i, us := range r.SamplesUS {
-		samples[i] = decimal(us)
+		samples[i] = units.Decimal(us)
 	}
 	return []field{
 		{"collective", inert(r.Collective)},
@@ -28,15 +28,15 @@ func rowFields(r *results.Row) []field {
 		{"placement", inert(r.Placement)},
 		{"bytes", integer(r.Bytes)},
 		{"count", integer(r.Count)},
-		{"time_us", decimal(r.TimeUS)},
-		{"algbw_gbs", decimal(r.AlgBW)},
-		{"busbw_gbs", optional(r.BusBW, decimal, "")},
+		{"time_us", units.Decimal(r.TimeUS)},
+		{"algbw_gbs", units.Decimal(r.AlgBW)},
+		{"busbw_gbs", optional(r.BusBW, units.Decimal, "")},
 		{"wrong", optional(r.Wrong, integer, "")},
-		{"low_us", optional(r.LowUS, decimal, "")},
-		{"high_us", optional(r.HighUS, decimal, "")},
-		{"p50_us", optional(r.P50US, decimal, "")},
-		{"p99_us", optional(r.P99US, decimal, "")},
-		{"max_us", optional(r.MaxUS, decimal, "")},
+		{"low_us", optional(r.LowUS, units.Decimal, "")},
+		{"high_us", optional(r.HighUS, units.Decimal, "")},
+		{"p50_us", optional(r.P50US, units.Decimal, "")},
+		{"p99_us", optional(r.P99US, units.Decimal, "")},
+		{"max_us", optional(r.MaxUS, units.Decimal, "")},
 		{"samples_us", strings.Join(samples, " ")},
 		{"iters", known(r.Iters)},
 		{"cache_warm", strconv.FormatBool(r.CacheWarm)},
@@ -81,7 +81,7 @@ func runFields(run *results.Run) []field {
 
 // verdictFields are the columns of a comparison.
 func verdictFields(r *gate.Row, v *gate.Verdict) []field {
-	value := func(e gate.Estimate) string { return decimal(e.Value) }
+	value := func(e gate.Estimate) string { return units.Decimal(e.Value) }
 	return []field{
 		{"collective", inert(r.Collective)},
 		{"algo", inert(r.Algo)},
@@ -93,7 +93,7 @@ func verdictFields(r *gate.Row, v *gate.Verdict) []field {
 		{"relative_to", inert(v.RelativeTo)},
 		{"old", optional(r.Old, value, "")},
 		{"new", optional(r.New, value, "")},
-		{"change", optional(r.Change, decimal, "")},
+		{"change", optional(r.Change, units.Decimal, "")},
 		{"verdict", string(r.Status)},
 		{"gate_passed", strconv.FormatBool(v.Passed)},
 	}

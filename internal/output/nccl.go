@@ -61,7 +61,7 @@ func (n *ncclLog) announce(w *bytes.Buffer, first *results.Row) {
 func ncclSettings(c results.Config, first *results.Row) string {
 	step := integer(cmp.Or(c.StepBytes, max(c.MaxBytes-c.MinBytes, 1))) + "(bytes)" // a list has no step
 	if c.StepFactor > 0 {
-		step = decimal(c.StepFactor) + "(factor)"
+		step = units.Decimal(c.StepFactor) + "(factor)"
 	}
 	if c.AggIters = max(c.AggIters, 1); c.Iters == 0 && first != nil {
 		c.Iters = first.Iters / c.AggIters

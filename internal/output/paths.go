@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -17,8 +18,13 @@ import (
 )
 
 // checkFiles returns the output files, if each can be written, is named once
-// and spares the baseline.
+// and spares the inputs and the baseline.
 func checkFiles(o Options) ([]*file, error) {
+	for _, name := range o.Files {
+		if slices.ContainsFunc(o.Inputs, func(input string) bool { return sameFile(name, input) }) {
+			return nil, exit.Errorf(exit.Usage, "output file %q is also an input: write it elsewhere", name)
+		}
+	}
 	var files []*file
 	for _, name := range o.Files {
 		f, err := newFile(name, o.Stdout)

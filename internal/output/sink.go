@@ -19,6 +19,7 @@ type Options struct {
 	Format    string   // of Stdout; "" is the table
 	Files     []string // each in the format of its extension
 	Color     bool     // for the table
+	Inputs    []string // files that were read, which no output may replace
 	Protected []string // baseline files and folders, which no output may touch
 }
 

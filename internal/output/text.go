@@ -16,9 +16,6 @@ const pageWidth = 120
 // absent fills a cell that has no value.
 const absent = "-"
 
-// decimal prints x without loss and without an exponent.
-func decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
-
 func integer(n int64) string { return strconv.FormatInt(n, 10) }
 
 // optional prints *p, or none if p is nil.

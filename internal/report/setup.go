@@ -60,7 +60,7 @@ func describe(setups []*setup) {
 		}
 		for _, s := range setups {
 			if t.in(s) != "" {
-				s.description = listed(s.description, fmt.Sprintf("%s %v", t.name, t.of(s.runs[0])))
+				s.description = units.Joined(", ", s.description, fmt.Sprintf("%s %v", t.name, t.of(s.runs[0])))
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func label(setups []*setup) {
 			splits := len(groupBy(alike, t.in)) > 1
 			for _, s := range alike {
 				if splits || conflict && t.in(s) != "" && !strings.Contains(s.label, ",") {
-					s.label = listed(s.label, cmp.Or(t.in(s), t.name+" unset"))
+					s.label = units.Joined(", ", s.label, cmp.Or(t.in(s), t.name+" unset"))
 				}
 			}
 		}
@@ -102,11 +102,4 @@ func label(setups []*setup) {
 			s.label = fmt.Sprintf("%d: %.*s…", i+1, maxLabel, s.label)
 		}
 	}
-}
-
-func listed(list, item string) string {
-	if list == "" {
-		return item
-	}
-	return list + ", " + item
 }

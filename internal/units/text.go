@@ -72,3 +72,6 @@ func DistinctOf[T any](items []T, text func(T) string) []string {
 	}
 	return kept
 }
+
+// Decimal prints x without loss and without an exponent.
+func Decimal(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
