@@ -70,10 +70,10 @@ lint:
 
 generate:
 	@if [[ '$(origin NVCC)' == file ]]; then scripts/setup.sh nvcc; fi
-	NVCC='$(NVCC)' kernels/generate.sh
+	NVCC='$(NVCC)' internal/ptx/generate.sh
 	go generate ./...
 
-GENERATED_SUMS = find kernels internal -type f \( -name '*.ptx*' -o -name '*.s' -o -name '*.go' \) | sort | xargs sha256sum
+GENERATED_SUMS = find internal -type f \( -name '*.ptx*' -o -name '*.s' -o -name '*.go' \) | sort | xargs sha256sum
 
 check-generated:
 	@before=$$($(GENERATED_SUMS)); $(MAKE) --no-print-directory generate; \

@@ -1,5 +1,5 @@
-// Package kernels holds the arithmetic of an all-reduce: the data types and
-// operators, the CUDA kernels as embedded PTX, and the host's reduce loops.
+// Package kernels defines the arithmetic of an all-reduce: its data types and
+// operators. The sources of the CUDA kernels are in cuda/.
 //
 // Every implementation gives the same bits, NaN payloads aside:
 //

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
 	"yali-bench/kernels"
 )
@@ -14,7 +15,7 @@ func (hostPort) copy(dst, src uintptr, bytes int64) error {
 }
 
 func (hostPort) folder(t kernels.Type, op kernels.Op, ranks int) (foldFunc, error) {
-	loop, dsts := kernels.HostLoop(t, op, ranks), make([]uintptr, 1)
+	loop, dsts := hostloop.New(t, op, ranks), make([]uintptr, 1)
 	return func(dst uintptr, srcs []uintptr, bytes int64) error {
 		dsts[0] = dst
 		loop(dsts, srcs, bytes, 0)

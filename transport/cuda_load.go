@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"yali-bench/internal/cuda"
+	"yali-bench/internal/ptx"
 	"yali-bench/kernels"
 )
 
@@ -37,11 +38,11 @@ func compile(key kernelKey, gpu *cuda.Device) (cuda.Kernel, error) {
 	if kernel, ok := compiled[key]; ok {
 		return kernel, nil
 	}
-	ptx, err := kernels.PTX(key.name, key.t, key.op, gpu.Arch)
+	text, err := ptx.Module(key.name, key.t, key.op, gpu.Arch)
 	if err != nil {
 		return 0, err
 	}
-	module, err := cuda.Compile(ptx)
+	module, err := cuda.Compile(text)
 	if err != nil {
 		return 0, err
 	}

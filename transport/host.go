@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"yali-bench/internal/fault"
+	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/plan"
 	"yali-bench/ipc"
@@ -78,7 +79,7 @@ type hostCall struct {
 	*hostEngine
 	plan         plan.Plan
 	base         []uint64 // by lane
-	reduce, copy kernels.Loop
+	reduce, copy hostloop.Loop
 	cold         bool // whether stores to the output bypass the cache
 	dsts, srcs   []uintptr
 }
@@ -89,7 +90,7 @@ const coldBytes = 4 << 10
 func (e *hostEngine) prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFunc, error) {
 	c := hostCall{
 		hostEngine: e, plan: p, base: e.base[p.Algo], cold: p.Bytes >= coldBytes,
-		reduce: kernels.HostLoop(t, op, e.ranks), copy: kernels.HostLoop(kernels.Uint8, kernels.Sum, 1),
+		reduce: hostloop.New(t, op, e.ranks), copy: hostloop.New(kernels.Uint8, kernels.Sum, 1),
 		dsts: make([]uintptr, e.ranks), srcs: make([]uintptr, e.ranks),
 	}
 	var run runFunc
@@ -134,7 +135,7 @@ func (c *hostCall) send(dst, src uintptr, bytes int64) {
 }
 
 // write runs loop from srcs into one destination.
-func (c *hostCall) write(loop kernels.Loop, dst uintptr, srcs []uintptr, bytes int64, cold bool) {
+func (c *hostCall) write(loop hostloop.Loop, dst uintptr, srcs []uintptr, bytes int64, cold bool) {
 	c.dsts[0] = dst
 	if cold {
 		loop(c.dsts[:1], srcs, bytes, 1)

@@ -2,8 +2,8 @@ package transport
 
 import (
 	"yali-bench/internal/fault"
+	"yali-bench/internal/hostloop"
 	"yali-bench/internal/plan"
-	"yali-bench/kernels"
 )
 
 // A directLane holds each rank's flags for the two handshakes. Entry says that a
@@ -26,7 +26,7 @@ func (e *hostEngine) directLanes(area plan.Area, offset int64) []directLane {
 
 type directCall struct {
 	hostCall
-	loop   kernels.Loop
+	loop   hostloop.Loop
 	lo, hi int64 // this rank's share
 }
 

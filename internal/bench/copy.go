@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"yali-bench/internal/cuda"
+	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
 	"yali-bench/kernels"
 )
@@ -33,7 +34,7 @@ func (m method) with(label string, call func(dst, src uintptr) error) method {
 func hostCopies(base method, bytes int64) []method {
 	// The loop cannot be preempted, and a signal should not wait for all of it.
 	const chunk = 4 << 20
-	loop := kernels.HostLoop(kernels.Uint8, kernels.Sum, 1)
+	loop := hostloop.New(kernels.Uint8, kernels.Sum, 1)
 	simd := func(cold int) func(dst, src uintptr) error {
 		dsts, srcs := make([]uintptr, 1), make([]uintptr, 1)
 		return func(dst, src uintptr) error {

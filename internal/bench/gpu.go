@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/fault"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/ptx"
 	"yali-bench/kernels"
 )
 
@@ -33,11 +34,11 @@ func openGPU(b *Bench) (*gpu, error) {
 	}
 	g := &gpu{stream: cuda.Stream(b.comm.Stream()), timeout: b.cfg.Transport.Timeout, overlap: !serial}
 	g.copyKernel = sync.OnceValues(func() (cuda.Kernel, error) {
-		ptx, err := kernels.PTX("copy", kernels.Uint8, kernels.Sum, b.place.GPU.Arch)
+		text, err := ptx.Module("copy", kernels.Uint8, kernels.Sum, b.place.GPU.Arch)
 		if err != nil {
 			return 0, err
 		}
-		return loadKernel(ptx, "copy")
+		return loadKernel(text, "copy")
 	})
 	for i := range g.marks {
 		if g.marks[i], err = cuda.NewEvent(false); err != nil {
@@ -50,8 +51,8 @@ func openGPU(b *Bench) (*gpu, error) {
 	return g, err
 }
 
-func loadKernel(ptx, name string) (cuda.Kernel, error) {
-	module, err := cuda.Compile(ptx)
+func loadKernel(text, name string) (cuda.Kernel, error) {
+	module, err := cuda.Compile(text)
 	if err != nil {
 		return 0, err
 	}

@@ -49,16 +49,9 @@ func (m Module) Kernel(name string) (Kernel, error) {
 	if err := cuModuleGetFunction.call(uintptr(unsafe.Pointer(&k)), uintptr(m), uintptr(unsafe.Pointer(&cname[0]))); err != nil {
 		return 0, fmt.Errorf("kernel %s: %w", name, err)
 	}
-	_, err := k.LocalBytes()
-	return k, err
-}
-
-// LocalBytes returns the local memory of each thread: its stack and spills.
-func (k Kernel) LocalBytes() (int, error) {
-	const localSizeBytes = 3
+	const localSizeBytes = 3 // asking for it makes the driver load the code
 	var bytes int32
-	err := cuFuncGetAttribute.call(uintptr(unsafe.Pointer(&bytes)), localSizeBytes, uintptr(k))
-	return int(bytes), err
+	return k, cuFuncGetAttribute.call(uintptr(unsafe.Pointer(&bytes)), localSizeBytes, uintptr(k))
 }
 
 // AllowShared raises the dynamic shared memory that a launch may ask for.

@@ -1,6 +1,6 @@
 // Hooks stand for whatever depends on the type, the operator or the
 // architecture. Each is a line "hook NAME OPERANDS;" in the PTX, which
-// kernels.PTX replaces with a body from library.cu before the driver compiles
+// ptx.Module replaces with a body from library.cu before the driver compiles
 // it. So a kernel is embedded once, and a run compiles only what it uses.
 // (Calls would not do: the driver's compiler does not inline them.)
 #pragma once

@@ -1,4 +1,4 @@
-package kernels
+package ptx
 
 import (
 	"os"
@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"yali-bench/kernels"
 )
 
 var cudaKernels = []string{"ring", "ring_pair", "packet", "direct", "direct_bulk", "copy"}
@@ -14,14 +16,14 @@ var cudaKernels = []string{"ring", "ring_pair", "packet", "direct", "direct_bulk
 func TestEveryHookHasABodyForEveryTypeAndOperator(t *testing.T) {
 	for _, arch := range []int{70, 90} {
 		seen := map[string]string{}
-		for _, typ := range Types() {
-			for _, op := range Ops() {
-				ptx, err := PTX("direct", typ, op, arch)
+		for _, typ := range kernels.Types() {
+			for _, op := range kernels.Ops() {
+				ptx, err := Module("direct", typ, op, arch)
 				if err != nil || strings.Contains(ptx, "hook ") || strings.Contains(ptx, "OPERAND") {
 					t.Fatalf("%v %v on sm_%d is not filled in: %v", typ, op, arch, err)
 				}
 				// Integers of one width add and multiply alike, whatever their sign.
-				if other, ok := seen[ptx]; ok && (op > Prod || other != op.String()) {
+				if other, ok := seen[ptx]; ok && (op > kernels.Prod || other != op.String()) {
 					t.Errorf("%v %v on sm_%d is the code of another %s", typ, op, arch, other)
 				}
 				seen[ptx] = op.String()
@@ -36,12 +38,12 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 		t.Skip("no ptxas on PATH: `make generate` installs it")
 	}
 	for _, arch := range []int{70, 90} {
-		for i, typ := range Types() {
+		for i, typ := range kernels.Types() {
 			kernel := cudaKernels[i%len(cudaKernels)]
 			if kernel == "direct_bulk" && arch < 90 {
 				kernel = "direct"
 			}
-			ptx, err := PTX(kernel, typ, Ops()[i%len(Ops())], arch)
+			ptx, err := Module(kernel, typ, kernels.Ops()[i%len(kernels.Ops())], arch)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -57,7 +59,7 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 }
 
 func TestAnUnknownKernelIsAnError(t *testing.T) {
-	if _, err := PTX("tree", Float32, Sum, 90); err == nil || !strings.Contains(err.Error(), `"tree"`) {
+	if _, err := Module("tree", kernels.Float32, kernels.Sum, 90); err == nil || !strings.Contains(err.Error(), `"tree"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,6 +1,10 @@
-package kernels
+package hostloop
 
-import "math"
+import (
+	"math"
+
+	"yali-bench/kernels"
+)
 
 // The fields of a float32.
 const (
@@ -25,11 +29,11 @@ type narrowFormat struct {
 	grain     float32 // the power of two whose last place is our least subnormal
 }
 
-var narrowFormats = map[Type]*narrowFormat{
-	Float16:  newNarrowFormat(5, 10, narrowFormat{largest: 0x7bff, infinity: 0x7c00, overflow: 0x7c00}),
-	BFloat16: newNarrowFormat(8, 7, narrowFormat{largest: 0x7f7f, infinity: 0x7f80, overflow: 0x7f80}),
-	F8E4M3:   newNarrowFormat(4, 3, narrowFormat{largest: 0x7e, overflow: 0x7e}),
-	F8E5M2:   newNarrowFormat(5, 2, narrowFormat{largest: 0x7b, infinity: 0x7c, overflow: 0x7b}),
+var narrowFormats = map[kernels.Type]*narrowFormat{
+	kernels.Float16:  newNarrowFormat(5, 10, narrowFormat{largest: 0x7bff, infinity: 0x7c00, overflow: 0x7c00}),
+	kernels.BFloat16: newNarrowFormat(8, 7, narrowFormat{largest: 0x7f7f, infinity: 0x7f80, overflow: 0x7f80}),
+	kernels.F8E4M3:   newNarrowFormat(4, 3, narrowFormat{largest: 0x7e, overflow: 0x7e}),
+	kernels.F8E5M2:   newNarrowFormat(5, 2, narrowFormat{largest: 0x7b, infinity: 0x7c, overflow: 0x7b}),
 }
 
 // newNarrowFormat completes f from the widths of its exponent and mantissa.

@@ -1,4 +1,5 @@
-package kernels
+// Package ptx embeds the kernels of kernels/cuda, as generate.sh compiles them.
+package ptx
 
 import (
 	"embed"
@@ -9,24 +10,24 @@ import (
 	"strings"
 
 	"yali-bench/internal/fault"
+	"yali-bench/kernels"
 )
 
-//go:embed ptx/*.ptx
-var ptxFiles embed.FS
+//go:embed *.ptx
+var files embed.FS
 
-// PTX returns a module that holds one of the kernels in cuda/, for one type and
-// operator, on a GPU of the given architecture (90 for sm_90). Its entry has the
-// kernel's name. The kernels' names and arguments may change between releases.
-func PTX(kernel string, t Type, op Op, arch int) (string, error) {
+// Module returns the text of one kernel, for one type and operator, on a GPU of
+// the given architecture (90 for sm_90). Its entry has the kernel's name.
+func Module(kernel string, t kernels.Type, op kernels.Op, arch int) (string, error) {
 	target := 70
 	if arch >= 90 {
 		target = 90
 	}
-	text, err := ptxFiles.ReadFile("ptx/" + kernel + ".ptx")
+	text, err := files.ReadFile(kernel + ".ptx")
 	if err != nil {
 		return "", fmt.Errorf("no kernel %q", kernel)
 	}
-	library, err := ptxFiles.ReadFile(fmt.Sprintf("ptx/library_%d.ptx", target))
+	library, err := files.ReadFile(fmt.Sprintf("library_%d.ptx", target))
 	if err != nil {
 		return "", err
 	}
@@ -40,10 +41,10 @@ func PTX(kernel string, t Type, op Op, arch int) (string, error) {
 }
 
 // variants lists the suffixes of the hook bodies to prefer.
-func variants(kernel string, t Type, op Op) []string {
+func variants(kernel string, t kernels.Type, op kernels.Op) []string {
 	combining := op
-	if op == Avg {
-		combining = Sum
+	if op == kernels.Avg {
+		combining = kernels.Sum
 	}
 	all := []string{t.String(), op.String() + "_" + t.String(), combining.String() + "_" + accumulatedAs(t).String()}
 	for _, name := range []string{"drop-wait", "stale-slot", "flip-bit"} {
@@ -54,14 +55,14 @@ func variants(kernel string, t Type, op Op) []string {
 	return all
 }
 
-func accumulatedAs(t Type) Type {
+func accumulatedAs(t kernels.Type) kernels.Type {
 	switch t {
-	case Int8:
-		return Int32
-	case Uint8:
-		return Uint32
-	case Float16, BFloat16, F8E4M3, F8E5M2:
-		return Float32
+	case kernels.Int8:
+		return kernels.Int32
+	case kernels.Uint8:
+		return kernels.Uint32
+	case kernels.Float16, kernels.BFloat16, kernels.F8E4M3, kernels.F8E5M2:
+		return kernels.Float32
 	}
 	return t
 }
@@ -71,7 +72,7 @@ var localName = regexp.MustCompile(`%(p|rs|r|rd|f|fd)[<0-9]|\$L__`)
 
 // expand replaces each hook line of module with a body from library: that of
 // NAME__variant for the first of variants that has one, or else that of NAME.
-// See cuda/hooks.cuh.
+// See kernels/cuda/hooks.cuh.
 func expand(module, library string, variants []string) (string, error) {
 	functions := map[string]string{}
 	for _, f := range strings.Split(library, ".visible .func ")[1:] {

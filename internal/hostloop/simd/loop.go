@@ -6,7 +6,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// parameters are those of vectorLoop in package kernels.
+// parameters are those of vectorLoop in package hostloop.
 const parameters = "(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)"
 
 const (

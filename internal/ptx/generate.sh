@@ -2,7 +2,7 @@
 # Compiles the CUDA sources to the PTX that the binary embeds. `make generate`
 # runs it with NVCC set to the pinned compiler.
 set -eu
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 # ptx ARCH SOURCE OUTPUT [FLAG...] leaves out comments and indentation.
 ptx() {
@@ -14,12 +14,12 @@ ptx() {
 
 # Nothing is fused into a multiply-add, which would round differently from the host.
 for arch in 70 90; do
-	ptx "$arch" kernels/cuda/library.cu "kernels/ptx/library_$arch.ptx" -rdc=true -fmad=false
+	ptx "$arch" kernels/cuda/library.cu "internal/ptx/library_$arch.ptx" -rdc=true -fmad=false
 done
 for kernel in ring ring_pair packet direct copy; do
-	ptx 70 "kernels/cuda/$kernel.cu" "kernels/ptx/$kernel.ptx"
+	ptx 70 "kernels/cuda/$kernel.cu" "internal/ptx/$kernel.ptx"
 done
-ptx 90 kernels/cuda/direct_bulk.cu kernels/ptx/direct_bulk.ptx
+ptx 90 kernels/cuda/direct_bulk.cu internal/ptx/direct_bulk.ptx
 for source in internal/verify/*.cu; do
 	ptx 70 "$source" "${source%.cu}.ptx"
 done

@@ -1,33 +1,34 @@
-package kernels
+package hostloop
 
 import (
 	"unsafe"
 
 	"yali-bench/internal/mem"
+	"yali-bench/kernels"
 )
 
 // A scalarLoop is the portable form of a Loop, from offset at to end.
 type scalarLoop func(dsts, srcs []uintptr, at, end uintptr)
 
-func scalarLoopFor(t Type, op Op, ranks int) scalarLoop {
+func scalarLoopFor(t kernels.Type, op kernels.Op, ranks int) scalarLoop {
 	switch t {
-	case Int8:
+	case kernels.Int8:
 		return nativeLoop[int8](op, int64(ranks))
-	case Uint8:
+	case kernels.Uint8:
 		return nativeLoop[uint8](op, uint64(ranks))
-	case Int32:
+	case kernels.Int32:
 		return nativeLoop[int32](op, int64(ranks))
-	case Uint32:
+	case kernels.Uint32:
 		return nativeLoop[uint32](op, uint64(ranks))
-	case Int64:
+	case kernels.Int64:
 		return nativeLoop[int64](op, int64(ranks))
-	case Uint64:
+	case kernels.Uint64:
 		return nativeLoop[uint64](op, uint64(ranks))
-	case Float32:
+	case kernels.Float32:
 		return nativeLoop[float32](op, float32(ranks))
-	case Float64:
+	case kernels.Float64:
 		return nativeLoop[float64](op, float64(ranks))
-	case Float16, BFloat16:
+	case kernels.Float16, kernels.BFloat16:
 		return narrowLoop[uint16](narrowFormats[t], op, float32(ranks))
 	}
 	return narrowLoop[uint8](narrowFormats[t], op, float32(ranks))
@@ -46,7 +47,7 @@ const tile = 32
 // Nothing is inlined into the closure of a function that is inlined itself.
 //
 //go:noinline
-func nativeLoop[T, W number](op Op, ranks W) scalarLoop {
+func nativeLoop[T, W number](op kernels.Op, ranks W) scalarLoop {
 	return func(dsts, srcs []uintptr, at, end uintptr) {
 		size := unsafe.Sizeof(T(0))
 		var space [tile]T
@@ -74,7 +75,7 @@ func nativeLoop[T, W number](op Op, ranks W) scalarLoop {
 // narrowLoop is for the floating types that accumulate in float32.
 //
 //go:noinline
-func narrowLoop[T uint8 | uint16](f *narrowFormat, op Op, ranks float32) scalarLoop {
+func narrowLoop[T uint8 | uint16](f *narrowFormat, op kernels.Op, ranks float32) scalarLoop {
 	return func(dsts, srcs []uintptr, at, end uintptr) {
 		size := unsafe.Sizeof(T(0))
 		var space, next [tile]float32
@@ -100,30 +101,30 @@ func narrowLoop[T uint8 | uint16](f *narrowFormat, op Op, ranks float32) scalarL
 func elements[T any](addr uintptr, count int) []T { return mem.At[[tile]T](addr)[:count] }
 
 // combine sets out to a op b. Go's min and max treat NaN and -0 as the contract does.
-func combine[T number](op Op, out, a, b []T) {
+func combine[T number](op kernels.Op, out, a, b []T) {
 	a, b = a[:len(out)], b[:len(out)]
 	switch op {
-	case Sum, Avg:
+	case kernels.Sum, kernels.Avg:
 		for i := range out {
 			out[i] = a[i] + b[i]
 		}
-	case Prod:
+	case kernels.Prod:
 		for i := range out {
 			out[i] = a[i] * b[i]
 		}
-	case Min:
+	case kernels.Min:
 		for i := range out {
 			out[i] = min(a[i], b[i])
 		}
-	case Max:
+	case kernels.Max:
 		for i := range out {
 			out[i] = max(a[i], b[i])
 		}
 	}
 }
 
-func finish[T, W number](op Op, acc []T, ranks W) {
-	if op == Avg {
+func finish[T, W number](op kernels.Op, acc []T, ranks W) {
+	if op == kernels.Avg {
 		for i, x := range acc {
 			acc[i] = T(W(x) / ranks)
 		}

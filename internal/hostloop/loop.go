@@ -1,8 +1,11 @@
-package kernels
+// Package hostloop holds the host's reduce loops, under the contract of package
+// kernels. simd/ generates their AVX2 and AVX-512 forms.
+package hostloop
 
 import (
-	"fmt"
 	"slices"
+
+	"yali-bench/kernels"
 )
 
 // A Loop reduces in the host's memory. It combines bytes from each of srcs, in
@@ -16,9 +19,9 @@ import (
 // A Loop allocates nothing. It cannot be preempted, so cut long work into chunks.
 type Loop func(dsts, srcs []uintptr, bytes int64, cold int)
 
-// HostLoop returns the fastest Loop that this CPU has. Avg divides by ranks.
+// New returns the fastest Loop that this CPU has. Avg divides by ranks.
 // With Uint8, Sum and one source, it is a copy.
-func HostLoop(t Type, op Op, ranks int) Loop { return newLoop(t, op, ranks, bestLevel()) }
+func New(t kernels.Type, op kernels.Op, ranks int) Loop { return newLoop(t, op, ranks, bestLevel()) }
 
 // A level is an instruction set. A CPU that has one has those before it.
 type level uint8
@@ -36,16 +39,13 @@ const lineBytes = 64
 // destinations must be aligned to a line there. A divisor of zero means none.
 type vectorLoop func(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 
-func newLoop(t Type, op Op, ranks int, l level) Loop {
-	if int(t) >= len(types) || int(op) >= len(opNames) || ranks < 1 {
-		panic(fmt.Sprintf("kernels: no loop for %v %v over %d ranks", t, op, ranks))
-	}
+func newLoop(t kernels.Type, op kernels.Op, ranks int, l level) Loop {
 	scalar, vector := scalarLoopFor(t, op, ranks), vectorLoopFor(t, op, l)
 	if vector == nil {
 		return func(dsts, srcs []uintptr, bytes int64, _ int) { scalar(dsts, srcs, 0, uintptr(bytes)) }
 	}
 	divisor := 0
-	if op == Avg {
+	if op == kernels.Avg {
 		divisor = ranks
 	}
 	return func(dsts, srcs []uintptr, bytes int64, cold int) {

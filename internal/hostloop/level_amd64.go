@@ -1,8 +1,12 @@
-package kernels
+package hostloop
 
-import "golang.org/x/sys/cpu"
+import (
+	"golang.org/x/sys/cpu"
 
-//go:generate go run -C simd . -out ../host_simd_amd64.s
+	"yali-bench/kernels"
+)
+
+//go:generate go run -C simd . -out ../simd_amd64.s
 
 func bestLevel() level {
 	switch x := &cpu.X86; {
@@ -15,7 +19,7 @@ func bestLevel() level {
 }
 
 // vectorLoopFor returns nil where only the portable loop will do.
-func vectorLoopFor(t Type, op Op, l level) vectorLoop {
+func vectorLoopFor(t kernels.Type, op kernels.Op, l level) vectorLoop {
 	if l == portable {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package kernels_test
+package hostloop_test
 
 import (
 	"bytes"
@@ -10,15 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/bittest"
+	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/verify"
 	"yali-bench/kernels"
 )
 
 func atEachLevel(t *testing.T, body func(t *testing.T, level int)) {
-	for level, name := range kernels.LevelNames {
+	for level, name := range hostloop.LevelNames {
 		t.Run(name, func(t *testing.T) {
-			if !kernels.HasLevel(level) {
+			if !hostloop.HasLevel(level) {
 				t.Skip("this CPU lacks", name)
 			}
 			body(t, level)
@@ -58,7 +59,7 @@ func TestHostLoopsMatchTheReferenceOnRandomBits(t *testing.T) {
 				c := bittest.New(typ, ranks, count)
 				size := load(c, all[:ranks])
 				for _, op := range kernels.Ops() {
-					kernels.LoopAt(level, typ, op, ranks)(dst, all[:ranks], size, 0)
+					hostloop.LoopAt(level, typ, op, ranks)(dst, all[:ranks], size, 0)
 					if err := c.Check(op, mem.Bytes(dst[0], size)); err != nil {
 						t.Error(err)
 					}
@@ -86,7 +87,7 @@ func TestHostLoopsRoundEveryNarrowValue(t *testing.T) {
 				copy(element(2, i), []byte{byte(i >> 8), byte(i>>8 - i%4)})
 			}
 			for _, op := range []kernels.Op{kernels.Prod, kernels.Avg} {
-				kernels.LoopAt(level, typ, op, 2)(addrs[:1], addrs[1:], int64(count*size), 0)
+				hostloop.LoopAt(level, typ, op, 2)(addrs[:1], addrs[1:], int64(count*size), 0)
 				for i := range count {
 					inputs := []uint64{bits(1, i), bits(2, i)}
 					if got, want := bits(0, i), verify.Reference(typ, op, inputs); !verify.Same(typ, got, want) {
@@ -104,7 +105,7 @@ func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
 	atEachLevel(t, func(t *testing.T, level int) {
 		pages := buffers(t, ranks+3, page)
 		for _, typ := range []kernels.Type{kernels.Uint8, kernels.Float16, kernels.Float64} {
-			loop, size := kernels.LoopAt(level, typ, kernels.Sum, ranks), uintptr(typ.Size())
+			loop, size := hostloop.LoopAt(level, typ, kernels.Sum, ranks), uintptr(typ.Size())
 			for count := range 200 {
 				c, cold := bittest.New(typ, ranks, count), count%4
 				addrs := make([]uintptr, len(pages))
@@ -135,16 +136,16 @@ func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
 func BenchmarkHostLoop(b *testing.B) {
 	const size = 64 << 10
 	addrs := buffers(b, 3, size)
-	for level, name := range kernels.LevelNames {
+	for level, name := range hostloop.LevelNames {
 		for _, typ := range kernels.Types() {
 			b.Run(fmt.Sprint(name, "/", typ), func(b *testing.B) {
-				if !kernels.HasLevel(level) {
+				if !hostloop.HasLevel(level) {
 					b.Skip("this CPU lacks", name)
 				}
 				for _, src := range addrs[1:] {
 					copy(mem.Bytes(src, size), bytes.Repeat([]byte{0x3c}, size))
 				}
-				loop := kernels.LoopAt(level, typ, kernels.Sum, 2)
+				loop := hostloop.LoopAt(level, typ, kernels.Sum, 2)
 				b.SetBytes(size)
 				for b.Loop() {
 					loop(addrs[:1], addrs[1:], size, 0)

@@ -1,4 +1,6 @@
-package kernels
+package hostloop
+
+import "yali-bench/kernels"
 
 // LevelNames lists the instruction sets, for LoopAt.
 var LevelNames = []string{portable: "portable", avx2: "AVX2", avx512: "AVX-512"}
@@ -6,5 +8,7 @@ var LevelNames = []string{portable: "portable", avx2: "AVX2", avx512: "AVX-512"}
 // HasLevel reports whether this CPU runs an instruction set.
 func HasLevel(l int) bool { return level(l) <= bestLevel() }
 
-// LoopAt is HostLoop for a given instruction set.
-func LoopAt(l int, t Type, op Op, ranks int) Loop { return newLoop(t, op, ranks, level(l)) }
+// LoopAt is New for a given instruction set.
+func LoopAt(l int, t kernels.Type, op kernels.Op, ranks int) Loop {
+	return newLoop(t, op, ranks, level(l))
+}

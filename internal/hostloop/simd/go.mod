@@ -1,4 +1,4 @@
-module yali-bench/kernels/simd
+module yali-bench/internal/hostloop/simd
 
 go 1.26.0
 
