@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/sys"
 )
 
 const (
@@ -46,7 +48,7 @@ func poll(limit time.Duration, done condition) (bool, error) {
 		case waited > idleTime:
 			unix.Nanosleep(new(unix.NsecToTimespec(int64(napTime))), nil)
 		case waited > spinTime:
-			unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			sys.Yield()
 		}
 	}
 }

@@ -150,7 +150,7 @@ func fileError(path string, err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err
 	}
-	return exit.Errorf(exit.Usage, "%s: %w", path, err)
+	return exit.Usagef("%s: %w", path, err)
 }
 
 func (r *Run) warn(format string, args ...any) {

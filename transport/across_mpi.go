@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"yali-bench/internal/plan"
+	"yali-bench/internal/sys"
 	"yali-bench/mpi"
 )
 
@@ -74,7 +73,7 @@ func (a *acrossCall) await(t transfer) error {
 		case waited > restAfter:
 			time.Sleep(nap)
 		case c.place.Crowded:
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+			sys.Yield()
 		}
 	}
 }

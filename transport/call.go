@@ -54,7 +54,7 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, error) {
 	p, err := c.layout.Plan(r)
 	if err != nil {
-		return nil, exit.Errorf(exit.Usage, "%w", err)
+		return nil, exit.Usagef("%w", err)
 	}
 	run, err := c.engine.prepare(p, t, op)
 	if err != nil {

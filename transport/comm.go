@@ -85,7 +85,7 @@ func Connect(world *mpi.Comm, o Options) (*Comm, error) {
 	c.site = site{place: place, timeout: cmp.Or(o.Timeout, defaultTimeout), firstBase: o.FirstBase, buffers: new(registry)}
 	c.layout, err = plan.NewLayout(place.Limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes})
 	if err != nil {
-		err = exit.Errorf(exit.Usage, "%w", err)
+		err = exit.Usagef("%w", err)
 	}
 	if err := world.Agree("lay out the scratch", err); err != nil {
 		return nil, err

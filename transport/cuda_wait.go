@@ -6,9 +6,8 @@ import (
 	"time"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"yali-bench/internal/plan"
+	"yali-bench/internal/sys"
 )
 
 // hostGrace lets a kernel's own time-out, which names the peer, come first.
@@ -48,7 +47,7 @@ func (e *cudaEngine) await(done func() (bool, error)) error {
 			e.idle()
 		}
 		if e.place.Crowded {
-			_, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
+			sys.Yield()
 		}
 	}
 }

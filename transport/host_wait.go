@@ -4,9 +4,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"yali-bench/internal/fault"
+	"yali-bench/internal/sys"
 )
 
 // A hostFlag is a sequence number in shared memory. It has one writer, and only
@@ -51,7 +50,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 		case c.aborted.Load():
 			return errAborted
 		case waited < min(yieldFor, c.timeout):
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+			sys.Yield()
 		case waited < c.timeout:
 			time.Sleep(nap) // also hands a lone P to other goroutines
 		case !reached(f.load(), seq): // this rank may be the one that stood still

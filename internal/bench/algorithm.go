@@ -117,7 +117,7 @@ func (b *Bench) newAlgorithm(name string) (algorithm, error) {
 	// A setting that the plan refuses should end the run before it has begun.
 	_, err := b.layout.Plan(b.request(plan.Direct, b.cases[0].Bytes))
 	if err != nil {
-		return nil, usagef("%w", err)
+		return nil, exit.Usagef("%w", err)
 	}
 	return ours{b: b, name: name}, nil
 }

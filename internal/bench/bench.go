@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
 	"yali-bench/mpi"
@@ -73,7 +74,7 @@ func (b *Bench) survey() (_ poolShape, err error) {
 	}
 	b.warnings = slices.Concat(b.place.Warnings, b.warnings)
 	if b.layout, err = plan.NewLayout(b.place.Limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes}); err != nil {
-		err = usagef("%w", err)
+		err = exit.Usagef("%w", err)
 	} else {
 		err = b.cfg.suits(b.place)
 	}
@@ -94,7 +95,7 @@ func (b *Bench) readConfig() (err error) {
 		return err
 	}
 	if b.cases, b.warnings = listCases(b.cfg.Types, b.cfg.Ops, b.cfg.Sizes); len(b.cases) == 0 {
-		return usagef("no size holds a whole element: raise -e")
+		return exit.Usagef("no size holds a whole element: raise -e")
 	}
 	if algos := b.cfg.withoutBulk(); len(algos) > 0 {
 		b.warnf("--delivery bulk is only for direct and auto, so vector delivery stays for %s", strings.Join(algos, " and "))

@@ -94,15 +94,15 @@ func (c Config) Validate() error {
 	c = c.withDefaults()
 	switch {
 	case min(c.Unalign, c.Iters, c.AggIters, c.Warmup+1, c.Samples, c.Graph) < 0:
-		return usagef("a count of iterations, samples or elements is negative")
+		return exit.Usagef("a count of iterations, samples or elements is negative")
 	case averages[c.Average] == nil:
-		return usagef("unknown average %q: use max, mean, min or rank0", c.Average)
+		return exit.Usagef("unknown average %q: use max, mean, min or rank0", c.Average)
 	case c.Blocking && c.Graph > 0:
-		return usagef("-z waits after each call, which a graph (-G) cannot do: drop one of them")
+		return exit.Usagef("-z waits after each call, which a graph (-G) cannot do: drop one of them")
 	case c.Blocking && c.Timing != Throughput:
-		return usagef("-z does not go with --timing %s: drop one of them", c.Timing)
+		return exit.Usagef("-z does not go with --timing %s: drop one of them", c.Timing)
 	case c.Graph > 0 && cmp.Or(c.Iters, c.Graph) > maxGraphCalls/c.AggIters:
-		return usagef("a graph holds at most %d calls: lower -n, -m or -G", maxGraphCalls)
+		return exit.Usagef("a graph holds at most %d calls: lower -n, -m or -G", maxGraphCalls)
 	}
 	return cmp.Or(
 		known("algorithm", c.Algos, append([]string{All, Copy}, Algos...)),
@@ -113,7 +113,7 @@ func (c Config) Validate() error {
 func known(kind string, given, choices []string) error {
 	for _, name := range given {
 		if !slices.Contains(choices, name) {
-			return usagef("unknown %s %q: use one of %s", kind, name, strings.Join(choices, ", "))
+			return exit.Usagef("unknown %s %q: use one of %s", kind, name, strings.Join(choices, ", "))
 		}
 	}
 	return nil
@@ -133,13 +133,11 @@ func (c Config) withoutBulk() (algos []string) {
 func (c Config) suits(place *topology.Placement) error {
 	switch {
 	case place.GPU == nil && c.Graph > 0:
-		return usagef("-G needs a GPU, and this run is on the host")
+		return exit.Usagef("-G needs a GPU, and this run is on the host")
 	case place.GPU == nil && c.Timing == Events:
-		return usagef("--timing events needs a GPU, and this run is on the host")
+		return exit.Usagef("--timing events needs a GPU, and this run is on the host")
 	case place.Groups > 1 && c.Graph > 0:
-		return usagef("-G does not work across hosts or groups: their MPI stage cannot be in a graph")
+		return exit.Usagef("-G does not work across hosts or groups: their MPI stage cannot be in a graph")
 	}
 	return nil
 }
-
-func usagef(format string, args ...any) error { return exit.Errorf(exit.Usage, format, args...) }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/fault"
 	"yali-bench/internal/units"
 )
@@ -19,7 +20,7 @@ type faults struct {
 func readFaults(rank int) (f faults, err error) {
 	if value, ok := fault.Lookup("skip-call", rank); ok {
 		if f.untilSkip, err = strconv.ParseInt(value, 10, 64); err != nil {
-			return f, usagef("fault skip-call: %w", err)
+			return f, exit.Usagef("fault skip-call: %w", err)
 		}
 	}
 	if value, ok := fault.Lookup("delay", rank); ok {
@@ -28,7 +29,7 @@ func readFaults(rank int) (f faults, err error) {
 			f.delayBytes, err = units.ParseBytes(size)
 		}
 		if err != nil {
-			return f, usagef("fault delay: %w", err)
+			return f, exit.Usagef("fault delay: %w", err)
 		}
 	}
 	return f, nil

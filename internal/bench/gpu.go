@@ -7,12 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/fault"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/ptx"
+	"yali-bench/internal/sys"
 	"yali-bench/kernels"
 )
 
@@ -67,7 +66,7 @@ func (g *gpu) throttle() error {
 	if err := g.marks[1].Record(g.stream); err != nil {
 		return err
 	}
-	for start := time.Now(); time.Since(start) < g.timeout; unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) {
+	for start := time.Now(); time.Since(start) < g.timeout; sys.Yield() {
 		if done, err := g.marks[0].Done(); done || err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package bench
 import (
 	"slices"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/units"
 	"yali-bench/mpi"
 )
@@ -40,7 +41,7 @@ func (b *Bench) fit() (poolShape, error) {
 		if b.cfg.ShrinkToFit {
 			bytes = sizes[0]
 		}
-		err = usagef("a size of %s needs %s of memory on each rank, but only %s is free for this one\nLower -e, or free some memory",
+		err = exit.Usagef("a size of %s needs %s of memory on each rank, but only %s is free for this one\nLower -e, or free some memory",
 			units.Bytes(bytes), units.Bytes(b.need(shape.holding(bytes))), units.Bytes(free))
 	}
 	if err := b.world.Agree("fit the buffers in memory", err); err != nil {

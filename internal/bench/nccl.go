@@ -49,7 +49,7 @@ func (n *ncclBaseline) offered() (all []ncclSetup) {
 
 func newNCCL(b *Bench) (algorithm, error) {
 	if b.place.GPU == nil {
-		return nil, usagef("NCCL needs a GPU, and this run is on the host")
+		return nil, exit.Usagef("NCCL needs a GPU, and this run is on the host")
 	}
 	lib, err := nccl.Load(b.cfg.NCCLLibrary)
 	if err == nil && b.place.Sharing != topology.Distinct {

@@ -3,6 +3,7 @@ package bench
 import (
 	"slices"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/transport"
 )
@@ -51,7 +52,7 @@ func (o ours) methods(c Case) ([]method, error) {
 	for _, r := range o.requests(c.Bytes) {
 		p, err := o.b.layout.Plan(r)
 		if err != nil {
-			return nil, usagef("%w", err)
+			return nil, exit.Usagef("%w", err)
 		}
 		if slices.Contains(plans, p) {
 			continue

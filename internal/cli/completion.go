@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"yali-bench/internal/exit"
 )
 
 // newCompletionCommand replaces cobra's own, which answers an unknown shell with
@@ -21,7 +23,7 @@ func newCompletionCommand() *cobra.Command {
 			root, out := cmd.Root(), cmd.OutOrStdout()
 			switch {
 			case len(args) > 1:
-				return usagef("unexpected argument %q: name one shell", args[1])
+				return exit.Usagef("unexpected argument %q: name one shell", args[1])
 			case args[0] == "bash":
 				return root.GenBashCompletionV2(out, true)
 			case args[0] == "zsh":
@@ -29,7 +31,7 @@ func newCompletionCommand() *cobra.Command {
 			case args[0] == "fish":
 				return root.GenFishCompletion(out, true)
 			}
-			return usagef("no completion for %q: use one of %s", args[0], strings.Join(shells, ", "))
+			return exit.Usagef("no completion for %q: use one of %s", args[0], strings.Join(shells, ", "))
 		},
 	}
 }

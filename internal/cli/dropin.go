@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/pflag"
+
+	"yali-bench/internal/exit"
 )
 
 // dropInName is the name under which the program takes nccl-tests' defaults.
@@ -91,7 +93,7 @@ func minAverageBandwidth() (float64, error) {
 	}
 	floor, err := parseNumber(text, 0, maxBandwidth)
 	if err != nil {
-		return 0, usagef("%s=%s: %w", minBandwidthVariable, text, err)
+		return 0, exit.Usagef("%s=%s: %w", minBandwidthVariable, text, err)
 	}
 	return floor, nil
 }
@@ -101,14 +103,14 @@ func minAverageBandwidth() (float64, error) {
 func refuseDropInVariables() error {
 	if mask := os.Getenv("NCCL_TESTS_SPLIT_MASK"); mask != "" {
 		if bits, err := strconv.ParseUint(mask, 0, 64); err != nil || bits != 0 {
-			return usagef("NCCL_TESTS_SPLIT_MASK=%s is not supported: all ranks take part in one all-reduce", mask)
+			return exit.Usagef("NCCL_TESTS_SPLIT_MASK=%s is not supported: all ranks take part in one all-reduce", mask)
 		}
 	}
 	if split := os.Getenv("NCCL_TESTS_SPLIT"); split != "" {
-		return usagef("NCCL_TESTS_SPLIT=%s is not supported: all ranks take part in one all-reduce", split)
+		return exit.Usagef("NCCL_TESTS_SPLIT=%s is not supported: all ranks take part in one all-reduce", split)
 	}
 	if device := os.Getenv("NCCL_TESTS_DEVICE"); device != "" {
-		return usagef("NCCL_TESTS_DEVICE=%s is not supported: choose GPUs with CUDA_VISIBLE_DEVICES", device)
+		return exit.Usagef("NCCL_TESTS_DEVICE=%s is not supported: choose GPUs with CUDA_VISIBLE_DEVICES", device)
 	}
 	return nil
 }

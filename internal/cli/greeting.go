@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/version"
 	"yali-bench/mpi"
 )
@@ -50,7 +51,7 @@ func (j *job) greet(mine greeting) error {
 		return err
 	}
 	if all[0].Refusal != "" { // rank 0 printed it before it joined
-		return sharedError{reportedError{usagef("%s", all[0].Refusal)}}
+		return sharedError{reportedError{exit.Usagef("%s", all[0].Refusal)}}
 	}
 	for rank, other := range all {
 		if err := all[0].differs(other, j.world.Name(0), j.world.Name(rank)); err != nil {
@@ -65,16 +66,16 @@ func (j *job) greet(mine greeting) error {
 func (g greeting) differs(other greeting, name, otherName string) error {
 	switch {
 	case g.Version != other.Version:
-		return usagef("ranks run different versions: %s has %s, but %s has %s\nInstall the same build on every host.",
+		return exit.Usagef("ranks run different versions: %s has %s, but %s has %s\nInstall the same build on every host.",
 			name, g.Version, otherName, other.Version)
 	case other.Refusal != "":
-		return usagef("%s: %s", otherName, other.Refusal)
+		return exit.Usagef("%s: %s", otherName, other.Refusal)
 	case g.Command != other.Command:
-		return usagef("ranks run different commands: %s runs %q, but %s runs %q", name, g.Command, otherName, other.Command)
+		return exit.Usagef("ranks run different commands: %s runs %q, but %s runs %q", name, g.Command, otherName, other.Command)
 	}
 	for _, flag := range slices.Sorted(maps.Keys(g.Settings)) {
 		if mine, theirs := g.Settings[flag], other.Settings[flag]; mine != theirs {
-			return usagef("ranks have different settings: --%s is %s on %s, but %s on %s\nStart every rank with the same flags and environment.",
+			return exit.Usagef("ranks have different settings: --%s is %s on %s, but %s on %s\nStart every rank with the same flags and environment.",
 				flag, cmp.Or(mine, "not set"), name, cmp.Or(theirs, "not set"), otherName)
 		}
 	}

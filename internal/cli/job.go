@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/fault"
 	"yali-bench/internal/launch"
 	"yali-bench/mpi"
@@ -75,7 +76,7 @@ func (a *app) job(cmd *cobra.Command, f *jobFlags, body func(*job) error) error 
 		return a.launch(f)
 	}
 	if f.ranks > 1 && !launch.BySelf() {
-		return usagef("-g %d under %s: each rank drives one GPU\nPass -g 1, and ask the launcher for one rank per GPU.", f.ranks, a.launcher.Name)
+		return exit.Usagef("-g %d under %s: each rank drives one GPU\nPass -g 1, and ask the launcher for one rank per GPU.", f.ranks, a.launcher.Name)
 	}
 	j, err := a.join(f.mpiLibrary, f.transport.Timeout)
 	if err != nil {
@@ -92,7 +93,7 @@ func (a *app) job(cmd *cobra.Command, f *jobFlags, body func(*job) error) error 
 	return j.end(err)
 }
 
-var errSingleRank = usagef("one rank has no peer, so its figures say nothing about all-reduce\n" +
+var errSingleRank = exit.Usagef("one rank has no peer, so its figures say nothing about all-reduce\n" +
 	"Start two or more, with mpirun -np N or with -g N and no launcher, or pass --allow-single-rank.")
 
 // launch starts this program again under mpirun.

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/units"
 	"yali-bench/kernels"
@@ -43,7 +44,7 @@ func newPlanCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := f.report()
 			if err != nil {
-				return usagef("%w", err)
+				return exit.Usagef("%w", err)
 			}
 			if f.format == "json" {
 				return report.writeJSON(cmd.OutOrStdout())
@@ -71,7 +72,7 @@ func parseSharedBytes(text string) (int, error) {
 	const least, most = 48 << 10, 1 << 20
 	size, err := parseSize(text)
 	if err == nil && (size < least || size > most) {
-		return 0, usagef("use %s to %s", units.Bytes(least), units.Bytes(most))
+		return 0, exit.Usagef("use %s to %s", units.Bytes(least), units.Bytes(most))
 	}
 	return int(size), err
 }

@@ -51,7 +51,7 @@ func (a *app) command() *cobra.Command {
 		root.SetOut(io.Discard)
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return usagef("%w\nSee %s --help.", err, cmd.CommandPath())
+		return exit.Usagef("%w\nSee %s --help.", err, cmd.CommandPath())
 	})
 	root.AddCommand(
 		newCompareCommand(a),
@@ -75,7 +75,7 @@ func (a *app) command() *cobra.Command {
 func knownTopic(help *cobra.Command, args []string) error {
 	topic, rest, err := help.Root().Find(args)
 	if err != nil {
-		return usagef("%w", err)
+		return exit.Usagef("%w", err)
 	}
 	return noArgs(topic, rest)
 }
@@ -93,28 +93,26 @@ type reportedError struct{ error }
 
 func (e reportedError) Unwrap() error { return e.error }
 
-func usagef(format string, args ...any) error { return exit.Errorf(exit.Usage, format, args...) }
-
 // noArgs is the Args check of a command that takes only flags.
 func noArgs(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
 	if !cmd.HasSubCommands() {
-		return usagef("unexpected argument %q: %s takes only flags", args[0], cmd.CommandPath())
+		return exit.Usagef("unexpected argument %q: %s takes only flags", args[0], cmd.CommandPath())
 	}
 	cmd.SuggestionsMinimumDistance = 2
 	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return usagef("unknown command %q: did you mean %s?", args[0], near[0])
+		return exit.Usagef("unknown command %q: did you mean %s?", args[0], near[0])
 	}
-	return usagef("unexpected argument %q: it is neither a command nor a flag\nSee %s --help.", args[0], cmd.CommandPath())
+	return exit.Usagef("unexpected argument %q: it is neither a command nor a flag\nSee %s --help.", args[0], cmd.CommandPath())
 }
 
 // atLeast is the Args check of a command that needs n arguments, which are what.
 func atLeast(n int, what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < n {
-			return usagef("%s needs %s\nUsage: %s", cmd.Name(), what, cmd.UseLine())
+			return exit.Usagef("%s needs %s\nUsage: %s", cmd.Name(), what, cmd.UseLine())
 		}
 		return nil
 	}

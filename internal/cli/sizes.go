@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/units"
 	"yali-bench/kernels"
 )
@@ -19,7 +20,7 @@ const (
 	defaultMaxBytesHost = 256 << 20
 )
 
-var errTooManySizes = usagef("the sweep has more than %d sizes, which is the limit: take a larger step or a narrower range", maxSizes)
+var errTooManySizes = exit.Usagef("the sweep has more than %d sizes, which is the limit: take a larger step or a narrower range", maxSizes)
 
 // sizeFlags choose the message sizes: a list, or a range with a step.
 type sizeFlags struct {
@@ -80,7 +81,7 @@ func (f *sizeFlags) resolveList() (sizeRange, error) {
 	sizes := slices.Sorted(slices.Values(f.list))
 	switch {
 	case f.min != unset || f.max != unset || f.step != unset || f.factor != 0:
-		return sizeRange{}, usagef("--sizes cannot be combined with -b, -e, -i or -f")
+		return sizeRange{}, exit.Usagef("--sizes cannot be combined with -b, -e, -i or -f")
 	case len(sizes) > maxSizes:
 		return sizeRange{}, errTooManySizes
 	}
@@ -109,14 +110,14 @@ func (r *sizeRange) enumerate() error {
 	next := func(size float64) float64 { return size*max(r.factor, 1) + float64(r.step) }
 	switch first := float64(r.min); {
 	case r.min > r.max:
-		return usagef("--minbytes %s is above --maxbytes %s", units.Exact(r.min), units.Exact(r.max))
+		return exit.Usagef("--minbytes %s is above --maxbytes %s", units.Exact(r.min), units.Exact(r.max))
 	case r.max == 0:
-		return usagef("--maxbytes: a message of 0 bytes is empty")
+		return exit.Usagef("--maxbytes: a message of 0 bytes is empty")
 	case r.min == r.max:
 		r.sizes = []int64{r.min}
 		return nil
 	case next(first) == first:
-		return usagef("the step never advances from %s: give -f above 1 with -b above 0, or -i above 0", units.Exact(r.min))
+		return exit.Usagef("the step never advances from %s: give -f above 1 with -b above 0, or -i above 0", units.Exact(r.min))
 	}
 	// Sizes are exact in a float64, and a fractional factor loses nothing to rounding.
 	for size, steps := float64(r.min), 0; size < float64(r.max+1); size, steps = next(size), steps+1 {
@@ -128,7 +129,7 @@ func (r *sizeRange) enumerate() error {
 		}
 	}
 	if r.sizes = slices.Compact(r.sizes); len(r.sizes) == 0 {
-		return usagef("the only size from 0 to %s in steps of %s is 0 bytes, which is empty", units.Exact(r.max), units.Exact(r.step))
+		return exit.Usagef("the only size from 0 to %s in steps of %s is 0 bytes, which is empty", units.Exact(r.max), units.Exact(r.step))
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func (r *sizeRange) enumerate() error {
 // holds fails if even the largest size is less than one element of t.
 func (r sizeRange) holds(t kernels.Type) error {
 	if largest := r.sizes[len(r.sizes)-1]; largest < int64(t.Size()) {
-		return usagef("the largest size, %s, is less than one %s element of %d bytes", units.Bytes(largest), t, t.Size())
+		return exit.Usagef("the largest size, %s, is less than one %s element of %d bytes", units.Bytes(largest), t, t.Size())
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/exit"
 	"yali-bench/results"
 )
 
@@ -39,11 +40,11 @@ func (f *sweepFlags) implyNCCLFormat(flags *pflag.FlagSet) error {
 	}
 	switch {
 	case len(f.bench.Algos) > 1 || f.bench.Algos[0] == bench.All:
-		return usagef("--format nccl shows one algorithm, but --algo is %s", flags.Lookup("algo").Value)
+		return exit.Usagef("--format nccl shows one algorithm, but --algo is %s", flags.Lookup("algo").Value)
 	case flags.Changed("placement") && f.placement != bothPlacements:
-		return usagef("--format nccl shows both placements, but --placement is %s", f.placement)
+		return exit.Usagef("--format nccl shows both placements, but --placement is %s", f.placement)
 	case f.gate.RelativeTo != "" && f.gate.RelativeTo != bench.Copy:
-		return usagef("--format nccl shows one algorithm, but --relative-to %s needs a second: use --relative-to %s", f.gate.RelativeTo, bench.Copy)
+		return exit.Usagef("--format nccl shows one algorithm, but --relative-to %s needs a second: use --relative-to %s", f.gate.RelativeTo, bench.Copy)
 	}
 	f.placement, f.bench.NoLimit = bothPlacements, f.gate.RelativeTo == ""
 	return nil
@@ -54,7 +55,7 @@ func (f *sweepFlags) implyNCCLFormat(flags *pflag.FlagSet) error {
 func (f *sweepFlags) implyGate(flags *pflag.FlagSet) error {
 	for _, name := range comparisonFlags {
 		if flags.Changed(name) && f.baselines == nil {
-			return usagef("--%s has nothing to compare with: add --baseline FILE", name)
+			return exit.Usagef("--%s has nothing to compare with: add --baseline FILE", name)
 		}
 	}
 	if ref := f.gate.RelativeTo; ref != "" && ref != bench.Copy && f.bench.Algos[0] != bench.All && !slices.Contains(f.bench.Algos, ref) {
@@ -70,7 +71,7 @@ func (f *sweepFlags) implyGate(flags *pflag.FlagSet) error {
 func (f *sweepFlags) implyDevice(flags *pflag.FlagSet) error {
 	t := &f.job.transport
 	if t.Device == "host" && t.DistinctGPUs {
-		return usagef("--distinct-gpus cannot be combined with --device host")
+		return exit.Usagef("--distinct-gpus cannot be combined with --device host")
 	}
 	if t.Device != "host" && (f.dropIn || f.gate.hasFloor()) {
 		if !flags.Changed("device") {
@@ -106,10 +107,10 @@ func (f *sweepFlags) checkLimits(c bench.Config, r sizeRange) error {
 		}
 	}
 	if cases := len(c.Sizes) * len(c.Types) * len(c.Ops) * max(f.cycles, 1); cases > maxCases {
-		return usagef("sizes × types × operators × cycles is %d, over the limit of %d", cases, maxCases)
+		return exit.Usagef("sizes × types × operators × cycles is %d, over the limit of %d", cases, maxCases)
 	}
 	if c.Iters*c.AggIters > maxIters {
-		return usagef("-n %d × -m %d is over the limit of %d calls in a sample", c.Iters, c.AggIters, maxIters)
+		return exit.Usagef("-n %d × -m %d is over the limit of %d calls in a sample", c.Iters, c.AggIters, maxIters)
 	}
 	return c.Validate()
 }

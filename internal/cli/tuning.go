@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/transport"
 )
@@ -26,7 +27,7 @@ func (f *tuningFlags) register(flags *pflag.FlagSet) {
 // validate refuses slots that suit no device.
 func (f *tuningFlags) validate() error {
 	if _, err := plan.NewLayout(plan.Limits{Ranks: 1}, plan.Area{Slots: f.area.Slots, SlotBytes: f.area.SlotBytes}); err != nil {
-		return usagef("%w", err)
+		return exit.Usagef("%w", err)
 	}
 	return nil
 }

@@ -30,6 +30,9 @@ func Errorf(code int, format string, args ...any) error {
 	return coded{fmt.Errorf(format, args...), code}
 }
 
+// Usagef is Errorf for bad usage or unreadable input.
+func Usagef(format string, args ...any) error { return Errorf(Usage, format, args...) }
+
 // Code returns the exit code for err: that of the outermost error in its chain
 // with an ExitCode method, else Timeout if it is an os.ErrDeadlineExceeded,
 // else Failure.

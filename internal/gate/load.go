@@ -22,7 +22,7 @@ func Load(paths ...string) ([]*results.Run, error) {
 	for _, path := range paths {
 		files, err := filesAt(path)
 		if err != nil {
-			return nil, exit.Errorf(exit.Usage, "read results: %w", err)
+			return nil, exit.Usagef("read results: %w", err)
 		}
 		before := len(all)
 		for _, file := range files {
@@ -33,7 +33,7 @@ func Load(paths ...string) ([]*results.Run, error) {
 			all = append(all, runs...)
 		}
 		if len(all) == before {
-			return nil, exit.Errorf(exit.Usage, "%s holds no result files: save a run there with -J", path)
+			return nil, exit.Usagef("%s holds no result files: save a run there with -J", path)
 		}
 	}
 	return all, nil

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"yali-bench/internal/sys"
 )
 
 // selfVariable marks the ranks that Self started.
@@ -64,7 +66,7 @@ func programNamed(argv0 string) (path string, remove func(), err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	if path, err := exec.LookPath(argv0); err == nil && sameFile(path, self) {
+	if path, err := exec.LookPath(argv0); err == nil && sys.SameFile(path, self) {
 		path, err = filepath.Abs(path)
 		return path, func() {}, err
 	}
@@ -79,10 +81,4 @@ func programNamed(argv0 string) (path string, remove func(), err error) {
 		return "", nil, err
 	}
 	return path, remove, nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

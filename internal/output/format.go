@@ -82,7 +82,7 @@ func Formats() []string {
 func formatNamed(name string) (*format, error) {
 	i := slices.Index(Formats(), strings.ToLower(cmp.Or(name, tableFormat.name)))
 	if i < 0 {
-		return nil, exit.Errorf(exit.Usage, "unknown format %q: use one of %s", name, strings.Join(Formats(), ", "))
+		return nil, exit.Usagef("unknown format %q: use one of %s", name, strings.Join(Formats(), ", "))
 	}
 	return formats[i], nil
 }
@@ -96,13 +96,13 @@ func formatOfFile(path string) (*format, error) {
 		}
 		known = append(known, f.extensions...)
 	}
-	return nil, exit.Errorf(exit.Usage, "its extension names no format: use one of %s", strings.Join(known, ", "))
+	return nil, exit.Usagef("its extension names no format: use one of %s", strings.Join(known, ", "))
 }
 
 // render returns the whole document.
 func (f *format) render(d document) ([]byte, error) {
 	if d.run == nil && f.verdict == never {
-		return nil, exit.Errorf(exit.Usage, "the %s format cannot show a comparison: use table, json, csv, markdown, junit or prometheus", f.name)
+		return nil, exit.Usagef("the %s format cannot show a comparison: use table, json, csv, markdown, junit or prometheus", f.name)
 	}
 	var text bytes.Buffer
 	err := f.write(&text, d)

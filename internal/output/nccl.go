@@ -104,7 +104,7 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
 		slices.SortStableFunc(s.groups, func(a, b *stats.Group) int { return cmp.Compare(a.Bytes, b.Bytes) })
 		for _, g := range s.groups {
 			if g.Label != "" {
-				return exit.Errorf(exit.Usage, "the nccl format shows one set-up, and these runs have several: report them one by one")
+				return exit.Usagef("the nccl format shows one set-up, and these runs have several: report them one by one")
 			}
 			here, there := g.Find(n.algo), g.Other().Find(n.algo)
 			if here != nil && there == nil {
@@ -151,7 +151,7 @@ func (n *ncclLog) end(w *bytes.Buffer, d document) error {
 		fmt.Fprintln(w, "# Incomplete:", incomplete)
 		return nil
 	case n.halves > 0:
-		return exit.Errorf(exit.Usage, "the nccl format needs both placements, and %s of %s lacks one: measure with --placement both",
+		return exit.Usagef("the nccl format needs both placements, and %s of %s lacks one: measure with --placement both",
 			units.Count(n.halves, "row"), word(n.algo))
 	default:
 		fmt.Fprintln(w, "# Out of bounds values : 0 OK")

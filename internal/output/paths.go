@@ -15,14 +15,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/sys"
 )
 
 // checkFiles returns the output files, if each can be written, is named once
 // and spares the inputs and the baseline.
 func checkFiles(o Options) ([]*file, error) {
 	for _, name := range o.Files {
-		if slices.ContainsFunc(o.Inputs, func(input string) bool { return sameFile(name, input) }) {
-			return nil, exit.Errorf(exit.Usage, "output file %q is also an input: write it elsewhere", name)
+		if slices.ContainsFunc(o.Inputs, func(input string) bool { return sys.SameFile(name, input) }) {
+			return nil, exit.Usagef("output file %q is also an input: write it elsewhere", name)
 		}
 	}
 	var files []*file
@@ -32,7 +33,7 @@ func checkFiles(o Options) ([]*file, error) {
 			err = f.check(files, o.Protected)
 		}
 		if err != nil {
-			return nil, exit.Errorf(exit.Usage, "output file %q: %w", name, err)
+			return nil, exit.Usagef("output file %q: %w", name, err)
 		}
 		files = append(files, f)
 	}
@@ -121,7 +122,7 @@ func (f *file) check(others []*file, protected []string) error {
 // is reports whether name leads to this file, by symbolic or hard link.
 func (f *file) is(name string) bool {
 	path, err := resolve(name)
-	return err == nil && path == f.path || sameFile(name, f.path)
+	return err == nil && path == f.path || sys.SameFile(name, f.path)
 }
 
 // harm says what writing the file would do to a baseline, or "" for nothing.
@@ -130,7 +131,7 @@ func (f *file) harm(baseline string) string {
 		return "overwrite the baseline"
 	}
 	for folder := filepath.Dir(f.path); folder != "/"; folder = filepath.Dir(folder) {
-		if sameFile(folder, baseline) {
+		if sys.SameFile(folder, baseline) {
 			return "land in the baseline folder"
 		}
 	}
@@ -141,12 +142,6 @@ func (f *file) harm(baseline string) string {
 		}
 	}
 	return ""
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // checkWritable tries the folder for real, since permissions do not tell what

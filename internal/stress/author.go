@@ -71,10 +71,10 @@ func orAll[T any](chosen, all []T) []T {
 // validate checks the settings that are not drawn.
 func (a *author) validate() error {
 	if len(a.kinds) == 0 {
-		return exit.Errorf(exit.Usage, "the largest size, %s, is less than one %v element", units.Bytes(a.MaxBytes), a.Types[0])
+		return exit.Usagef("the largest size, %s, is less than one %v element", units.Bytes(a.MaxBytes), a.Types[0])
 	}
 	if _, err := a.layOut(a.givenArea()); err != nil {
-		return exit.Errorf(exit.Usage, "%w", err)
+		return exit.Usagef("%w", err)
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func New(world *mpi.Comm, cfg Config) (*Runner, error) {
 func (r *Runner) checkMemory() error {
 	free, err := r.place.FreeBytes()
 	if need := r.author.bufferBytes() + plan.MaxRingBytes; err == nil && need > free {
-		return exit.Errorf(exit.Usage, "messages of up to %s need %s, but %s is free for this rank: lower --maxbytes",
+		return exit.Usagef("messages of up to %s need %s, but %s is free for this rank: lower --maxbytes",
 			units.Bytes(r.author.MaxBytes), units.Bytes(need), units.Bytes(free))
 	}
 	return err

@@ -64,7 +64,7 @@ var opened string
 func Place(world *mpi.Comm, r Request) (*Placement, error) {
 	mine, err := thisSystem.survey(r.Device)
 	if r.GroupSize < 0 {
-		err = exit.Errorf(exit.Usage, "a group of %d ranks is impossible", r.GroupSize)
+		err = exit.Usagef("a group of %d ranks is impossible", r.GroupSize)
 	}
 	if err := world.Agree("choose a device", err); err != nil {
 		return nil, err

@@ -88,7 +88,7 @@ func (s system) usableDevices(device string) ([]cuda.Device, error) {
 		return nil, nil
 	}
 	if device != Auto && device != CUDA {
-		return nil, exit.Errorf(exit.Usage, "unknown device %q: use auto, cuda or host", device)
+		return nil, exit.Usagef("unknown device %q: use auto, cuda or host", device)
 	}
 	devices, err := s.devices()
 	if err == nil && len(devices) > 0 {
