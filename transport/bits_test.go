@@ -1,12 +1,14 @@
 package transport
 
 import (
+	"fmt"
 	"testing"
 
 	"yali-bench/internal/bittest"
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/mpitest"
+	"yali-bench/internal/plan"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
@@ -21,11 +23,15 @@ func bitContractHolds(t *testing.T, j job) {
 // has no overlap. A newer GPU runs it too.
 func TestOlderCodeOnTheGPU(t *testing.T) {
 	mpitest.NeedGPU(t)
-	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
-		r := job{world, "cuda"}.connect(t, Options{})
-		r.place.GPU.Arch, r.layout.Arch = 70, 70
-		r.checkBits([]kernels.Type{kernels.Float16, kernels.BFloat16, kernels.F8E4M3, kernels.F8E5M2})
-	})
+	for _, ranks := range []int{2, 3} {
+		t.Run(fmt.Sprint(ranks, " ranks"), func(t *testing.T) {
+			mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
+				r := job{world, "cuda"}.connect(t, Options{})
+				r.place.GPU.Arch, r.layout.Arch = 70, 70
+				r.checkBits([]kernels.Type{kernels.Float16, kernels.BFloat16, kernels.F8E4M3, kernels.F8E5M2})
+			})
+		})
+	}
 }
 
 func (r *rig) checkBits(types []kernels.Type) {
@@ -42,7 +48,9 @@ func (r *rig) checkBits(types []kernels.Type) {
 		for _, op := range kernels.Ops() {
 			pair++
 			for method, s := range r.methods() {
-				if !r.affords(method, pair) {
+				// The ring of two ranks has instructions of its own for some sums.
+				packed := r.layout.Ranks == 2 && s.Algo == plan.Ring && op == kernels.Sum
+				if !packed && !r.affords(method, pair) {
 					continue
 				}
 				s.Type, s.Op, s.Count = typ, op, count

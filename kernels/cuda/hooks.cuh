@@ -37,6 +37,14 @@ INLINE u64 narrow(Wide total) {
   return elements;
 }
 
+// Where one instruction gives the contract's bits for two inputs, sets elements
+// to its result and returns true.
+INLINE bool combine_packed(u64& elements, u64 earlier, u64 later) {
+  u64 done;
+  asm("hook combine_packed %0 %1 %2 %3;" : "=l"(done), "=l"(elements) : "l"(earlier), "l"(later));
+  return done;
+}
+
 INLINE u64 element_bytes() {
   u64 bytes;
   asm("hook element_bytes %0;" : "=l"(bytes));

@@ -95,6 +95,21 @@ ACCUMULATOR(float64, double, double, 1)
 
 HOOK conclude() { put(get_wide<4>()); }
 
+// Float32 has at least twice the precision of these types and two bits more, so
+// rounding a sum of two to it first changes nothing. A product could underflow.
+#define PACKED_SUM(name, Two)                                                                       \
+  HOOK combine_packed__sum_##name() {                                                               \
+    auto a = recast<Array<Two, 2>>(get<2>()), b = recast<Array<Two, 2>>(get<3>());                  \
+    put<0>(true);                                                                                   \
+    put<1>(recast<u64>(Array<Two, 2>{__hadd2_rn(a.at[0], b.at[0]), __hadd2_rn(a.at[1], b.at[1])})); \
+  }
+
+HOOK combine_packed() { put<0>(false), put<1>(0); }
+PACKED_SUM(float16, __half2)
+#if __CUDA_ARCH__ >= 900
+PACKED_SUM(bfloat16, __nv_bfloat162)
+#endif
+
 HOOK fault() { put(u64(Fault::None)); }
 HOOK fault__drop_wait() { put(u64(Fault::DropWait)); }
 HOOK fault__stale_slot() { put(u64(Fault::StaleSlot)); }

@@ -30,7 +30,7 @@ INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span)
       EACH(batch, kBatch) other[i - batch] = Whole::load(slot + o, 0);
       // With two ranks every operator commutes, so rank order needs no swap.
       EACH(batch, kBatch)
-      store_streaming(call.dst + at + start + o, result(add(first(own[i]), other[i - batch]), call.divisor));
+      store_streaming(call.dst + at + start + o, result(own[i], other[i - batch], call.divisor));
     }
     // Only this warp reads these lines, so they need never reach DRAM.
     __syncwarp();

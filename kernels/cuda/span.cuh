@@ -56,9 +56,18 @@ INLINE Total first(Vec v) { return {widen(v.lo), widen(v.hi)}; }
 
 INLINE Total add(Total t, Vec v) { return {combine(t.lo, widen(v.lo)), combine(t.hi, widen(v.hi))}; }
 
+INLINE u64 flipped_bit() { return fault() == Fault::FlipBit && blockIdx.x == 0 && threadIdx.x == 0; }
+
 INLINE Vec result(Total t, u32 divisor) {
-  u64 flip = fault() == Fault::FlipBit && blockIdx.x == 0 && threadIdx.x == 0;
-  return {narrow(conclude(t.lo, divisor)) ^ flip, narrow(conclude(t.hi, divisor))};
+  return {narrow(conclude(t.lo, divisor)) ^ flipped_bit(), narrow(conclude(t.hi, divisor))};
+}
+
+// The result for two ranks.
+INLINE Vec result(Vec a, Vec b, u32 divisor) {
+  Vec v;
+  if (combine_packed(v.lo, a.lo, b.lo) & combine_packed(v.hi, a.hi, b.hi))
+    return {v.lo ^ flipped_bit(), v.hi};
+  return result(add(first(a), b), divisor);
 }
 
 // Reduces in(0) to in(ins - 1) into out(0) to out(outs - 1). Each thread has
