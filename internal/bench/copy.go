@@ -32,24 +32,38 @@ func (m method) with(label string, call func(dst, src uintptr) error) method {
 
 // hostCopies returns the ways to copy bytes on the host.
 func hostCopies(base method, bytes int64) []method {
-	// The loop cannot be preempted, and a signal should not wait for all of it.
+	// A loop cannot be preempted, and a signal should not wait for all of it.
 	const chunk = 4 << 20
-	loop := hostloop.New(kernels.Uint8, kernels.Sum, 1)
-	simd := func(cold int) func(dst, src uintptr) error {
-		dsts, srcs := make([]uintptr, 1), make([]uintptr, 1)
-		return func(dst, src uintptr) error {
+	inChunks := func(label string, part func(dst, src uintptr, bytes int64)) method {
+		return base.with(label, func(dst, src uintptr) error {
 			for at := int64(0); at < bytes; at += chunk {
-				dsts[0], srcs[0] = dst+uintptr(at), src+uintptr(at)
-				loop(dsts, srcs, min(chunk, bytes-at), cold)
+				part(dst+uintptr(at), src+uintptr(at), min(chunk, bytes-at))
 			}
 			return nil
+		})
+	}
+	loop := hostloop.New(kernels.Uint8, kernels.Sum, 1)
+	simd := func(cold int) func(dst, src uintptr, bytes int64) {
+		dsts, srcs := make([]uintptr, 1), make([]uintptr, 1)
+		return func(dst, src uintptr, bytes int64) {
+			dsts[0], srcs[0] = dst, src
+			loop(dsts, srcs, bytes, cold)
 		}
 	}
 	memmove := func(dst, src uintptr) error {
 		copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
 		return nil
 	}
-	return []method{base.with("memmove", memmove), base.with("simd", simd(0)), base.with("non-temporal", simd(1))}
+	ways := []method{base.with("memmove", memmove), inChunks("simd", simd(0)), inChunks("non-temporal", simd(1))}
+	// Direct reads a stream for each rank, which is faster than one. Prefetchers
+	// follow a stream within a page.
+	const pageBytes = 4 << 10
+	for stripes := 2; stripes <= 8 && int64(stripes)*pageBytes <= bytes; stripes *= 2 {
+		ways = append(ways, inChunks(fmt.Sprint("stripes/", stripes), func(dst, src uintptr, bytes int64) {
+			hostloop.CopyStripes(dst, src, bytes, stripes)
+		}))
+	}
+	return ways
 }
 
 // gpuCopies returns the ways to copy bytes on a GPU.

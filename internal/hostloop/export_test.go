@@ -12,3 +12,8 @@ func HasLevel(l int) bool { return level(l) <= bestLevel() }
 func LoopAt(l int, t kernels.Type, op kernels.Op, ranks int) Loop {
 	return newLoop(t, op, ranks, level(l))
 }
+
+// CopyStripesAt is CopyStripes for a given instruction set.
+func CopyStripesAt(l int, dst, src uintptr, bytes int64, stripes int) {
+	copyStripes(dst, src, bytes, stripes, level(l))
+}

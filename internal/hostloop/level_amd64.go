@@ -25,3 +25,8 @@ func vectorLoopFor(t kernels.Type, op kernels.Op, l level) vectorLoop {
 	}
 	return vectorLoops[t][op][l-avx2]
 }
+
+// stripeLoopFor returns nil where there is none.
+func stripeLoopFor(l level) stripeLoop {
+	return [...]stripeLoop{avx2: stripesAVX2, avx512: stripesAVX512}[l]
+}

@@ -7,3 +7,5 @@ import "yali-bench/kernels"
 func bestLevel() level { return portable }
 
 func vectorLoopFor(kernels.Type, kernels.Op, level) vectorLoop { return nil }
+
+func stripeLoopFor(level) stripeLoop { return nil }

@@ -21,7 +21,7 @@ type Loop func(dsts, srcs []uintptr, bytes int64, cold int)
 
 // New returns the fastest Loop that this CPU has. Avg divides by ranks.
 // With Uint8, Sum and one source, it is a copy.
-func New(t kernels.Type, op kernels.Op, ranks int) Loop { return newLoop(t, op, ranks, bestLevel()) }
+func New(t kernels.Type, op kernels.Op, ranks int) Loop { return newLoop(t, op, ranks, best) }
 
 // A level is an instruction set. A CPU that has one has those before it.
 type level uint8
@@ -31,6 +31,8 @@ const (
 	avx2
 	avx512
 )
+
+var best = bestLevel()
 
 // lineBytes is a cache line, the unit of a vectorLoop.
 const lineBytes = 64

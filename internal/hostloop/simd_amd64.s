@@ -4916,3 +4916,63 @@ destination:
 done:
 	VZEROUPPER
 	RET
+
+// func stripesAVX2(dst uintptr, src uintptr, stripe uintptr, end uintptr)
+// Requires: AVX, MMX+
+TEXT ·stripesAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ stripe+16(FP), DX
+	MOVQ end+24(FP), BX
+	XORL SI, SI
+
+turn:
+	MOVQ SI, DI
+
+stripe:
+	PREFETCHT0 1024(CX)(DI*1)
+	VMOVUPS    (CX)(DI*1), Y0
+	VMOVUPS    32(CX)(DI*1), Y1
+	VMOVUPS    64(CX)(DI*1), Y2
+	VMOVUPS    96(CX)(DI*1), Y3
+	VMOVNTPS   Y0, (AX)(DI*1)
+	VMOVNTPS   Y1, 32(AX)(DI*1)
+	VMOVNTPS   Y2, 64(AX)(DI*1)
+	VMOVNTPS   Y3, 96(AX)(DI*1)
+	ADDQ       DX, DI
+	CMPQ       DI, BX
+	JB         stripe
+	ADDQ       $0x00000080, SI
+	CMPQ       SI, DX
+	JB         turn
+	SFENCE
+	VZEROUPPER
+	RET
+
+// func stripesAVX512(dst uintptr, src uintptr, stripe uintptr, end uintptr)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·stripesAVX512(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ stripe+16(FP), DX
+	MOVQ end+24(FP), BX
+	XORL SI, SI
+
+turn:
+	MOVQ SI, DI
+
+stripe:
+	PREFETCHT0 1024(CX)(DI*1)
+	VMOVUPS    (CX)(DI*1), Z0
+	VMOVUPS    64(CX)(DI*1), Z1
+	VMOVNTPS   Z0, (AX)(DI*1)
+	VMOVNTPS   Z1, 64(AX)(DI*1)
+	ADDQ       DX, DI
+	CMPQ       DI, BX
+	JB         stripe
+	ADDQ       $0x00000080, SI
+	CMPQ       SI, DX
+	JB         turn
+	SFENCE
+	VZEROUPPER
+	RET

@@ -1,5 +1,5 @@
-// Simd generates the host's AVX2 and AVX-512 reduce loops. It is a module of its
-// own so that avo stays out of the product's dependencies.
+// Simd generates the host's AVX2 and AVX-512 loops. It is a module of its own
+// so that avo stays out of the product's dependencies.
 package main
 
 import (
@@ -36,6 +36,10 @@ func main() {
 			table.WriteString("},\n")
 		}
 		table.WriteString("},\n")
+	}
+	for _, l := range levels {
+		emitStripes("stripes"+l.name, l)
+		fmt.Fprintf(&stubs, "func stripes%s%s\n", l.name, stripeParameters)
 	}
 	build.Generate()
 	source, err := format.Source(fmt.Appendf(nil, tableFile, &table, &stubs))
