@@ -77,6 +77,28 @@ func latePeerGetsNoLaterCall(t *testing.T, j job) {
 	}
 }
 
+// Rank 0 has a direct call in its queue when the call before it fails.
+func latePeerIsKeptOut(t *testing.T, j job) {
+	r := j.connect(t, Options{Lanes: 2, Timeout: 200 * time.Millisecond})
+	ring, _ := r.smallCall(Spec{Algo: plan.Ring, Type: kernels.Uint32})
+	direct, addr := r.smallCall(Spec{Algo: plan.Direct, Type: kernels.Uint32})
+	ones := bytes.Repeat([]byte{1}, 4000)
+	r.upload(addr, ones)
+	if j.world.Rank() == 0 {
+		wantError(t, cmp.Or(ring.AllReduce(addr, addr), direct.AllReduce(addr, addr), r.Wait()), "timed out")
+		r.Abort(time.Second)
+	}
+	must(t, j.world.Barrier("test"))
+	if j.world.Rank() == 1 {
+		wantError(t, cmp.Or(direct.AllReduce(addr, addr), r.Wait()), "timed out")
+		r.Abort(time.Second)
+	}
+	must(t, j.world.Barrier("test"))
+	if !bytes.Equal(r.download(addr, len(ones)), ones) {
+		t.Error("the late rank reduced into this rank's buffer")
+	}
+}
+
 func abortEndsAWait(t *testing.T, j job) {
 	for _, s := range j.methods(t) {
 		r := j.connect(t, Options{Lanes: 2})

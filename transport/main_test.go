@@ -35,6 +35,7 @@ var claims = []struct {
 	{"misuse is refused", 2, misuseIsRefused},
 	{"a skipped call times out and names the rank", 3, skippedCallTimesOut},
 	{"a late peer does not get the data of a later call", 2, latePeerGetsNoLaterCall},
+	{"a late peer is kept out of a failed rank's buffers", 2, latePeerIsKeptOut},
 	{"abort ends a wait", 2, abortEndsAWait},
 }
 

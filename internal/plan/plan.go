@@ -45,7 +45,7 @@ type Request struct {
 
 // A Plan is how one call runs. The message is cut into Chunks of ChunkBytes, the
 // last perhaps shorter, and lane i takes chunks i, i+Lanes, and so on. Direct
-// cuts each rank's share in that way.
+// cuts each rank's share in that way, but on a GPU a lane takes whichever is next.
 type Plan struct {
 	Algo       string `json:"algo"`
 	Bytes      int64  `json:"bytes"`

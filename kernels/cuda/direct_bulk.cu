@@ -49,8 +49,9 @@ class Barrier {
   u64 state_;
 };
 
-// Orders earlier ordinary accesses before later bulk copies.
+// These order earlier ordinary accesses before later bulk copies.
 INLINE void fence_proxy() { asm volatile("fence.proxy.async;" ::: "memory"); }
+INLINE void fence_proxy_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 struct Stage {
   Barrier full, empty;
@@ -84,8 +85,9 @@ INLINE void fill(const Call& call) {
   Cursor at;
   u32 chunk = blockIdx.x;
   for (u32 ticket; chunk < call.chunks; chunk = chunk_of(ticket), at.advance(call)) {
-    ticket = draw_ticket(call);
     if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
+    fence_proxy_shared();        // for the reads of the stage's last chunk
+    ticket = draw_ticket(call);  // after the fence, which would wait for it
     const u32 bytes = staged_bytes(call, chunk);
     at.stage().chunk = chunk;
     at.stage().full.arrive_expecting(bytes * call.ins);

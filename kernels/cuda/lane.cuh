@@ -18,10 +18,7 @@ class Lane {
 
   // Ring: returns once every peer has read the slot that step seq will fill.
   INLINE bool wait_for_credit() {
-    // A call that failed has left the base behind. A later one must not send
-    // again under the same numbers, which a late peer would accept.
-    if (opening_ && __syncthreads_or(doomed_)) return false;
-    opening_ = false;
+    if (!may_speak()) return false;
     // A peer publishes a step only after reading the one before, so the publish
     // of seq - 1, which wait() has seen, carried the credit for seq - 2.
     const u64 credit = seq - 2, need = seq - call_.slots;
@@ -46,6 +43,7 @@ class Lane {
 
   // A handshake: what any rank did before it is visible to all ranks after it.
   INLINE bool meet(Wait kind) {
+    if (!may_speak()) return false;
     bool exit = kind == Wait::Exit;
     if (release()) store_relaxed((exit ? theirs()->done : theirs()->ready) + call_.rank, seq);
     return await(exit ? counters(call_.mine)->done : counters(call_.mine)->ready, seq, kind);
@@ -58,6 +56,15 @@ class Lane {
   }
 
  private:
+  // A call that failed has left the base behind. A later one must not send again
+  // under the same numbers, which a late peer would accept, nor let a peer into
+  // buffers that are about to be freed.
+  INLINE bool may_speak() {
+    if (opening_ && __syncthreads_or(doomed_)) return false;
+    opening_ = false;
+    return true;
+  }
+
   INLINE Counters* theirs() const { return counters(call_.area[threadIdx.x]); }
 
   // Returns true in the threads that may now signal a peer.
