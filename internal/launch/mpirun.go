@@ -116,7 +116,14 @@ func (m Mpirun) Command(ranks int, argv ...string) *exec.Cmd {
 	case MPICH:
 		defaults = []string{"HYDRA_LAUNCHER=fork"}
 	}
-	cmd := exec.Command(m.Path, slices.Concat(args, []string{"-n", strconv.Itoa(ranks)}, argv)...)
+	path := m.Path
+	if m.Family == OpenMPI && filepath.Dir(path) == "/bin" {
+		// Open MPI takes the folder above for its prefix, and refuses "/".
+		if dir, err := filepath.EvalSymlinks("/bin"); err == nil {
+			path = filepath.Join(dir, filepath.Base(path))
+		}
+	}
+	cmd := exec.Command(path, slices.Concat(args, []string{"-n", strconv.Itoa(ranks)}, argv)...)
 	cmd.Env = append(defaults, os.Environ()...) // the last of two values wins
 	return cmd
 }

@@ -19,6 +19,7 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
 	"yali-bench/internal/mpitest"
+	"yali-bench/internal/sys"
 	"yali-bench/mpi"
 )
 
@@ -87,6 +88,19 @@ func TestMoreRanksThanCoresRunUnderTheProgramsName(t *testing.T) {
 		output, err := cmd.Output()
 		if want := strings.Repeat(fmt.Sprintf("another_name of %d\n", ranks), ranks); err != nil || string(output) != want {
 			t.Errorf("got %v and %q, want %q\n%s", err, output, want, stderr)
+		}
+	})
+}
+
+func TestALauncherFoundThroughTheBinLinkWorks(t *testing.T) {
+	forEachMPI(t, func(t *testing.T, mpirun string) {
+		linked := filepath.Join("/bin", filepath.Base(mpirun))
+		if !sys.SameFile(linked, mpirun) {
+			t.Skipf("%s is not %s", linked, mpirun)
+		}
+		cmd, stderr := program(linked, 2, "succeed")
+		if err := cmd.Run(); err != nil {
+			t.Errorf("%v\n%s", err, stderr)
 		}
 	})
 }
