@@ -34,7 +34,7 @@ for size in "${sizes[@]}"; do
     code=$?
     echo "sweep.sh: $size failed with exit code $code" >&2
     ((status != 0)) || status=$code
-    ((code < 128)) || break # interrupted
+    case $code in 129 | 130 | 131 | 143) break ;; esac # interrupted, unlike a rank that was killed
   }
   [[ ! -f $file ]] || files+=("$file")
 done
