@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -37,11 +36,11 @@ func (t *trial) run(steps int64, witnessed bool) (batch, error) {
 		witnesses, err = b.checker.arm(t, t.rotation, *t.cursor, t.calls(steps))
 	}
 	if err != nil {
-		return batch{}, fmt.Errorf("%s: %w", t.what, err)
+		return batch{}, during(t.what, err)
 	}
 	mine, err := t.time(steps)
 	if err != nil {
-		return batch{}, fmt.Errorf("%s: %w", t.what, err)
+		return batch{}, during(t.what, err)
 	}
 	byRank, err := mpi.Gather(b.world, t.what, microseconds(mine.total)/float64(t.calls(steps)))
 	if err != nil {

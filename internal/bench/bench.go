@@ -179,9 +179,17 @@ func (b *Bench) Close() error {
 // agree is mpi's Agree, but also says what a time-out happened in.
 func (b *Bench) agree(what string, err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("%s: %w", what, err)
+		err = during(what, err)
 	}
 	return b.world.Agree(what, err)
+}
+
+// during says what err happened in, unless MPI has said so already.
+func during(what string, err error) error {
+	if strings.HasPrefix(err.Error(), what) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", what, err)
 }
 
 // any reports whether a condition holds on some rank.
