@@ -13,6 +13,12 @@ type runFile struct {
 	Run
 	Complete *bool   `json:"complete"`
 	Results  rowList `json:"results"`
+	// Gate is not part of a Run, but a failure must not vanish from a report.
+	Gate struct {
+		Problems []struct {
+			Message string `json:"message"`
+		} `json:"problems"`
+	} `json:"gate"`
 }
 
 type rowFile struct {
@@ -59,6 +65,9 @@ func (d *document) readRun(schema string) (*Run, error) {
 	}
 	run := &file.Run
 	run.Complete, run.Results = *file.Complete, file.Results.rows
+	for _, p := range file.Gate.Problems {
+		run.Warnings = append(run.Warnings, "the run failed its gate: "+p.Message)
+	}
 	run.deriveBandwidths()
 	return run, nil
 }
