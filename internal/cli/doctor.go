@@ -38,6 +38,9 @@ func newDoctorCommand(a *app) *cobra.Command {
 }
 
 func (a *app) doctor(cmd *cobra.Command, f *doctorFlags) error {
+	if err := f.job.validate(cmd.Flags()); err != nil {
+		return err
+	}
 	o := f.options
 	o.Transport, o.AllowSingle = f.job.transport, f.job.allowSingle
 	f.job.allowSingle = true // a single rank is examined too; the report objects to it

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/fault"
@@ -41,11 +42,22 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.VarP(intValue(&f.ranks, 1, maxRanks), "ngpus", "g", "ranks to start when there is no launcher (default 2); under one, only 1")
 	flags.BoolVar(&f.allowSingle, "allow-single-rank", f.allowSingle, "run even with one rank, which exchanges nothing")
 	flags.Var(choiceValue(&f.transport.Device, "auto", "cuda", "host"), "device", "auto takes the host only where there is no NVIDIA GPU")
-	flags.BoolVar(&f.transport.DistinctGPUs, "distinct-gpus", false, "fail where ranks would share a GPU")
+	flags.BoolVar(&f.transport.DistinctGPUs, "distinct-gpus", false, "fail unless each rank has a GPU of its own")
 	flags.Var(intValue(&f.transport.GroupSize, 1, maxRanks), "group-size", "split each host into groups of N ranks that talk through MPI")
 	flags.VarP(secondsValue(&f.transport.Timeout, 10*time.Millisecond, maxTimeout), "timeout", "T", "longest wait for a peer")
 	flags.StringVar(&f.mpiLibrary, "mpi-library", "", "load MPI from this `FILE` (default: the library that matches the launcher)")
 	mayDiffer(flags, "mpi-library")
+}
+
+// validate has --distinct-gpus ask for GPUs, so that a node with none fails.
+func (f *jobFlags) validate(flags *pflag.FlagSet) error {
+	switch t := &f.transport; {
+	case t.DistinctGPUs && t.Device == "host":
+		return exit.Usagef("--distinct-gpus cannot be combined with --device host")
+	case t.DistinctGPUs && !flags.Changed("device"):
+		t.Device = "cuda"
+	}
+	return nil
 }
 
 const jobAnnotation = "job"

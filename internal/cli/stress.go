@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -56,7 +57,7 @@ func newStressCommand(a *app) *cobra.Command {
 		Example: stressExamples,
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.tuning.validate(); err != nil {
+			if err := cmp.Or(f.tuning.validate(), f.job.validate(cmd.Flags())); err != nil {
 				return err
 			}
 			return a.job(cmd, &f.job, func(j *job) error { return runStress(j, f, cmd.Flags()) })

@@ -70,9 +70,6 @@ func (f *sweepFlags) implyGate(flags *pflag.FlagSet) error {
 // figures of the host or of a shared GPU.
 func (f *sweepFlags) implyDevice(flags *pflag.FlagSet) error {
 	t := &f.job.transport
-	if t.Device == "host" && t.DistinctGPUs {
-		return exit.Usagef("--distinct-gpus cannot be combined with --device host")
-	}
 	if t.Device != "host" && (f.dropIn || f.gate.hasFloor()) {
 		if !flags.Changed("device") {
 			t.Device = "cuda"
@@ -81,7 +78,7 @@ func (f *sweepFlags) implyDevice(flags *pflag.FlagSet) error {
 			t.DistinctGPUs = true
 		}
 	}
-	return nil
+	return f.job.validate(flags)
 }
 
 // config returns the benchmark's configuration for a GPU or for the host, and

@@ -122,6 +122,7 @@ func TestAHealthCheckNeedsDistinctGPUsUnlessOverridden(t *testing.T) {
 	}{
 		{"yali-bench", "", "auto", false},
 		{"yali-bench --format nccl", "", "auto", false},
+		{"yali-bench --distinct-gpus", "", "cuda", true},
 		{"yali-bench --min-busbw 100", "", "cuda", true},
 		{"yali-bench", "100", "cuda", true},
 		{"all_reduce_perf", "", "cuda", true},
