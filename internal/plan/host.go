@@ -8,8 +8,13 @@ import (
 
 // On the host one thread runs all of a rank's lanes, so one lane is the default.
 const (
-	hostSlots       = 4
-	hostSlotBytes   = 64 << 10
+	hostSlots     = 4
+	hostSlotBytes = 64 << 10
+	// A pair has room in its caches for longer steps, which matter most where its
+	// cores share no cache.
+	hostPairSlots     = 2
+	hostPairSlotBytes = 256 << 10
+
 	hostPacketBytes = 32 << 10
 	// hostPacketScratch bounds the packet buffers of all lanes.
 	hostPacketScratch = 8 << 20
@@ -22,6 +27,9 @@ const (
 func hostAreas(l Limits, want Area) (map[string]Area, error) {
 	lanes := cmp.Or(want.Lanes, 1)
 	ring := Area{lanes, cmp.Or(want.Slots, hostSlots), hostSlotBytes}
+	if l.Ranks == 2 {
+		ring = Area{lanes, cmp.Or(want.Slots, hostPairSlots), hostPairSlotBytes}
+	}
 	for ring.SlotBytes > SlotAlign && ring.Bytes(l.Ranks) > MaxRingBytes {
 		ring.SlotBytes /= 2
 	}
