@@ -19,13 +19,7 @@ const defaultStream cuda.Stream = 0
 //go:embed probe.ptx
 var probePTX string
 
-var probeKernel = sync.OnceValues(func() (cuda.Kernel, error) {
-	module, err := cuda.Compile(probePTX)
-	if err != nil {
-		return 0, err
-	}
-	return module.Kernel("probe")
-})
+var probeKernel = sync.OnceValues(func() (cuda.Kernel, error) { return cuda.Load(probePTX, "probe") })
 
 // cudaMemory is GPU memory, shared through CUDA IPC handles.
 type cudaMemory struct{ addr uintptr }

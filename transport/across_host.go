@@ -10,7 +10,7 @@ import (
 type hostPort struct{}
 
 func (hostPort) copy(dst, src uintptr, bytes int64) error {
-	copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
+	mem.Copy(dst, src, bytes)
 	return nil
 }
 

@@ -94,7 +94,8 @@ func (e *cudaEngine) createHandles() error {
 	if e.side, err = cuda.NewStream(); err != nil {
 		return err
 	}
-	return e.pacer.open()
+	e.pacer.marks, err = cuda.NewMarks()
+	return err
 }
 
 func (e *cudaEngine) bases(algo string) ([]uint64, error) {
@@ -119,5 +120,5 @@ func (e *cudaEngine) close() error {
 	if err := e.scratch.Close(); err != nil {
 		return err
 	}
-	return errors.Join(e.pacer.close(), e.calls.Destroy(), e.side.Destroy(), cuda.FreePinned(uintptr(unsafe.Pointer(e.pinned))))
+	return errors.Join(e.pacer.marks.Destroy(), e.calls.Destroy(), e.side.Destroy(), cuda.FreePinned(uintptr(unsafe.Pointer(e.pinned))))
 }

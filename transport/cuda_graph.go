@@ -1,10 +1,6 @@
 package transport
 
-import (
-	"errors"
-
-	"yali-bench/internal/cuda"
-)
+import "yali-bench/internal/cuda"
 
 type cudaGraph struct {
 	engine   *cudaEngine
@@ -40,21 +36,10 @@ func (g *cudaGraph) free() error { return g.graph.Destroy() }
 type pacer struct {
 	launches int // all so far; a capture counts its own by the difference
 	replayed int // since the last mark
-	marks    [2]cuda.Event
+	marks    cuda.Marks
 }
 
 const paceLaunches = 8192
-
-func (p *pacer) open() (err error) {
-	for i := range p.marks {
-		if p.marks[i], err = cuda.NewEvent(false); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p *pacer) close() error { return errors.Join(p.marks[0].Destroy(), p.marks[1].Destroy()) }
 
 // pace marks the stream now and then, and waits for the mark before.
 func (e *cudaEngine) pace(launches int) error {
@@ -63,9 +48,9 @@ func (e *cudaEngine) pace(launches int) error {
 		return nil
 	}
 	p.replayed = 0
-	p.marks[0], p.marks[1] = p.marks[1], p.marks[0]
-	if err := p.marks[0].Record(e.calls); err != nil {
+	before, err := p.marks.Add(e.calls)
+	if err != nil {
 		return err
 	}
-	return e.await(p.marks[1].Done)
+	return e.await(before.Done)
 }

@@ -42,11 +42,7 @@ func compile(key kernelKey, gpu *cuda.Device) (cuda.Kernel, error) {
 	if err != nil {
 		return 0, err
 	}
-	module, err := cuda.Compile(text)
-	if err != nil {
-		return 0, err
-	}
-	kernel, err := module.Kernel(key.name)
+	kernel, err := cuda.Load(text, key.name)
 	if err != nil {
 		return 0, err
 	}

@@ -131,7 +131,7 @@ func (c *hostCall) send(dst, src uintptr, bytes int64) {
 	if fault.Enabled && c.faults.staleSlot {
 		return
 	}
-	copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
+	mem.Copy(dst, src, bytes)
 }
 
 // write runs loop from srcs into one destination.

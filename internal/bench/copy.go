@@ -51,7 +51,7 @@ func hostCopies(base method, bytes int64) []method {
 		}
 	}
 	memmove := func(dst, src uintptr) error {
-		copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
+		mem.Copy(dst, src, bytes)
 		return nil
 	}
 	ways := []method{base.with("memmove", memmove), inChunks("simd", simd(0)), inChunks("non-temporal", simd(1))}

@@ -33,7 +33,7 @@ type gate struct {
 }
 
 func newGate(stream cuda.Stream) (*gate, error) {
-	kernel, err := loadKernel(gatePTX, "gate")
+	kernel, err := cuda.Load(gatePTX, "gate")
 	if err != nil {
 		return nil, err
 	}

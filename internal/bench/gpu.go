@@ -21,7 +21,7 @@ type gpu struct {
 	overlap    bool // every rank can overlap launches
 	copyKernel func() (cuda.Kernel, error)
 	gate       *gate // nil unless it is needed
-	marks      [2]cuda.Event
+	marks      cuda.Marks
 	timeout    time.Duration
 }
 
@@ -37,12 +37,10 @@ func openGPU(b *Bench) (*gpu, error) {
 		if err != nil {
 			return 0, err
 		}
-		return loadKernel(text, "copy")
+		return cuda.Load(text, "copy")
 	})
-	for i := range g.marks {
-		if g.marks[i], err = cuda.NewEvent(false); err != nil {
-			return nil, err
-		}
+	if g.marks, err = cuda.NewMarks(); err != nil {
+		return nil, err
 	}
 	if b.cfg.Timing == Events || fault.Enabled {
 		g.gate, err = newGate(g.stream)
@@ -50,24 +48,16 @@ func openGPU(b *Bench) (*gpu, error) {
 	return g, err
 }
 
-func loadKernel(text, name string) (cuda.Kernel, error) {
-	module, err := cuda.Compile(text)
-	if err != nil {
-		return 0, err
-	}
-	return module.Kernel(name)
-}
-
 // throttle marks the end of the work enqueued so far, and waits for the mark
 // before. Without it the driver would block on a full queue, with no deadline, and
 // an abort would have all of that to drain. Our own kernels give up by themselves.
 func (g *gpu) throttle() error {
-	g.marks[0], g.marks[1] = g.marks[1], g.marks[0]
-	if err := g.marks[1].Record(g.stream); err != nil {
+	before, err := g.marks.Add(g.stream)
+	if err != nil {
 		return err
 	}
 	for start := time.Now(); time.Since(start) < g.timeout; sys.Yield() {
-		if done, err := g.marks[0].Done(); done || err != nil {
+		if done, err := before.Done(); done || err != nil {
 			return err
 		}
 	}
@@ -76,7 +66,7 @@ func (g *gpu) throttle() error {
 }
 
 func (g *gpu) close() error {
-	err := errors.Join(g.marks[0].Destroy(), g.marks[1].Destroy())
+	err := g.marks.Destroy()
 	if g.gate != nil {
 		err = errors.Join(err, g.gate.close())
 	}
@@ -88,6 +78,6 @@ func (b *Bench) copyBytes(dst, src uintptr, bytes int64) error {
 	if b.gpu != nil {
 		return b.gpu.stream.Copy(dst, src, bytes)
 	}
-	copy(mem.Bytes(dst, bytes), mem.Bytes(src, bytes))
+	mem.Copy(dst, src, bytes)
 	return nil
 }

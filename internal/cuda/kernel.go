@@ -54,6 +54,15 @@ func (m Module) Kernel(name string) (Kernel, error) {
 	return k, cuFuncGetAttribute.call(uintptr(unsafe.Pointer(&bytes)), localSizeBytes, uintptr(k))
 }
 
+// Load is Compile and Module.Kernel, for PTX with one entry.
+func Load(ptx, name string) (Kernel, error) {
+	m, err := Compile(ptx)
+	if err != nil {
+		return 0, err
+	}
+	return m.Kernel(name)
+}
+
 // AllowShared raises the dynamic shared memory that a launch may ask for.
 func (k Kernel) AllowShared(bytes int) error {
 	const maxDynamicSharedSizeBytes = 8

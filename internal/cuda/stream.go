@@ -11,7 +11,6 @@ var (
 	cuStreamDestroy     = declare("cuStreamDestroy_v2")
 	cuStreamQuery       = declare("cuStreamQuery")
 	cuStreamSynchronize = declare("cuStreamSynchronize")
-	cuStreamWaitEvent   = declare("cuStreamWaitEvent")
 	cuEventCreate       = declare("cuEventCreate")
 	cuEventDestroy      = declare("cuEventDestroy_v2")
 	cuEventRecord       = declare("cuEventRecord")
@@ -39,9 +38,6 @@ func (s Stream) Done() (bool, error) { return ready(cuStreamQuery.call(uintptr(s
 // Synchronize waits without a deadline, so it is only for work that waits for
 // no peer.
 func (s Stream) Synchronize() error { return cuStreamSynchronize.call(uintptr(s)) }
-
-// After makes later work on s wait for e's last record.
-func (s Stream) After(e Event) error { return cuStreamWaitEvent.call(uintptr(s), uintptr(e), 0) }
 
 // An Event is a CUevent.
 type Event uintptr

@@ -3,7 +3,6 @@ package gate
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"yali-bench/internal/exit"
@@ -29,14 +28,14 @@ const (
 
 var traits = []trait{
 	{"device", required, func(r *results.Run) string { return r.Environment.Device }},
-	{"rank count", required, func(r *results.Run) string { return nonzero(len(r.Environment.Ranks)) }},
+	{"rank count", required, func(r *results.Run) string { return units.Nonzero(len(r.Environment.Ranks)) }},
 	{"timing mode", required, func(r *results.Run) string { return r.Config.Timing }},
 	{"launch mode", match, launchMode},
 	{"average over ranks", match, average},
 	{"GPU", match, gpuModels},
 	{"device sharing", match, func(r *results.Run) string { return r.Environment.Sharing }},
-	{"host count", match, func(r *results.Run) string { return nonzero(r.Environment.Hosts) }},
-	{"group count", match, func(r *results.Run) string { return nonzero(r.Environment.Groups) }},
+	{"host count", match, func(r *results.Run) string { return units.Nonzero(r.Environment.Hosts) }},
+	{"group count", match, func(r *results.Run) string { return units.Nonzero(r.Environment.Groups) }},
 	{"link", mention, func(r *results.Run) string { return r.Environment.Link }},
 	{"CPU", mention, func(r *results.Run) string { return r.Environment.CPU }},
 	{"driver", mention, func(r *results.Run) string { return r.Environment.Driver }},
@@ -78,13 +77,6 @@ func listValues(values []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(values[:most], ", "), len(values)-most)
 	}
 	return strings.Join(values, " and ")
-}
-
-func nonzero(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
 }
 
 func launchMode(run *results.Run) string {

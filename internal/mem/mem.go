@@ -14,6 +14,9 @@ func Bytes(addr uintptr, n int64) []byte {
 	return unsafe.Slice(At[byte](addr), n)
 }
 
+// Copy copies n bytes, under the same rule as At.
+func Copy(dst, src uintptr, n int64) { copy(Bytes(dst, n), Bytes(src, n)) }
+
 // CeilDiv returns n / unit, rounded up.
 func CeilDiv[T ~int | ~int64](n, unit T) T { return (n + unit - 1) / unit }
 

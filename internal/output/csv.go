@@ -38,12 +38,12 @@ func rowFields(r *results.Row) []field {
 		{"p99_us", optional(r.P99US, units.Decimal, "")},
 		{"max_us", optional(r.MaxUS, units.Decimal, "")},
 		{"samples_us", strings.Join(samples, " ")},
-		{"iters", known(r.Iters)},
+		{"iters", units.Nonzero(r.Iters)},
 		{"cache_warm", strconv.FormatBool(r.CacheWarm)},
-		{"lanes", known(r.Lanes)},
+		{"lanes", units.Nonzero(r.Lanes)},
 		{"delivery", inert(r.Delivery)},
 		{"link_bytes", optional(r.LinkBytes, integer, "")},
-		{"repeats", known(r.Repeats)},
+		{"repeats", units.Nonzero(r.Repeats)},
 	}
 }
 
@@ -58,9 +58,9 @@ func runFields(run *results.Run) []field {
 	return []field{
 		{"device", inert(env.Device)},
 		{"sharing", inert(env.Sharing)},
-		{"ranks", known(len(env.Ranks))},
-		{"hosts", known(env.Hosts)},
-		{"groups", known(env.Groups)},
+		{"ranks", units.Nonzero(len(env.Ranks))},
+		{"hosts", units.Nonzero(env.Hosts)},
+		{"groups", units.Nonzero(env.Groups)},
 		{"timing", inert(run.Config.Timing)},
 		{"graph", strconv.Itoa(run.Config.Graph)},
 		{"blocking", strconv.FormatBool(run.Config.Blocking)},
@@ -134,12 +134,4 @@ func inert(text string) string {
 		return "'" + text
 	}
 	return text
-}
-
-// known prints a count, or nothing for the zero that stands for unknown.
-func known(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
 }

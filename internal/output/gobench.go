@@ -19,7 +19,7 @@ func writeGoBench(w *bytes.Buffer, d document) error {
 	// changes from run to run stays out of it.
 	for _, f := range knownFields(
 		field{"device", env.Device}, field{"sharing", env.Sharing}, field{"gpu", firstRank(env).GPU},
-		field{"ranks", known(len(env.Ranks))}, field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
+		field{"ranks", units.Nonzero(len(env.Ranks))}, field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
 	) {
 		fmt.Fprintf(w, "%s: %s\n", f.name, units.Printable(f.value))
 	}

@@ -51,7 +51,7 @@ func writePrometheus(w *bytes.Buffer, d document) error {
 
 func writeRunGauges(w *bytes.Buffer, run *results.Run) {
 	env := &run.Environment
-	shared := knownFields(field{"device", env.Device}, field{"ranks", known(len(env.Ranks))})
+	shared := knownFields(field{"device", env.Device}, field{"ranks", units.Nonzero(len(env.Ranks))})
 	info := knownFields(
 		field{"version", run.Tool.Version}, field{"sharing", env.Sharing}, field{"timing", run.Config.Timing},
 		field{"graph", strconv.Itoa(run.Config.Graph)}, field{"host", firstRank(env).Host}, field{"gpu", firstRank(env).GPU},

@@ -17,6 +17,14 @@ func Count[N int | int64](n N, noun string) string {
 	return fmt.Sprint(n, " ", noun)
 }
 
+// Nonzero prints a count, or nothing for the zero that stands for unknown.
+func Nonzero(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
 // Printable makes text from a file safe to print within one line. It replaces
 // whatever could move a cursor, end the line or reorder it.
 func Printable(text string) string {
