@@ -45,6 +45,20 @@ func (c *Comm) Host(rank int) string { return c.p.members[c.worldRanks[rank]].Ho
 // The world's nodes are numbered from 0, in the order of their lowest ranks.
 func (c *Comm) Node(rank int) int { return c.p.members[c.worldRanks[rank]].Node }
 
+// Local returns this process's index among the world's ranks on its node, and how
+// many those are. It is the same on every communicator.
+func (c *Comm) Local() (index, count int) {
+	for rank, m := range c.p.members {
+		if m.Node != c.p.members[c.p.rank].Node {
+			continue
+		}
+		if count++; rank < c.p.rank {
+			index++
+		}
+	}
+	return index, count
+}
+
 // Library returns the MPI library's name and version, on one line.
 func (c *Comm) Library() string { return c.p.version }
 

@@ -65,7 +65,11 @@ type Config struct {
 type Environment struct {
 	Device string `json:"device"` // cuda or host
 	// Sharing is distinct (a GPU for each rank), mps, time-sliced or host.
-	Sharing      string            `json:"sharing,omitempty"`
+	Sharing string `json:"sharing,omitempty"`
+	// Via is how the GPUs of a group reach each other: peer, or pinned (host memory).
+	Via string `json:"via,omitempty"`
+	// Exchange is how GPUs' data goes through MPI between groups: staged or cuda-aware.
+	Exchange     string            `json:"exchange,omitempty"`
 	Link         string            `json:"link,omitempty"` // how the ranks of a host are connected
 	Hosts        int               `json:"hosts,omitempty"`
 	Groups       int               `json:"groups,omitempty"` // sets of ranks that map each other's memory

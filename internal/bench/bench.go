@@ -62,6 +62,11 @@ func Open(world *mpi.Comm, cfg Config) (*Bench, error) {
 	return b, nil
 }
 
+// Place returns the placement that a transport with these options has.
+func Place(world *mpi.Comm, o transport.Options) (*topology.Placement, error) {
+	return topology.Place(world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, Via: o.Via, GroupSize: o.GroupSize})
+}
+
 // survey decides what will run, and in how much memory.
 func (b *Bench) survey() (_ poolShape, err error) {
 	defer b.phase("survey")()
@@ -69,7 +74,7 @@ func (b *Bench) survey() (_ poolShape, err error) {
 		return poolShape{}, err
 	}
 	o := b.cfg.Transport
-	if b.place, err = topology.Place(b.world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, GroupSize: o.GroupSize}); err != nil {
+	if b.place, err = Place(b.world, o); err != nil {
 		return poolShape{}, err
 	}
 	b.warnings = slices.Concat(b.place.Warnings, b.warnings)

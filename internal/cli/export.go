@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/output"
+	"yali-bench/internal/variables"
 )
 
 // outputFlags say where results go.
@@ -82,6 +84,7 @@ func (s *sweep) refresh() {
 	warnings := s.bench.Warnings()
 	s.app.warn(warnings[len(s.run.Warnings):])
 	s.run.Warnings, s.run.Environment = warnings, s.bench.Environment()
+	s.run.Environment.Variables = variables.Recorded(os.Environ())
 	maps.Copy(s.run.Phases, s.bench.Phases())
 }
 

@@ -36,12 +36,13 @@ type jobFlags struct {
 
 // register adds the flags to cmd, and marks it as a command that runs a job.
 func (f *jobFlags) register(cmd *cobra.Command) {
-	f.transport.Device, f.transport.Timeout = "auto", defaultTimeout
+	f.transport.Device, f.transport.Via, f.transport.Timeout = "auto", "auto", defaultTimeout
 	cmd.Annotations = map[string]string{jobAnnotation: "true"}
 	flags := cmd.Flags()
 	flags.VarP(intValue(&f.ranks, 1, maxRanks), "ngpus", "g", "ranks to start when there is no launcher (default 2); under one, only 1")
 	flags.BoolVar(&f.allowSingle, "allow-single-rank", f.allowSingle, "run even with one rank, which exchanges nothing")
 	flags.Var(choiceValue(&f.transport.Device, "auto", "cuda", "host"), "device", "auto takes the host only where there is no NVIDIA GPU")
+	flags.Var(choiceValue(&f.transport.Via, "auto", "peer", "pinned"), "via", "how GPUs reach each other: their mapped memory, or pinned host memory; auto takes peer where it works")
 	flags.BoolVar(&f.transport.DistinctGPUs, "distinct-gpus", false, "fail unless each rank has a GPU of its own")
 	flags.Var(intValue(&f.transport.GroupSize, 1, maxRanks), "group-size", "split each host into groups of N ranks that talk through MPI")
 	flags.VarP(secondsValue(&f.transport.Timeout, 10*time.Millisecond, maxTimeout), "timeout", "T", "longest wait for a peer")
@@ -49,12 +50,14 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	mayDiffer(flags, "mpi-library")
 }
 
-// validate has --distinct-gpus ask for GPUs, so that a node with none fails.
+// validate has --distinct-gpus and --via ask for GPUs, so that a node with none fails.
 func (f *jobFlags) validate(flags *pflag.FlagSet) error {
 	switch t := &f.transport; {
 	case t.DistinctGPUs && t.Device == "host":
 		return exit.Usagef("--distinct-gpus cannot be combined with --device host")
-	case t.DistinctGPUs && !flags.Changed("device"):
+	case t.Via != "auto" && t.Device == "host":
+		return exit.Usagef("--via %s is a path between GPUs, and cannot be combined with --device host", t.Via)
+	case (t.DistinctGPUs || t.Via != "auto") && !flags.Changed("device"):
 		t.Device = "cuda"
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 
 	"yali-bench/internal/bench"
 	"yali-bench/internal/output"
-	"yali-bench/internal/topology"
 	"yali-bench/internal/version"
 	"yali-bench/results"
 )
@@ -91,7 +90,7 @@ func (s *sweep) onGPU() (bool, error) {
 	if t.Device != "auto" || !s.flags.sizes.openEnded() {
 		return t.Device == "cuda", nil
 	}
-	place, err := topology.Place(s.world, topology.Request{Device: t.Device, Distinct: t.DistinctGPUs, GroupSize: t.GroupSize})
+	place, err := bench.Place(s.world, t)
 	return err == nil && place.GPU != nil, err
 }
 

@@ -21,8 +21,8 @@ type description struct {
 	Software *results.Environment `json:",omitempty"`
 }
 
-// Describe returns, the same on every rank, all of the environment but NCCL and
-// ScratchBytes. It is collective over the communicator that was placed.
+// Describe returns, the same on every rank, all of the environment but NCCL,
+// ScratchBytes, Exchange and Variables. It is collective over the communicator that was placed.
 func (p *Placement) Describe(world *mpi.Comm) (results.Environment, error) {
 	mine := description{PID: os.Getpid(), End: p.End()}
 	if p.rank == 0 {
@@ -59,7 +59,7 @@ func withGPU(r results.Rank, g GPU) results.Rank {
 
 // Software returns the part of the environment that needs no MPI and no peers.
 func Software(onGPU bool) results.Environment {
-	env := results.Environment{Device: Host, CPU: thisSystem.cpuModel(), Variables: recordedVariables(os.Environ())}
+	env := results.Environment{Device: Host, CPU: thisSystem.cpuModel()}
 	if onGPU {
 		env.Device, env.CUDA, env.Driver = CUDA, cuda.VersionString(), thisSystem.driverVersion()
 		if env.Driver == "" {

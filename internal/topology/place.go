@@ -34,6 +34,7 @@ const (
 type Request struct {
 	Device    string // empty is Auto
 	Distinct  bool   // fail where ranks would share a GPU
+	Via       string // empty is Auto
 	GroupSize int    // the most ranks in a group; zero makes each host one group
 }
 

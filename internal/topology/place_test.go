@@ -32,7 +32,6 @@ func placeAndDescribe(t *testing.T, world *mpi.Comm, r Request) (*Placement, res
 }
 
 func TestHostRanksAreGroupedAndDescribed(t *testing.T) {
-	t.Setenv("NCCL_ALGO", "ring")
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
 		p, env := placeAndDescribe(t, world, Request{Device: Host, GroupSize: 2})
 		if want := (plan.Limits{Ranks: 2 - p.Group}); p.GPU != nil || p.Limits != want || !slices.Equal(p.GroupOf, []int{0, 0, 1}) {
@@ -40,7 +39,7 @@ func TestHostRanksAreGroupedAndDescribed(t *testing.T) {
 		}
 		me := env.Ranks[world.Rank()]
 		if env.Device != Host || env.Link != "shared memory" || env.Hosts != 1 || env.Groups != 2 || env.MPI != world.Library() ||
-			env.CPU == "" || env.Variables["NCCL_ALGO"] != "ring" || me.PID != os.Getpid() || me.Affinity == "" || me.Ordinal != nil {
+			env.CPU == "" || me.PID != os.Getpid() || me.Affinity == "" || me.Ordinal != nil {
 			t.Errorf("described as %+v", env)
 		}
 		free, err := p.FreeBytes()

@@ -1,4 +1,5 @@
-package topology
+// Package variables picks the environment variables that a result records.
+package variables
 
 import (
 	"regexp"
@@ -24,8 +25,8 @@ var allowedVariables = strings.Fields(`
 // token has a longer word, and a URL with a password has other characters.
 var plainValue = regexp.MustCompile(`^(\w{0,16}[-,;:.^=/ ])*\w{0,16}$`)
 
-// recordedVariables picks from NAME=value pairs those that may go in a result.
-func recordedVariables(environ []string) map[string]string {
+// Recorded picks from NAME=value pairs those that may go in a result.
+func Recorded(environ []string) map[string]string {
 	recorded := map[string]string{}
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
