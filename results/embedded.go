@@ -13,7 +13,8 @@ var jsonOpening = regexp.MustCompile(`^\s*(?:\[\s*)?\{\s*["}]`)
 // some JSON in it.
 func onlyJSON(text []byte) bool {
 	text = bytes.TrimSpace(text)
-	return jsonOpening.Match(text) && bytes.ContainsAny(text[len(text)-1:], "}]") && !bytes.Contains(text, []byte("\n#"))
+	hasComment := bytes.IndexByte(text, '#') >= 0 && bytes.Contains(text, []byte("\n#")) // the first test is far quicker
+	return jsonOpening.Match(text) && bytes.ContainsAny(text[len(text)-1:], "}]") && !hasComment
 }
 
 func namesResults(json []byte) bool {

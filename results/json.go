@@ -136,7 +136,8 @@ type elementError struct {
 func (e *elementError) Error() string { return fmt.Sprintf("result %d: %v", e.index+1, e.cause) }
 
 // eachElement decodes a list one element at a time, so that an error of use can
-// say where the element starts. Null is an empty list.
+// say where the element starts. The element is valid only during the call. Null is
+// an empty list.
 func eachElement[T any](dec *jsontext.Decoder, use func(*T) error) error {
 	if dec.PeekKind() != '[' {
 		return json.UnmarshalDecode(dec, new([]T))
@@ -144,9 +145,10 @@ func eachElement[T any](dec *jsontext.Decoder, use func(*T) error) error {
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}
+	var element, zero T
 	for index := 0; dec.PeekKind() != ']'; index++ {
 		offset := dec.InputOffset() + int64(max(0, bytes.IndexByte(dec.UnreadBuffer(), '{')))
-		var element T
+		element = zero
 		if err := json.UnmarshalDecode(dec, &element); err != nil {
 			return err
 		}

@@ -10,12 +10,16 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"yali-bench/internal/exit"
 )
 
 // maxFileBytes bounds what ReadFile takes: about 250,000 rows of JSON.
 const maxFileBytes = 256 << 20
+
+// buffers spares the collector a buffer for each of a folder's files.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // ReadFile returns the runs in a file or pipe of up to 256 MiB. It knows the
 // format by content: our JSON and CSV, nccl-tests' text and JSON, and the output
@@ -28,11 +32,12 @@ const maxFileBytes = 256 << 20
 // An error names the file, the line if there is one, and the cause. Its
 // ExitCode method returns 2.
 func ReadFile(path string) ([]*Run, error) {
-	data, err := load(path)
-	if err != nil {
+	data := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(data)
+	if err := load(path, data); err != nil {
 		return nil, fileError(path, err)
 	}
-	runs, err := parse(data)
+	runs, err := parse(data.Bytes())
 	if err != nil {
 		return nil, fileError(path, err)
 	}
@@ -46,7 +51,8 @@ func ReadFile(path string) ([]*Run, error) {
 	return runs, nil
 }
 
-// parse reads a file's content in whichever format it has.
+// parse reads a file's content in whichever format it has. Nothing that it returns
+// refers to data.
 func parse(data []byte) ([]*Run, error) {
 	text, err := decode(data)
 	if err != nil {
@@ -106,31 +112,32 @@ var (
 
 // load reads a file or a pipe whole. Anything else is refused before it is
 // opened, since a device may never end.
-func load(path string) ([]byte, error) {
+func load(path string, data *bytes.Buffer) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case info.IsDir():
-		return nil, errors.New("is a folder, not a file")
+		return errors.New("is a folder, not a file")
 	case info.Mode()&fs.ModeDevice != 0:
-		return nil, errors.New("is a device, not a file")
+		return errors.New("is a device, not a file")
 	case info.Size() > maxFileBytes:
-		return nil, errTooLarge
+		return errTooLarge
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	data.Reset()
+	data.Grow(int(info.Size()) + bytes.MinRead)
 	if _, err := data.ReadFrom(io.LimitReader(file, maxFileBytes+1)); err != nil {
-		return nil, err
+		return err
 	}
 	if data.Len() > maxFileBytes {
-		return nil, errTooLarge
+		return errTooLarge
 	}
-	return data.Bytes(), nil
+	return nil
 }
 
 // A lineError is a cause and the line, counted from 1, where it lies.

@@ -1,11 +1,6 @@
 package results
 
-import (
-	"errors"
-	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
-)
+import "strconv"
 
 // runFile is a Run as it is decoded. It shadows the required members whose zero
 // value is legal, so that their absence shows.
@@ -19,29 +14,6 @@ type runFile struct {
 			Message string `json:"message"`
 		} `json:"problems"`
 	} `json:"gate"`
-}
-
-type rowFile struct {
-	Row
-	Bytes *int64 `json:"bytes"`
-}
-
-// A rowList checks its rows as they are decoded.
-type rowList struct {
-	rows []Row // nil if the member is absent
-}
-
-func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	l.rows = []Row{}
-	return eachElement(dec, func(r *rowFile) error {
-		if r.Bytes == nil {
-			return errors.New("bytes is missing")
-		}
-		r.Row.Bytes = *r.Bytes
-		err := r.settle()
-		l.rows = append(l.rows, r.Row)
-		return err
-	})
 }
 
 // readRun reads one of our result files. Members that it does not know are

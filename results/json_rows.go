@@ -1,0 +1,91 @@
+package results
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A rowList checks its rows as they are decoded.
+type rowList struct {
+	rows []Row // nil if the member is absent
+}
+
+// rowFile is a Row as it is decoded.
+type rowFile struct {
+	Row
+	Bytes   *int64     `json:"bytes"` // so that its absence shows
+	Samples sampleList `json:"samples_us"`
+}
+
+func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	// Blocks are joined at the end, so a row is copied once and no room is wasted.
+	const blockRows = 32
+	var blocks [][]Row
+	count := 0
+	err := eachElement(dec, func(r *rowFile) error {
+		if r.Bytes == nil {
+			return errors.New("bytes is missing")
+		}
+		r.Row.Bytes, r.SamplesUS = *r.Bytes, r.Samples
+		if count%blockRows == 0 {
+			blocks = append(blocks, make([]Row, 0, blockRows))
+		}
+		err := r.settle()
+		blocks[count/blockRows] = append(blocks[count/blockRows], r.Row)
+		count++
+		return err
+	})
+	if l.rows = slices.Concat(blocks...); l.rows == nil {
+		l.rows = []Row{}
+	}
+	return err
+}
+
+// A sampleList is most of a result file. It is read without reflection where it
+// is spelt as we write it.
+type sampleList []float64
+
+func (s *sampleList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() == '[' {
+		_, rest, _ := bytes.Cut(dec.UnreadBuffer(), []byte("["))
+		if list, _, closed := bytes.Cut(rest, []byte("]")); closed {
+			if *s = shortDecimals(list); *s != nil {
+				_, err := dec.ReadValue() // checks the syntax
+				return err
+			}
+		}
+	}
+	return json.UnmarshalDecode(dec, (*[]float64)(s))
+}
+
+// shortDecimals reads numbers between commas. It returns nil unless each has at
+// most 15 digits, no sign and no exponent: those, and their power of ten, are
+// exact in a float64, so one division rounds as strconv does.
+func shortDecimals(list []byte) []float64 {
+	values := make([]float64, 0, bytes.Count(list, []byte(","))+1)
+	for number := range bytes.SplitSeq(list, []byte(",")) {
+		var mantissa int64
+		digits, point := 0, math.MaxInt
+		for _, c := range number {
+			switch {
+			case c <= ' ':
+			case '0' <= c && c <= '9':
+				mantissa, digits = 10*mantissa+int64(c-'0'), digits+1
+			case c == '.':
+				point = digits
+			default:
+				return nil
+			}
+		}
+		if digits == 0 || digits > 15 {
+			return nil
+		}
+		values = append(values, float64(mantissa)/math.Pow10(max(0, digits-point)))
+	}
+	return values
+}
