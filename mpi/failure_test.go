@@ -1,10 +1,12 @@
 package mpi_test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -46,32 +48,52 @@ var scenarios = map[string]func(*mpi.Comm) error{
 	},
 }
 
+// Only the wait for the frozen rank is short, so that no healthy one can expire.
+const shortTimeout = 400 * time.Millisecond
+
 func playScenario(name string) int {
-	freezeIfRank1 := func() {
-		if launch.Detect().Rank == 1 {
-			unix.Kill(os.Getpid(), unix.SIGSTOP)
-			time.Sleep(time.Hour) // Open MPI sends SIGCONT before it kills
+	frozen := launch.Detect().Rank == 1
+	options := mpi.Options{Timeout: mpitest.Patience, OnStall: func(error) { fmt.Println("drained") }}
+	if name == "init" {
+		if options.Timeout = shortTimeout; frozen {
+			freeze()
 		}
 	}
-	if name == "init" {
-		freezeIfRank1()
-	}
-	world, err := mpi.Init(mpi.Options{Timeout: 400 * time.Millisecond, OnStall: func(error) { fmt.Println("drained") }})
+	world, err := mpi.Init(options)
 	if err != nil {
 		fmt.Println(err)
 		return exit.Code(err)
 	}
-	freezeIfRank1()
-	err = scenarios[name](world)
+	color := 0
+	if frozen {
+		color = 1
+	}
+	healthy, err := world.Split(color)
+	if frozen {
+		freeze()
+	}
+	mpitest.Eventually(func() bool { return slices.Contains(launch.FrozenRanks(), 1) })
+	if err = cmp.Or(err, healthy.Barrier("start")); err == nil {
+		world.SetTimeout(shortTimeout)
+		err = scenarios[name](world)
+		world.SetTimeout(mpitest.Patience)
+	}
 	fmt.Println(err)
-	world.Abort(exit.Code(err))
+	// A rank that is slow may be blamed too, but the last to give up has heard from all the others.
+	world.Abort(exit.Code(cmp.Or(healthy.Barrier("finish"), err)))
 	panic("Abort returned")
+}
+
+func freeze() {
+	for { // Open MPI sends SIGCONT before it kills
+		unix.Kill(os.Getpid(), unix.SIGSTOP)
+	}
 }
 
 // expect runs a scenario, and checks the exit code and the output.
 func expect(t *testing.T, cmd *exec.Cmd, scenario string, code int, pattern string) {
 	t.Helper()
-	cmd.Env = append(cmd.Environ(), scenarioVariable+"="+scenario, "GOMAXPROCS=1", "OMPI_MCA_odls_base_sigkill_timeout=0")
+	cmd.Env = append(cmd.Environ(), scenarioVariable+"="+scenario, "GOMAXPROCS=1", mpitest.NoKillDelay)
 	output, err := cmd.CombinedOutput()
 	if err == nil || cmd.ProcessState.ExitCode() != code || !regexp.MustCompile(pattern).Match(output) {
 		t.Errorf("got %v, want exit code %d and %q in:\n%s", err, code, pattern, output)
@@ -79,6 +101,7 @@ func expect(t *testing.T, cmd *exec.Cmd, scenario string, code int, pattern stri
 }
 
 func TestAFrozenRankEndsTheJobAndIsNamed(t *testing.T) {
+	t.Parallel()
 	const rank1 = ` waiting for rank 1 \([^)]+\)\n`
 	cases := []struct {
 		scenario string
@@ -94,13 +117,18 @@ func TestAFrozenRankEndsTheJobAndIsNamed(t *testing.T) {
 		{"abort", 2, exit.WrongData, "giving up"},
 	}
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
+		t.Parallel()
 		for _, c := range cases {
-			t.Run(c.scenario, func(t *testing.T) { expect(t, l.Command(c.ranks, os.Args[0]), c.scenario, c.code, c.pattern) })
+			t.Run(c.scenario, func(t *testing.T) {
+				t.Parallel()
+				expect(t, l.Command(c.ranks, os.Args[0]), c.scenario, c.code, c.pattern)
+			})
 		}
 	})
 }
 
 func TestARankThatNeverStartsMPIEndsTheJob(t *testing.T) {
+	t.Parallel()
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
 		t.Parallel()
 		expect(t, l.Command(2, os.Args[0]), "init", exit.Timeout,

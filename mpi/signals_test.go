@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"yali-bench/internal/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -19,7 +20,7 @@ func TestGoKeepsItsSignals(t *testing.T) {
 			must(t, syscall.Kill(os.Getpid(), sig))
 			select {
 			case <-received:
-			case <-time.After(10 * time.Second):
+			case <-time.After(mpitest.Patience):
 				t.Errorf("%v did not reach Go", sig)
 			}
 		}

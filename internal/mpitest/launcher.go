@@ -58,6 +58,11 @@ var jobDefaults = []string{
 	"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,openib,uct,usnic", "OMPI_MCA_osc=^ucx",
 }
 
+// NoKillDelay, in a job's environment, spares it the second or two that Open MPI
+// sleeps after a failure. Ranks that have not exited by then get no time to drain
+// a GPU, so it is for jobs on the host or on a mock.
+const NoKillDelay = "OMPI_MCA_odls_base_sigkill_timeout=0"
+
 // Command returns a command that runs argv as ranks processes on this host. Its
 // Env is filled in: append to it, and the ranks inherit that.
 func (l Launcher) Command(ranks int, argv ...string) *exec.Cmd {
