@@ -3,7 +3,6 @@ package results
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"yali-bench/internal/bandwidth"
 	"yali-bench/kernels"
@@ -21,11 +20,11 @@ const (
 // no measurement has. Types and operators that we do not know are kept as they
 // are: a later release may have written them.
 func (r *Row) settle() error {
+	r.tidyNames()
 	if t, err := kernels.ParseType(r.Datatype); err == nil {
 		r.Datatype = t.String()
 		r.Count = cmp.Or(r.Count, r.Bytes/int64(t.Size()))
 	}
-	r.Collective, r.Op, r.Placement = strings.ToLower(r.Collective), strings.ToLower(r.Op), strings.ToLower(r.Placement)
 	err := cmp.Or(
 		named("collective", r.Collective), named("algo", r.Algo), named("datatype", r.Datatype), named("op", r.Op),
 		outOrIn(r.Placement),

@@ -65,7 +65,7 @@ func TestDirtChangesNothing(t *testing.T) {
 		"Latin-1 preface":  func(log string) string { return "r\xe9sultats\n" + log },
 		"JSON preface":     func(log string) string { return `{"level": "info"}` + "\n" + log },
 	} {
-		for _, file := range slices.Concat(logs, []string{"schema-1.json", "nccl.json", "run.csv"}) {
+		for _, file := range slices.Concat(logs, documents) {
 			t.Run(name+"/"+file, func(t *testing.T) {
 				clean := fixture(t, file)
 				wantEqual(t, mustParse(t, clean), mustParse(t, soil(clean)), anyWarnings)
@@ -150,7 +150,7 @@ func TestALogCutAtAnyByteKeepsItsWholeRowsAndIsIncomplete(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, file := range slices.Concat(logs, []string{"schema-1.json", "nccl.json", "run.csv"}) {
+	for _, file := range slices.Concat(logs, documents) {
 		f.Add([]byte(fixture(f, file)))
 		f.Add([]byte(prefix("10:15:SS 0: ")(fixture(f, file))))
 	}

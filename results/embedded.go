@@ -18,7 +18,7 @@ func onlyJSON(text []byte) bool {
 }
 
 func namesResults(json []byte) bool {
-	return bytes.Contains(json, []byte(`"schema"`)) || bytes.Contains(json, []byte(`"nccl_version"`))
+	return slices.ContainsFunc(resultKeys, func(key string) bool { return bytes.Contains(json, []byte(`"`+key+`"`)) })
 }
 
 func mayOpenResults(text string) bool {

@@ -12,7 +12,10 @@ import (
 
 // logs are the fixtures that are other tools' text. All measure the same four
 // sizes; nccl-tests does so on four ranks.
-var logs = []string{"nccl-2017.log", "nccl-2019.log", "nccl-2025.log", "nccl-per-iteration.log", "osu-5.log", "osu-7.log"}
+var logs = []string{"nccl-2017.log", "nccl-2019.log", "nccl-2025.log", "nccl-per-iteration.log", "osu-5.log", "osu-7.log", "imb.log"}
+
+// documents are the fixtures that are JSON or CSV.
+var documents = []string{"schema-1.json", "nccl.json", "rccl.json", "run.csv"}
 
 // fixture returns a file of testdata after replacing pairs of old and new text.
 func fixture(t testing.TB, name string, replace ...string) string {

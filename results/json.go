@@ -6,23 +6,32 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// readJSON reads any number of documents, ours or nccl-tests', one after
+// readJSON reads any number of documents, ours or another tool's, one after
 // another or in a list, as `jq -s` leaves them.
 func (h *harvest) readJSON(text []byte) error {
+	open := 0 // lists
 	for d := (document{text: text, line: 1}); ; {
 		skip := bytes.IndexFunc(text[d.end:], func(r rune) bool { return !strings.ContainsRune("[], \t\r\n", r) })
-		if skip < 0 {
-			return nil
+		between := text[d.end:]
+		if skip >= 0 {
+			between = between[:skip]
+		}
+		open += bytes.Count(between, []byte("[")) - bytes.Count(between, []byte("]"))
+		if skip < 0 && open > 0 && h.rccl != nil {
+			return d.explain(io.EOF)
+		} else if skip < 0 {
+			return h.endRCCL()
 		}
 		d.line += bytes.Count(text[d.start:d.end+skip], []byte("\n"))
-		d.start = d.end + skip
-		if err := h.add(d.read()); err != nil {
+		d.start, d.opensList = d.end+skip, bytes.ContainsRune(between, '[')
+		if err := h.readDocument(&d); err != nil {
 			return err
 		}
 	}
@@ -33,31 +42,49 @@ type document struct {
 	text       []byte // the whole file
 	start, end int    // end is set by decode
 	line       int    // of start
+	opensList  bool   // it is the first of a list
 }
 
-func (d *document) read() (run *Run, skipped, err error) {
+// The members that tell a document of ours, of nccl-tests and of rccl-tests.
+const oursKey, ncclKey, rcclKey = "schema", "nccl_version", "busBw"
+
+var resultKeys = []string{oursKey, ncclKey, rcclKey}
+
+func (h *harvest) readDocument(d *document) error {
 	if d.text[d.start] != '{' {
-		return nil, nil, d.errorAt(0, "text that is not a JSON object lies between the results")
+		return d.errorAt(0, "text that is not a JSON object lies between the results")
 	}
-	switch name, value, err := d.firstMember("schema", "nccl_version"); {
+	key, value, err := d.firstMember(resultKeys)
+	switch {
 	case err != nil:
-		return nil, nil, d.explain(err)
-	case name == "schema":
-		run, err := d.readRun(string(value))
-		return run, nil, err
-	case name == "nccl_version":
-		return d.readNCCL()
+		return d.explain(err)
+	case key == rcclKey:
+		return h.readRCCL(d)
 	}
-	return nil, errorAt(d.line, `skipped JSON with neither yali-bench's "schema" nor nccl-tests' "nccl_version"`), d.decode(new(struct{}))
+	if err := h.endRCCL(); err != nil {
+		return err
+	}
+	var run *Run
+	var skipped error
+	switch key {
+	case oursKey:
+		run, err = d.readRun(string(value))
+	case ncclKey:
+		run, skipped, err = d.readNCCL()
+	default:
+		skipped = errorAt(d.line, `skipped JSON with neither yali-bench's %q, nccl-tests' %q nor rccl-tests' %q`, oursKey, ncclKey, rcclKey)
+		err = d.decode(new(struct{}))
+	}
+	return h.add(line{number: d.line}, run, skipped, err)
 }
 
 func (d *document) decoder() *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(d.text[d.start:])) // read in place
 }
 
-// firstMember returns the first top-level member with one of two names, or an
+// firstMember returns the first top-level member with one of the names, or an
 // empty name.
-func (d *document) firstMember(either, or string) (string, jsontext.Value, error) {
+func (d *document) firstMember(names []string) (string, jsontext.Value, error) {
 	dec := d.decoder()
 	if _, err := dec.ReadToken(); err != nil {
 		return "", nil, err
@@ -69,7 +96,7 @@ func (d *document) firstMember(either, or string) (string, jsontext.Value, error
 		}
 		name := token.String()
 		value, err := dec.ReadValue()
-		if err != nil || name == either || name == or {
+		if err != nil || slices.Contains(names, name) {
 			return name, value, err
 		}
 	}

@@ -67,6 +67,9 @@ func (r *relined) add(lines ...line) {
 	}
 }
 
+// rcclBanner looks like a prefix, but is how rccl-tests names itself.
+const rcclBanner = "rccl-tests: Version"
+
 // maxPrefixes is more than any stack of CI system, container and launcher adds.
 const maxPrefixes = 6
 
@@ -80,7 +83,7 @@ func cutPrefixes(text string) (source, rest string) {
 		start := strings.TrimLeft(text, " ")
 		if stamp := timePrefix.FindString(start); stamp != "" {
 			text = start[len(stamp):]
-		} else if label := sourcePrefix.FindString(text); label != "" {
+		} else if label := sourcePrefix.FindString(text); label != "" && !strings.HasPrefix(start, rcclBanner) {
 			source, text = source+strings.TrimSpace(label), text[len(label):]
 		} else {
 			break

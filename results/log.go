@@ -2,8 +2,9 @@ package results
 
 import (
 	"bytes"
-	"slices"
-	"strings"
+	"cmp"
+	"errors"
+	"fmt"
 )
 
 // A section is one execution of one benchmark in a log.
@@ -13,38 +14,63 @@ type section interface {
 	finish() (run *Run, skipped, err error)
 }
 
-// A stream reads what one process printed, section by section.
-type stream struct {
-	nccl     *ncclText // at most one of these two is open
-	osu      *osuText
-	sections *[]section // of the whole log, in order
-	hosts    hostSet    // of the whole log
-
-	// What came before a section, and is used up by it:
-	program string // the last nccl-tests program that was mentioned
-	ranks   []Rank // from Intel MPI's start-up report
+// A placedSection is a section and the line where it starts.
+type placedSection struct {
+	section
+	start line
 }
 
-// readLog reads the text of nccl-tests and OSU. If several processes each print a
-// table, as under pdsh, their lines are told apart by prefix.
-func (h *harvest) readLog(log []byte) error {
-	var sections []section
-	sources, hosts := survey(log)
-	streams := map[string]*stream{}
-	for l := range lines(log) {
+// A textLog is what the streams of a log share.
+type textLog struct {
+	sections []placedSection // in order
+	ranks    int             // that were made from a mere count
+}
+
+// A stream reads what one process printed, section by section.
+type stream struct {
+	log    *textLog
+	hosts  hostSet // of the whole log
+	source string  // the prefix of its lines, if the log has several streams
+
+	nccl *ncclText // at most one of these three is open
+	osu  *osuText
+	imb  *imbJob
+	// overlap is the line where a job started while the one before had not ended.
+	// That one died, or else their lines are mixed from here on.
+	overlap int
+
+	// What came before a section, and is used up by it:
+	program string   // the last nccl-tests program that was mentioned
+	ranks   []Rank   // from Intel MPI's start-up report
+	title   imbTitle // of IMB's next table
+}
+
+// readLog reads the text of nccl-tests, OSU and IMB. If several processes each
+// print a table, as under pdsh, their lines are told apart by prefix.
+func (h *harvest) readLog(text []byte) error {
+	text, joined, err := unwrap(text)
+	if err != nil {
+		return err
+	}
+	sources, hosts := survey(text)
+	log, streams := &textLog{}, map[string]*stream{}
+	for l := range lines(text) {
 		source := l.source
 		if len(sources) < 2 || !sources[source] {
 			source = ""
 		}
 		if streams[source] == nil {
-			streams[source] = &stream{sections: &sections, hosts: hosts}
+			streams[source] = &stream{log: log, hosts: hosts, source: source}
 		}
-		if err := streams[source].read(l); err != nil {
+		if err := streams[source].read(l); err != nil && (joined || looksCut(text, l.number)) {
+			return fmt.Errorf("%w; it may be that %w", err, errWrapped)
+		} else if err != nil {
 			return err
 		}
 	}
-	for _, s := range sections {
-		if err := h.add(s.finish()); err != nil {
+	for _, s := range log.sections {
+		run, skipped, err := s.finish()
+		if err := h.add(s.start, run, skipped, err); err != nil {
 			return err
 		}
 	}
@@ -57,8 +83,8 @@ func survey(log []byte) (sources map[string]bool, hosts hostSet) {
 	for raw := range bytes.Lines(log) {
 		has := func(text string) bool { return bytes.Contains(raw, []byte(text)) }
 		switch {
-		case has("busbw") || has("# Size"):
-			if source, text := cutPrefixes(string(raw)); headerNames(text) != nil || osuHeader.MatchString(text) {
+		case has("busbw") || has("# Size") || has("#repetitions"):
+			if source, text := cutPrefixes(string(raw)); isTableHeader(text) {
 				sources[source] = true
 			}
 		case has(" Rank ") || has("] NCCL "):
@@ -69,24 +95,41 @@ func survey(log []byte) (sources map[string]bool, hosts hostSet) {
 	return sources, hosts
 }
 
+func isTableHeader(text string) bool {
+	return headerNames(text) != nil || osuHeader.MatchString(text) || imbHeader.MatchString(text)
+}
+
 func (s *stream) read(l line) error {
-	if taken, err := s.readOSU(l); taken || err != nil {
-		return err
+	taken, err := s.readIMB(l)
+	if !taken && !commentedTwice(l.text) {
+		if taken, err = s.readOSU(l); !taken {
+			err = s.readNCCL(l)
+		}
 	}
-	return s.readNCCL(l)
+	if err != nil && s.overlap != 0 && !errors.Is(err, errMixed) {
+		return fmt.Errorf("%w; from line %d on, it may be that %w", err, s.overlap, errMixed)
+	}
+	return err
 }
 
-// failures are words that a job prints as it dies.
-var failures = []string{
-	"Test NCCL failure", "Test CUDA failure", "Test failure", "Test timeout",
-	"received signal", "exited on signal", "Segmentation fault", "MPI_ABORT", "BAD TERMINATION", "CANCELLED AT",
+var errMixed = errors.New("two jobs wrote at once, and their lines are mixed: a build without MPI does so under mpirun, as does one for another MPI")
+
+// start opens a section and closes the one before, which may be unfinished.
+func (s *stream) start(next section, at int, unfinished bool) {
+	if unfinished {
+		s.overlap = cmp.Or(s.overlap, at)
+	}
+	s.nccl, s.osu, s.imb = nil, nil, nil
+	s.log.sections = append(s.log.sections, placedSection{next, line{number: at, source: s.source}})
 }
 
-// reportsFailure takes a line's prefixes too, since "srun:" looks like one.
-func reportsFailure(l line) bool {
-	return strings.Contains(l.source, "srun:error:") ||
-		slices.ContainsFunc(failures, func(words string) bool { return strings.Contains(l.text, words) })
-}
+// Warnings that several readers give.
+const (
+	cutInRow  = "line %d: the run ends in the middle of this row, which is left out"
+	endsEarly = "line %d: the run that starts here ends before its summary"
+	anExcerpt = "line %d: an excerpt with no preamble and no summary, " + takenAsComplete
+	noType    = "line %d: the table's type is not stated; taken as float32"
+)
 
 // foreignRun returns a run with what all of another tool's runs have in common.
 func foreignRun(tool, device, timing string) *Run {
@@ -108,7 +151,9 @@ func (r *Run) setRanks(ranks []Rank) {
 // zero is left out with a warning, since nothing can be derived from it.
 func (r *Run) add(row Row, at int) error {
 	if row.TimeUS == 0 {
-		r.warn("line %d: skipped a time that is too short for the log's decimals", at)
+		if row.Bytes > 0 { // else there was nothing to measure
+			r.warn("line %d: skipped a time that is too short for the log's decimals", at)
+		}
 		return nil
 	}
 	row.Collective = allReduce

@@ -46,6 +46,9 @@ type ncclFile struct {
 	OutOfBounds struct {
 		Count *int64 `json:"count"`
 	} `json:"out_of_bounds"`
+	Floor struct {
+		Met any `json:"okay"` // "true", "false" or "unchecked"
+	} `json:"average_bus_bandwidth"`
 }
 
 type ncclFileRow struct {
@@ -88,10 +91,11 @@ func (f *ncclFileRow) row() (*ncclRow, error) {
 	if f.Bytes == nil {
 		return nil, errors.New("size is missing")
 	}
-	datatype, err := kernels.ParseType(f.Type)
+	datatype, err := kernels.ParseType(tidyName(f.Type))
 	if err != nil {
 		return nil, fmt.Errorf("unknown data type %.40q", f.Type)
 	}
+	f.Op = tidyName(f.Op)
 	row := &ncclRow{bytes: *f.Bytes, count: f.Count, datatype: datatype, op: f.Op, rooted: true}
 	if row.other = f.Op == "none" || f.Op == "" || isDigits(strings.TrimSpace(fmt.Sprint(f.Root))); row.other {
 		return row, nil
@@ -136,7 +140,10 @@ func (d *document) readNCCL() (run *Run, skipped, err error) {
 		n.run.Complete = n.run.Complete && (row.other || len(row.timings) > 0)
 	}
 	if !n.run.Complete {
-		n.run.warn("line %d: the run that starts here ends before its summary", n.line)
+		n.run.warn(endsEarly, n.line)
+	}
+	if fmt.Sprint(file.Floor.Met) == "false" {
+		n.run.fail(n.line, "the average bus bandwidth is under NCCL_TESTS_MIN_BW")
 	}
 	if len(file.Args) > 0 {
 		n.program = file.Args[0]

@@ -64,8 +64,10 @@ func (s *stream) startRow(l line, words []string) error {
 	} else if t.inTable() && t.columns == nil && t.excerpt && len(t.rows) > 0 && row.bytes < t.rows[len(t.rows)-1].bytes {
 		s.nccl = nil // with no headers, only the sizes show where a table ends
 	}
-	t := s.enter(atRows, l.number)
-	t.failure = 0
+	t, err := s.enter(atRows, l.number)
+	if err != nil {
+		return err
+	}
 	row.lacks, row.suspect = t.columns, t.columns == nil
 	if row.suspect {
 		row.lacks = guessColumns(words)

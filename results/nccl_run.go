@@ -23,6 +23,7 @@ type ncclRun struct {
 	excerpt     bool   // it has no preamble
 	ranks       []Rank
 	group       int // of the first rank
+	hosts       int // if the run states it
 	rows        []*ncclRow
 	outOfBounds *int64 // from the summary
 }
@@ -161,7 +162,7 @@ func (n *ncclRun) settleRanks() {
 	if fits(len(n.ranks)) {
 		slices.SortStableFunc(n.ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
 		n.run.setRanks(n.ranks)
-		n.run.Environment.Sharing = cmp.Or(n.run.Environment.Sharing, sharingOf(n.ranks))
+		n.settleHosts()
 		return
 	}
 	if len(n.rows) == 0 {
@@ -180,21 +181,28 @@ func (n *ncclRun) settleRanks() {
 	n.run.warn("line %d: the number of ranks is unknown", n.line)
 }
 
-// sharingOf returns "distinct" if no two ranks can be on one GPU. The log does not
-// say how a GPU is shared.
-func sharingOf(ranks []Rank) string {
+// settleHosts finds what the list of ranks shows for certain. A GPU that is listed
+// twice is shared, in a way that the log does not say, or else two hosts have one
+// name, as containers often do.
+func (n *ncclRun) settleHosts() {
 	type gpu struct {
 		host, pci string
 		ordinal   int
 	}
-	seen := map[gpu]bool{}
-	for _, r := range ranks {
-		if r.Ordinal == nil || r.PCI == "" || seen[gpu{r.Host, r.PCI, *r.Ordinal}] {
-			return ""
+	seen, named, twice := map[gpu]bool{}, true, false
+	for _, r := range n.ranks {
+		if named = named && r.Ordinal != nil && r.PCI != ""; named {
+			twice = twice || seen[gpu{r.Host, r.PCI, *r.Ordinal}]
+			seen[gpu{r.Host, r.PCI, *r.Ordinal}] = true
 		}
-		seen[gpu{r.Host, r.PCI, *r.Ordinal}] = true
 	}
-	return "distinct"
+	switch env := &n.run.Environment; {
+	case twice && (env.Sharing == "" || env.Sharing == "distinct"):
+		env.Hosts = 0
+	case named && !twice:
+		env.Sharing = cmp.Or(env.Sharing, "distinct")
+	}
+	n.run.Environment.Hosts = cmp.Or(n.hosts, n.run.Environment.Hosts)
 }
 
 // settleChecks carries the summary's verdict to the rows, since old releases

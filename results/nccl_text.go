@@ -11,10 +11,10 @@ import (
 type ncclText struct {
 	ncclRun
 	stage   stage
-	banner  string   // the line above the column names
-	columns []column // nil until a whole header is seen
-	partial *ncclRow // the row that still lacks values
-	failure int      // the line of a failure after the last row
+	listed  map[[2]int]bool // the groups and ranks of its rank lines
+	banner  string          // the line above the column names
+	columns []column        // nil until a whole header is seen
+	partial *ncclRow        // the row that still lacks values
 }
 
 // A stage is a part of nccl-tests' output. They come in this order, so a line
@@ -39,8 +39,14 @@ var statements = []struct {
 	stage   stage // 0 if it can come anywhere
 	apply   func(t *ncclText, match []string)
 }{
-	{"# nccl-tests version", regexp.MustCompile(`version (\S+)(?:.* nccl-library=(\d+))?`), atVersion, func(t *ncclText, m []string) {
-		t.run.Tool.Version, t.run.Environment.NCCL = m[1], ncclVersion(atoi(m[2]))
+	{"ccl-tests version", regexp.MustCompile(`# ([nr])ccl-tests version (\S+)(?:.* [nr]ccl-library=(\d+))?`), atVersion, func(t *ncclText, m []string) {
+		if t.run.Tool.Version, t.run.Environment.NCCL = m[2], ncclVersion(atoi(m[3])); m[1] == "r" {
+			t.markRCCL()
+		}
+	}},
+	{rcclBanner, regexp.MustCompile(`Version (\S+)`), 0, func(t *ncclText, m []string) {
+		t.run.Tool.Version = m[1]
+		t.markRCCL()
 	}},
 	{" measured ", implementationForm, atVersion, (*ncclText).applyImplementation},
 	{"test starting:", regexp.MustCompile(`Collective test starting: (\S+)`), atName, func(t *ncclText, m []string) { t.program = m[1] }},
@@ -58,14 +64,17 @@ var (
 	settingForm = regexp.MustCompile(`(minBytes|maxBytes|step|warmup iters|agg iters|iters|validation|graph|unalign):? (\d+)(\(factor\))?`)
 	rankForm    = regexp.MustCompile(`# +Rank +(\d+)(?: Group +(\d+))?(?: Pid +(\d+))? on +(\S+) device +(-?\d+) \[([^\]]*)\] *(.*)`)
 	// implementationForm is the line by which our own --format nccl says what ran.
-	implementationForm = regexp.MustCompile(`# (\S+)(?: (.*?))? measured .*: algo=(\S+)(?: device=(\S+))?(?: sharing=(\S+))?(?: timing=(\S+))?`)
+	implementationForm = regexp.MustCompile(`# (\S+)(?: (.*?))? measured .*: (algo=\S.*)`)
 	programForm        = regexp.MustCompile(`\b[a-z_]+_perf`)
 )
 
 func (s *stream) readNCCL(l line) error {
 	if words, at := findRow(l.text, s.hosts, s.nccl.inTable()); at >= 0 {
 		if at == 1 && words[0] == "#" {
-			return nil // commented out
+			if s.nccl.inTable() {
+				s.nccl.run.warn("line %d: skipped a row in a comment", l.number)
+			}
+			return nil
 		}
 		return s.startRow(l, words[at:])
 	}
@@ -78,31 +87,43 @@ func (s *stream) readNCCL(l line) error {
 	if !s.nccl.inTable() || strings.HasPrefix(strings.TrimSpace(l.text), "#") {
 		return nil
 	}
-	if reportsFailure(l) {
-		s.nccl.failure = l.number
-	}
 	return s.nccl.continueRow(l, strings.Fields(s.hosts.cutDebug(l.text)))
 }
 
 func (t *ncclText) inTable() bool { return t != nil && (t.stage == atHeader || t.stage == atRows) }
 
 // enter returns the run that a line of some stage belongs to.
-func (s *stream) enter(next stage, at int) *ncclText {
-	repeats := next == atDevices || next == atRows || next == atFooter
-	if t := s.nccl; t == nil || t.stage > next || t.stage == next && !repeats {
-		s.nccl = &ncclText{ncclRun: newNCCLRun(at)}
-		s.nccl.mentioned, s.program, s.osu = s.program, "", nil
-		*s.sections = append(*s.sections, s.nccl)
+func (s *stream) enter(next stage, at int) (*ncclText, error) {
+	t := s.nccl
+	goesOn := t != nil && (t.stage < next || t.stage == next && (next == atDevices || next == atRows))
+	skips := goesOn && (t.stage < atSettings || t.stage < atHeader && next > atHeader)
+	switch {
+	case s.overlap != 0 && t != nil && next > atSettings && (!goesOn || skips):
+		return nil, &lineError{at, errMixed} // a line out of its order: the interrupted job is still alive
+	case goesOn:
+	default:
+		interrupts := t != nil && next <= atSettings && t.stage != atFooter && !t.excerpt
+		t = &ncclText{ncclRun: newNCCLRun(at), listed: map[[2]int]bool{}}
+		s.start(t, at, interrupts)
+		s.nccl, t.mentioned, s.program = t, s.program, ""
 	}
-	s.nccl.stage = next
-	s.nccl.excerpt = s.nccl.excerpt && next >= atHeader
-	return s.nccl
+	t.stage = next
+	t.excerpt = t.excerpt && next >= atHeader
+	return t, nil
 }
 
 // readStatement reports whether a line is one of those around the table.
 func (s *stream) readStatement(l line) (bool, error) {
 	if rank, group, ok := parseRankLine(l.text); ok {
-		s.enter(atDevices, l.number).addRank(rank, group)
+		t, err := s.enter(atDevices, l.number)
+		if err != nil {
+			return true, err
+		}
+		if t.listed[[2]int{group, rank.Rank}] {
+			return true, errorAt(l.number, "rank %d is listed twice: %w", rank.Rank, errMixed)
+		}
+		t.listed[[2]int{group, rank.Rank}] = true
+		t.addRank(rank, group)
 		return true, nil
 	}
 	if names := headerNames(l.text); names != nil {
@@ -110,7 +131,11 @@ func (s *stream) readStatement(l line) (bool, error) {
 		if s.nccl != nil {
 			banner = s.nccl.banner
 		}
-		return true, s.enter(atHeader, l.number).setHeader(names, banner, l.number)
+		t, err := s.enter(atHeader, l.number)
+		if err != nil {
+			return true, err
+		}
+		return true, t.setHeader(names, banner, l.number)
 	}
 	for _, st := range statements {
 		if !strings.Contains(l.text, st.key) {
@@ -124,7 +149,9 @@ func (s *stream) readStatement(l line) (bool, error) {
 			return true, s.nccl.partial.unfinished()
 		}
 		if st.stage != 0 {
-			s.enter(st.stage, l.number)
+			if _, err := s.enter(st.stage, l.number); err != nil {
+				return true, err
+			}
 		}
 		if s.nccl != nil && (st.stage != 0 || s.nccl.stage != atFooter) {
 			st.apply(s.nccl, match)
@@ -135,8 +162,16 @@ func (s *stream) readStatement(l line) (bool, error) {
 }
 
 func (t *ncclText) applyImplementation(m []string) {
-	t.run.Tool, t.algo = Tool{Name: m[1], Version: m[2]}, m[3]
-	t.run.Environment.Device, t.run.Environment.Sharing, t.run.Config.Timing = m[4], m[5], m[6]
+	stated := map[string]string{}
+	for word := range strings.FieldsSeq(m[3]) {
+		key, value, _ := strings.Cut(word, "=")
+		stated[key] = value
+	}
+	c, e := &t.run.Config, &t.run.Environment
+	t.run.Tool, t.algo = Tool{Name: m[1], Version: m[2]}, stated["algo"]
+	c.Timing, c.Average = stated["timing"], stated["average"]
+	e.Device, e.Sharing, e.Via, e.Exchange = stated["device"], stated["sharing"], stated["via"], stated["exchange"]
+	t.hosts, e.Groups = atoi(stated["hosts"]), atoi(stated["groups"])
 }
 
 func (t *ncclText) applySettings(text string) {
@@ -192,16 +227,14 @@ func (t *ncclText) finish() (run *Run, skipped, err error) {
 	}
 	switch {
 	case t.partial != nil:
-		t.run.warn("line %d: the run ends in the middle of this row, which is left out", t.partial.line)
+		t.run.warn(cutInRow, t.partial.line)
 	case t.stage == atFooter:
 		t.run.Complete = true
-	case t.failure != 0:
-		t.run.warn("line %d: the run failed", t.failure)
 	case t.excerpt && len(t.rows) > 0:
 		t.run.Complete = true
-		t.run.warn("line %d: an excerpt with no preamble and no summary, taken as complete", t.line)
+		t.run.warn(anExcerpt, t.line)
 	default:
-		t.run.warn("line %d: the run that starts here ends before its summary", t.line)
+		t.run.warn(endsEarly, t.line)
 	}
 	return t.ncclRun.finish()
 }

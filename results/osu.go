@@ -22,20 +22,15 @@ type osuText struct {
 	lastBytes int64    // in the open table, or -1
 	rows      int
 	doubt     bool // a message since the last row starts with digits, maybe the next size's
-	failure   int  // the line of a failure after the last row
 }
 
 var (
-	osuTitle  = regexp.MustCompile(`# OSU (\w+)(?:-(\w+))?(?: MANAGED)? (.*?Test)(?: v(\S+))?`)
-	osuType   = regexp.MustCompile(`# Datatype: (\w+)`)
-	osuHeader = regexp.MustCompile(`#\s*Size\s+(?:Avg )?Latency ?\(us\).*`)
-	osuColumn = regexp.MustCompile(`(?:\w+ )?Latency ?\(us\)|P\d+ Tail Lat\(us\)|\w+`)
-	// osuRowLike matches a row, whatever was done to one end of it.
-	osuRowLike  = regexp.MustCompile(`^\s*\d+(?:\s+\d|\s\s|\t|\s*$)|^\s*\d+\.\d\d(?:\s|$)|\d\s{4,}\d+[.,]\d\d(?:\s|$)`)
+	osuTitle    = regexp.MustCompile(`# OSU (\w+)(?:-(\w+))?(?: MANAGED)? (.*?Test)(?: v(\S+))?`)
+	osuType     = regexp.MustCompile(`# Datatype: (\w+)`)
+	osuHeader   = regexp.MustCompile(`#\s*Size\s+(?:Avg )?Latency ?\(us\).*`)
+	osuColumn   = regexp.MustCompile(`(?:\w+ )?Latency ?\(us\)|P\d+ Tail Lat\(us\)|\w+`)
 	gluedDigits = regexp.MustCompile(`^\s*\d+[^\d\s]`)
 	intelRank   = regexp.MustCompile(`MPI startup\(\): (\d+) +(\d+) +(\S+) +\{([\d,-]*)`)
-
-	osuTypes = map[string]string{"MPI_CHAR": "int8", "MPI_SIGNED_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float32", "MPI_DOUBLE": "float64"}
 )
 
 // readOSU reports whether a line is OSU's.
@@ -77,8 +72,8 @@ func (s *stream) startOSU(l line) {
 			t.run.warn("line %d: OSU does not state the number of ranks, so busbw is unknown", l.number)
 		}
 	}
-	s.osu, s.nccl, s.ranks = t, nil, nil
-	*s.sections = append(*s.sections, t)
+	s.start(t, l.number, s.osu != nil && (s.osu.rows == 0 || s.osu.run != nil && s.osu.announced))
+	s.osu, s.ranks = t, nil
 }
 
 func (t *osuText) setHeader(l line) {
@@ -87,26 +82,26 @@ func (t *osuText) setHeader(l line) {
 	if t.run != nil && t.datatype == "" {
 		t.datatype = "float32" // the only one until releases began to name theirs
 		if major, _, _ := strings.Cut(t.run.Tool.Version, "."); atoi(major) >= 7 && t.algo == "mpi" {
-			t.run.warn("line %d: the table's type is not stated; taken as float32", l.number)
+			t.run.warn(noType, l.number)
 		}
 	}
 }
 
 func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 	if m := osuType.FindStringSubmatch(l.text); m != nil {
-		if t.datatype, t.announced = osuTypes[m[1]], true; t.datatype == "" && t.run != nil && !l.last {
+		if t.datatype, t.announced = mpiTypes[m[1]], true; t.datatype == "" && t.run != nil && !l.last {
 			return true, errorAt(l.number, "unknown data type %.40q", m[1])
+		}
+		if t.run != nil && slices.ContainsFunc(t.run.Results, func(r Row) bool { return r.Datatype == t.datatype }) {
+			return true, errorAt(l.number, "a second table of %.40s: %w", m[1], errMixed)
 		}
 		return true, nil
 	}
-	if reportsFailure(l) {
-		t.failure = l.number
-	}
-	if strings.HasPrefix(strings.TrimSpace(l.text), "#") || !osuRowLike.MatchString(l.text) {
+	if commentMark.MatchString(l.text) || !rowLike.MatchString(l.text) {
 		t.doubt = t.doubt || gluedDigits.MatchString(l.text)
 		return false, nil
 	}
-	t.rows, t.failure = t.rows+1, 0
+	t.rows++
 	if t.run == nil {
 		return true, nil
 	}
@@ -114,7 +109,7 @@ func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 	switch {
 	case err != nil && l.last:
 		t.run.Complete = false
-		t.run.warn("line %d: the run ends in the middle of this row, which is left out", l.number)
+		t.run.warn(cutInRow, l.number)
 		return true, nil
 	case err != nil:
 		return true, &lineError{l.number, err}
@@ -129,23 +124,13 @@ func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 	return true, t.run.add(row, l.number)
 }
 
-// osuTime has the two decimals that show that a time was not cut short.
-var osuTime = regexp.MustCompile(`^\d+\.\d\d+$|^\d(?:\.\d+)?[eE][-+]\d\d$`)
-
 func (t *osuText) parseRow(words []string) (Row, error) {
 	row := Row{Algo: t.algo, Datatype: t.datatype, Op: "sum", Placement: "out"}
 	if t.columns == nil {
 		return row, fmt.Errorf(`a row comes before the "# Size" header`)
 	}
-	if n := len(t.columns); len(words) < n || len(words) > n && isNumber(words[n]) {
-		return row, fmt.Errorf("the row has %d values, but the table has %d columns", len(words), n)
-	}
-	for i, name := range t.columns {
-		if !takeOSU(&row, name, words[i], i == 1) {
-			return row, fmt.Errorf("cannot read %.40q as %s", words[i], name)
-		}
-	}
-	return row, nil
+	err := eachValue(words, t.columns, func(name, word string) bool { return takeOSU(&row, name, word, name == t.columns[1]) })
+	return row, err
 }
 
 // takeOSU stores one word of a row, and reports whether it is well formed. Min
@@ -165,13 +150,13 @@ func takeOSU(row *Row, name, word string, isTime bool) bool {
 		return *row.Wrong >= 0
 	case isTime:
 		row.TimeUS = us
-		return osuTime.MatchString(word)
+		return wholeTime.MatchString(word)
 	case strings.HasPrefix(name, "P50"):
 		row.P50US = positive(us)
-		return osuTime.MatchString(word)
+		return wholeTime.MatchString(word)
 	case strings.HasPrefix(name, "P99 "):
 		row.P99US = positive(us)
-		return osuTime.MatchString(word)
+		return wholeTime.MatchString(word)
 	default:
 		return isNumber(word)
 	}
@@ -182,9 +167,6 @@ func (t *osuText) finish() (run *Run, skipped, err error) {
 	switch {
 	case t.run == nil:
 		return nil, errorAt(t.line, "skipped %d rows of another test: %.80s", t.rows, strings.TrimLeft(t.title, "# ")), nil
-	case t.failure != 0:
-		t.run.Complete = false
-		t.run.warn("line %d: the run failed", t.failure)
 	case t.lastBytes < 0 || t.announced:
 		t.run.Complete = false
 		t.run.warn("line %d: the run that starts here ends before a table's first row", t.line)

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/units"
 )
 
 // maxFileBytes bounds what ReadFile takes: about 250,000 rows of JSON.
@@ -22,12 +23,13 @@ const maxFileBytes = 256 << 20
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // ReadFile returns the runs in a file or pipe of up to 256 MiB. It knows the
-// format by content: our JSON and CSV, nccl-tests' text and JSON, and the output
-// of osu_allreduce.
+// format by content: our JSON and CSV, the text and JSON of nccl-tests and
+// rccl-tests, and the output of osu_allreduce and the Intel MPI Benchmarks.
 //
 // There is at least one run. Rows keep the file's order, repeats included, and
 // whatever was skipped or inferred is told in a run's Warnings. What a file does
 // not state is left empty; BusBW is nil where the number of ranks is unknown.
+// A line anywhere in a log that reports a failure leaves a run incomplete.
 //
 // An error names the file, the line if there is one, and the cause. Its
 // ExitCode method returns 2.
@@ -58,13 +60,11 @@ func parse(data []byte) ([]*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	var h harvest
-	if onlyJSON(text) {
-		err = h.readJSON(text)
-	} else {
-		// A job's log may hold any of the formats, and then none is overlooked.
-		log, table := cutAtCSV(text)
-		err = cmp.Or(h.readJSON(embeddedJSON(log)), h.readLog(log), h.readCSV(table, lineOf(log, len(log))))
+	h, err := gather(text)
+	if err == nil && !h.hasRows() {
+		if bare := uncomment(text); bare != nil {
+			h, err = gather(bare)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -72,16 +72,30 @@ func parse(data []byte) ([]*Run, error) {
 	return h.result()
 }
 
+func gather(text []byte) (*harvest, error) {
+	h := &harvest{starts: map[*Run]line{}}
+	if onlyJSON(text) {
+		return h, h.readJSON(text)
+	}
+	// A job's log may hold any of the formats, and then none is overlooked.
+	log, table := cutAtCSV(text)
+	err := cmp.Or(h.readJSON(embeddedJSON(log)), h.readLog(log), h.readCSV(table, lineOf(log, len(log))))
+	h.markFailures(log)
+	return h, err
+}
+
 // A harvest gathers the runs in a file.
 type harvest struct {
 	runs    []*Run
-	skipped []error // why each run of another collective was left out
+	starts  map[*Run]line // of the runs in a log
+	skipped []error       // why each run of another collective was left out
+	rccl    *rcclRun      // the one that is being read
 }
 
 // add takes the outcome of reading one run, and returns its error.
-func (h *harvest) add(run *Run, skipped, err error) error {
+func (h *harvest) add(start line, run *Run, skipped, err error) error {
 	if run != nil {
-		h.runs = append(h.runs, run)
+		h.runs, h.starts[run] = append(h.runs, run), start
 	}
 	if skipped != nil {
 		h.skipped = append(h.skipped, skipped)
@@ -89,10 +103,17 @@ func (h *harvest) add(run *Run, skipped, err error) error {
 	return err
 }
 
+func (h *harvest) hasRows() bool {
+	return slices.ContainsFunc(h.runs, func(r *Run) bool { return r.Results != nil })
+}
+
 // result refuses a file with no rows, unless it is ours and says so itself.
 func (h *harvest) result() ([]*Run, error) {
 	switch {
-	case slices.ContainsFunc(h.runs, func(r *Run) bool { return r.Results != nil }):
+	case h.hasRows():
+		for _, run := range h.runs {
+			run.tidyNames()
+		}
 		for _, why := range h.skipped {
 			h.runs[0].warn("%v", why)
 		}
@@ -107,7 +128,7 @@ func (h *harvest) result() ([]*Run, error) {
 
 var (
 	errTooLarge      = fmt.Errorf("larger than the limit of %d MiB: split it, or filter out its debug lines", maxFileBytes>>20)
-	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV (write them with -J), nccl-tests' text or JSON, or osu_allreduce's output")
+	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV (write them with -J), nccl-tests' or rccl-tests' text or JSON, or the output of osu_allreduce or IMB-MPI1")
 )
 
 // load reads a file or a pipe whole. Anything else is refused before it is
@@ -157,9 +178,15 @@ func fileError(path string, err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err
 	}
-	return exit.Usagef("%s: %w", path, err)
+	return exit.Usagef("%s: %w", units.Printable(path), plainError{err})
 }
 
+// A plainError is one line of plain text, whatever it quotes from a file.
+type plainError struct{ error }
+
+func (e plainError) Error() string { return units.Printable(e.error.Error()) }
+func (e plainError) Unwrap() error { return e.error }
+
 func (r *Run) warn(format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+	r.Warnings = append(r.Warnings, units.Printable(fmt.Sprintf(format, args...)))
 }

@@ -1,0 +1,235 @@
+package results
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// An imbJob is one execution of the Intel MPI Benchmarks. It prints a table for
+// each benchmark and each number of processes, and each table of Allreduce is a run.
+type imbJob struct {
+	line     int
+	excerpt  bool // it has no banner
+	version  string
+	started  time.Time
+	datatype string
+	onGPU    bool
+	ranks    []Rank // from Intel MPI's start-up report
+	ended    bool
+
+	table       *imbTable // the open one
+	others      []string  // the benchmarks that were skipped
+	skippedRows int
+}
+
+// An imbTitle is what stands above a table.
+type imbTitle struct {
+	line              int
+	name              string
+	processes, groups int // processes is of one group
+}
+
+type imbTable struct {
+	imbTitle
+	job     *imbJob
+	run     *Run // nil for any benchmark but Allreduce
+	columns []string
+	cut     bool // some size has no time
+}
+
+const imbEnd = "# All processes entering MPI_Finalize"
+
+var (
+	imbBanner    = regexp.MustCompile(`^\s*#\s+Intel ?\(R\) MPI Benchmarks?(?: Suite)? V?(.*?),.*?(\(GPU\))?\s*$`)
+	imbName      = regexp.MustCompile(`^\s*# Benchmarking (?:Multi-)?(\w+)\s*$`)
+	imbProcesses = regexp.MustCompile(`# #processes = (\d+)\s*(?:$|;| \()|# \( (\d+) groups of (\d+) processes each`)
+	imbHeader    = regexp.MustCompile(`^\s*(?:Group\s+)?(?:#bytes\s+)?#repetitions\s`)
+	imbRow       = regexp.MustCompile(`^\s*\d+\s+\d+(?:\s+\d+\.\d\d){3}`)
+	imbType      = regexp.MustCompile(`MPI_Datatype for reductions\s*:\s*(\S+)`)
+	imbDate      = regexp.MustCompile(`# Date\s*: (.*\d)`)
+	imbOnCPU     = regexp.MustCompile(`-mem_alloc_type\s+cpu\b`)
+	// imbGaveUp matches what stands in a row's place, after the size.
+	imbGaveUp = regexp.MustCompile(`(\d+) (time-out|out-of-mem|int-overflow)`)
+	// imbCutSize matches a size that another program's message has cut.
+	imbCutSize = regexp.MustCompile(`^\s\s+\d+[^\d\s]`)
+)
+
+// readIMB reports whether a line is IMB's.
+func (s *stream) readIMB(l line) (bool, error) {
+	switch {
+	case strings.Contains(l.text, " MPI Benchmark") && imbBanner.MatchString(l.text):
+		m := imbBanner.FindStringSubmatch(l.text)
+		s.startIMB(l)
+		s.imb.excerpt, s.imb.version, s.imb.onGPU = false, m[1], m[2] != ""
+	case s.overlap != 0 && s.imb != nil && s.imb.ended && (imbRow.MatchString(l.text) || strings.Contains(l.text, imbEnd)):
+		return true, &lineError{l.number, errMixed} // the interrupted job is still alive
+	case strings.Contains(l.text, "# Benchmarking ") && imbName.MatchString(l.text):
+		if s.title = (imbTitle{line: l.number, name: imbName.FindStringSubmatch(l.text)[1]}); s.imb != nil {
+			s.imb.table = nil
+		}
+	case s.title.name != "" && imbProcesses.MatchString(l.text):
+		m := imbProcesses.FindStringSubmatch(l.text)
+		s.title.processes, s.title.groups = atoi(m[1]+m[3]), atoi(m[2])
+	case strings.Contains(l.text, "#repetitions") && imbHeader.MatchString(l.text):
+		return true, s.startIMBTable(l)
+	case (s.title.name != "" || s.imb != nil && s.imb.table == nil) && imbRow.MatchString(l.text):
+		return true, errorAt(l.number, `a row comes before the "#bytes" header`)
+	case s.imb == nil || s.imb.ended:
+		return false, nil
+	default:
+		return s.imb.read(l, s.hosts)
+	}
+	return true, nil
+}
+
+func (s *stream) startIMB(l line) {
+	job := &imbJob{line: l.number, excerpt: true, ranks: s.ranks}
+	s.start(job, l.number, s.imb != nil && !s.imb.ended)
+	s.imb, s.ranks = job, nil
+}
+
+func (s *stream) startIMBTable(l line) error {
+	if s.title.name == "" {
+		return errorAt(l.number, `a table of IMB's with no "# Benchmarking" title, which alone names its collective`)
+	}
+	if s.imb == nil || s.imb.ended {
+		s.startIMB(l)
+	}
+	t := &imbTable{imbTitle: s.title, job: s.imb, columns: strings.Fields(l.text)}
+	s.title, s.imb.table = imbTitle{}, t
+	switch {
+	case t.name != "Allreduce":
+		if !slices.Contains(s.imb.others, t.name) {
+			s.imb.others = append(s.imb.others, t.name)
+		}
+		return nil
+	case t.processes < 1 || t.processes > maxRanks-s.log.ranks:
+		return errorAt(t.line, `the table has no "#processes" line with a possible number`)
+	case !l.last && !(slices.Contains(t.columns, "#bytes") && slices.Contains(t.columns, "t_max[usec]")):
+		return errorAt(l.number, "the table lacks the column #bytes or t_max[usec]")
+	}
+	s.log.ranks += t.processes
+	// IMB awaits each call. Its t_max is the slowest rank's mean, as our times are.
+	t.run = foreignRun("IMB-MPI1", "host", "latency")
+	t.run.Config.Average, t.run.Config.Check = "max", slices.Contains(t.columns, "defects")
+	s.log.sections = append(s.log.sections, placedSection{t, line{number: t.line, source: s.source}})
+	return nil
+}
+
+func (j *imbJob) read(l line, hosts hostSet) (bool, error) {
+	if !commentMark.MatchString(l.text) {
+		if _, at := findRow(l.text, hosts, false); j.table == nil || at >= 0 {
+			return false, nil
+		}
+		return j.table.read(l, hosts)
+	}
+	j.ended = strings.Contains(l.text, imbEnd)
+	j.onGPU = j.onGPU && !imbOnCPU.MatchString(l.text)
+	if m := imbDate.FindStringSubmatch(l.text); m != nil {
+		j.started, _ = time.Parse(time.ANSIC, m[1]) // local time, of no stated zone
+	}
+	if m := imbType.FindStringSubmatch(l.text); m != nil {
+		if j.datatype != "" {
+			return true, errorAt(l.number, "the type is stated twice: %w", errMixed)
+		}
+		if j.datatype = mpiTypes[m[1]]; j.datatype == "" && !l.last {
+			return true, errorAt(l.number, "unknown data type %.40q", m[1])
+		}
+	}
+	return false, nil
+}
+
+func (t *imbTable) read(l line, hosts hostSet) (bool, error) {
+	gaveUp := imbGaveUp.FindStringSubmatch(l.text)
+	switch {
+	case gaveUp == nil && !rowLike.MatchString(l.text) && !imbCutSize.MatchString(l.text):
+		return false, nil
+	case t.run == nil:
+		t.job.skippedRows++
+		return true, nil
+	case gaveUp != nil:
+		t.cut = true
+		t.run.warn("line %d: IMB did not measure %.20s bytes: %s", l.number, gaveUp[1], gaveUp[2])
+		return true, nil
+	}
+	row, group, err := t.parseRow(strings.Fields(hosts.cutDebug(l.text)))
+	switch rows := t.run.Results; {
+	case err != nil && l.last:
+		t.cut = true
+		t.run.warn(cutInRow, l.number)
+		return true, nil
+	case err != nil:
+		return true, &lineError{l.number, err}
+	case group > 0 && len(rows) > 0 && rows[len(rows)-1].Bytes == row.Bytes:
+		// Groups run at the same time, and the slowest counts, as in -multi 0.
+		last := rows[len(rows)-1]
+		if row.TimeUS = max(row.TimeUS, last.TimeUS); last.Wrong != nil {
+			*row.Wrong += *last.Wrong
+		}
+		t.run.Results = rows[:len(rows)-1]
+	}
+	return true, t.run.add(row, l.number)
+}
+
+func (t *imbTable) parseRow(words []string) (row Row, group int, err error) {
+	row = Row{Algo: "mpi", Datatype: cmp.Or(t.job.datatype, "float32"), Op: "sum", Placement: "out"}
+	err = eachValue(words, t.columns, func(name, word string) bool {
+		whole, err := strconv.ParseInt(word, 10, 64)
+		value, _ := strconv.ParseFloat(word, 64)
+		switch name {
+		case "Group":
+			group = int(whole)
+		case "#bytes":
+			row.Bytes = whole
+		case "#repetitions":
+			row.Iters = int(whole)
+		case "t_max[usec]":
+			row.TimeUS = value
+			return wholeTime.MatchString(word)
+		case "defects": // the largest error, not a count, so any counts as one
+			row.Wrong = wrongCount(min(value, 1))
+			fallthrough
+		default:
+			return wholeTime.MatchString(word)
+		}
+		return err == nil
+	})
+	return row, group, err
+}
+
+func (j *imbJob) finish() (run *Run, skipped, err error) {
+	if len(j.others) > 0 {
+		skipped = errorAt(j.line, "skipped %d rows of another benchmark: %.200s", j.skippedRows, strings.Join(j.others, ", "))
+	}
+	return nil, skipped, nil
+}
+
+func (t *imbTable) finish() (run *Run, skipped, err error) {
+	run, job := t.run, t.job
+	run.Tool.Version, run.Started = job.version, job.started
+	if run.setRanks(numberedRanks(t.processes)); len(job.ranks) == t.processes {
+		run.setRanks(job.ranks)
+	}
+	switch run.Complete = !t.cut && (job.ended || job.excerpt) && len(run.Results) > 0; {
+	case run.Complete && !job.ended:
+		run.warn(anExcerpt, t.line)
+	case !run.Complete && !t.cut:
+		run.warn(endsEarly, job.line)
+	}
+	if job.datatype == "" {
+		run.warn(noType, t.line)
+	}
+	if job.onGPU {
+		run.Environment.Device = ""
+		run.warn("line %d: the buffers are a GPU's, of a make that IMB does not state", job.line)
+	}
+	if t.groups > 1 {
+		run.warn("line %d: %d groups ran at the same time; the slowest gives each time", t.line, t.groups)
+	}
+	run.deriveBandwidths()
+	return run, nil, nil
+}

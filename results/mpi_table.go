@@ -1,0 +1,33 @@
+package results
+
+import (
+	"fmt"
+	"regexp"
+)
+
+// OSU and IMB print plain tables of numbers, and name types as MPI does.
+var (
+	// rowLike matches a row, whatever was done to one end of it.
+	rowLike = regexp.MustCompile(`^\s*\d+(?:\s+\d|\s\s|\t|\s*$)|^\s*\d+\.\d\d(?:\s|$)|\d\s{4,}\d+[.,]\d\d(?:\s|$)`)
+	// wholeTime has the two decimals that show that a time was not cut short.
+	wholeTime = regexp.MustCompile(`^\d+\.\d\d+$|^\d(?:\.\d+)?[eE][-+]\d\d$`)
+
+	mpiTypes = map[string]string{
+		"MPI_CHAR": "int8", "MPI_SIGNED_CHAR": "int8", "MPI_INT": "int32", "MPI_FLOAT": "float32", "MPI_DOUBLE": "float64",
+		"MPIX_C_FLOAT16": "float16", "MPIX_C_BF16": "bfloat16",
+	}
+)
+
+// eachValue gives take the word of each column; take reports whether it is well
+// formed. Another program's message may follow the values.
+func eachValue(words, columns []string, take func(column, word string) bool) error {
+	if n := len(columns); len(words) < n || len(words) > n && isNumber(words[n]) {
+		return fmt.Errorf("the row has %d values, but the table has %d columns", len(words), n)
+	}
+	for i, name := range columns {
+		if !take(name, words[i]) {
+			return fmt.Errorf("cannot read %.40q as %s", words[i], name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package results
+
+import (
+	"strings"
+	"unicode"
+)
+
+// tidy drops the spaces around a name, and the invisible characters that a copy
+// from a page leaves there.
+func tidy(name string) string {
+	return strings.TrimFunc(name, func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) })
+}
+
+// tidyName is for the names of a closed set, which are in lower case.
+func tidyName(name string) string { return strings.ToLower(tidy(name)) }
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// tidyNames gives the row's names their one spelling, so that rows pair by them.
+func (r *Row) tidyNames() {
+	for _, name := range [...]*string{&r.Collective, &r.Datatype, &r.Op, &r.Placement, &r.Delivery} {
+		*name = tidyName(*name)
+	}
+	if r.Algo, r.Chosen = tidy(r.Algo), tidy(r.Chosen); !strings.Contains(r.Algo, " ") { // else it has a label
+		r.Algo = strings.ToLower(r.Algo)
+	}
+	if r.Collective != allReduce && withoutSeparators.Replace(r.Collective) == "allreduce" {
+		r.Collective = allReduce
+	}
+}
+
+// tidyNames does the same for the names by which set-ups are told apart.
+func (r *Run) tidyNames() {
+	c, e := &r.Config, &r.Environment
+	for _, name := range [...]*string{&c.Timing, &c.Average, &c.Delivery, &e.Device, &e.Sharing, &e.Via, &e.Exchange} {
+		*name = tidyName(*name)
+	}
+	for _, text := range [...]*string{&r.Tool.Name, &r.Tool.Version, &r.Tool.Commit, &e.Link, &e.Driver, &e.CUDA, &e.MPI, &e.NCCL, &e.CPU} {
+		*text = tidy(*text)
+	}
+	for i := range e.Ranks {
+		rank := &e.Ranks[i]
+		rank.Host, rank.GPU, rank.UUID, rank.PCI = tidy(rank.Host), tidy(rank.GPU), tidy(rank.UUID), tidy(rank.PCI)
+	}
+}
