@@ -5,10 +5,13 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"regexp"
+	"runtime"
 	"testing"
 	"time"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
 	"yali-bench/kernels"
 )
@@ -34,13 +37,23 @@ func (j job) methods(t *testing.T) []Spec {
 	return methods
 }
 
+// On the host, rank 2 calls once rank 0 has given up. It waits for rank 0 before
+// rank 1, and would rightly blame it if a busy machine had made it late.
 func skippedCallTimesOut(t *testing.T, j job) {
+	timeout, inTurns := 400*time.Millisecond, j.device == "host"
+	if inTurns {
+		timeout = 50 * time.Millisecond
+	}
 	for _, s := range j.methods(t) {
-		r := j.connect(t, Options{Lanes: 2, Timeout: 400 * time.Millisecond})
+		r := j.connect(t, Options{Lanes: 2, Timeout: timeout})
 		call, addr := r.smallCall(s)
+		goesSecond := inTurns && j.world.Rank() == 2
+		if goesSecond {
+			must(t, j.world.Barrier("take turns"))
+		}
 		if j.world.Rank() != 1 {
 			err := cmp.Or(call.AllReduce(addr, addr), r.Wait())
-			wantError(t, err, "timed out after 400ms", "from "+j.world.Name(1), "4000 bytes")
+			wantError(t, err, "timed out after "+timeout.String(), "from "+j.world.Name(1), "4000 bytes")
 			if !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Errorf("%v is not os.ErrDeadlineExceeded", err)
 			}
@@ -48,6 +61,9 @@ func skippedCallTimesOut(t *testing.T, j job) {
 			for _, later := range []error{refusal, call.AllReduce(addr, addr), r.Wait(), r.Close()} {
 				wantError(t, later, err.Error())
 			}
+		}
+		if !goesSecond && inTurns {
+			must(t, j.world.Barrier("take turns"))
 		}
 		must(t, j.world.Barrier("test"))
 	}
@@ -99,17 +115,28 @@ func latePeerIsKeptOut(t *testing.T, j job) {
 	}
 }
 
+// endless is a time-out that outlasts the job, so that only an abort ends a wait.
+const endless = time.Hour
+
+// abortIn aborts r from another goroutine, once one is inside a function whose
+// name matches pattern.
+func (r *rig) abortIn(pattern string) {
+	go func() {
+		frame, stacks := regexp.MustCompile(pattern+`\(`), make([]byte, 1<<20)
+		if !mpitest.Eventually(func() bool { return frame.Match(stacks[:runtime.Stack(stacks, true)]) }) {
+			r.t.Errorf("no goroutine came to %s", pattern)
+		}
+		r.Abort(time.Second)
+	}()
+}
+
 func abortEndsAWait(t *testing.T, j job) {
 	for _, s := range j.methods(t) {
-		r := j.connect(t, Options{Lanes: 2})
+		r := j.connect(t, Options{Lanes: 2, Timeout: endless})
 		call, addr := r.smallCall(s)
 		if j.world.Rank() == 0 {
-			start := time.Now()
-			time.AfterFunc(20*time.Millisecond, func() { r.Abort(time.Second) })
+			r.abortIn(`transport\.\(\*\w+\)\.(await|Wait)`)
 			wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait(), r.Wait()), "aborted")
-			if waited := time.Since(start); waited > defaultTimeout/2 {
-				t.Errorf("%s gave up only after %v", s.Algo, waited)
-			}
 			wantError(t, r.Close(), "aborted")
 		}
 		must(t, j.world.Barrier("test"))

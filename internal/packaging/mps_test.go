@@ -3,13 +3,14 @@ package packaging_test
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"yali-bench/internal/mpitest"
 )
 
 // mockControl stands in for nvidia-cuda-mps-control, and logs what it is told.
@@ -68,26 +69,33 @@ func TestWithMPSSaysWhyTheDaemonDidNotStart(t *testing.T) {
 }
 
 func TestWithMPSKillsADaemonThatDoesNotAnswer(t *testing.T) {
-	daemon := exec.Command("sleep", "20")
+	daemon := exec.Command("cat") // lives until its input is closed
+	input, err := daemon.StdinPipe()
+	must(t, err)
 	must(t, daemon.Start())
 	cmd, check := withMPS(t, "true", fmt.Sprint("MOCK_DEAF=", daemon.Process.Pid))
 	cmd.Run()
 	check(0, "start\n")
-	if daemon.Wait() == nil {
+	if input.Close(); daemon.Wait() == nil {
 		t.Error("the daemon was left to run")
 	}
 }
 
 func TestWithMPSPassesSignalsOnAndWaitsForTheCommand(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		cmd, check := withMPS(t, `trap 'sleep 0.1; echo drained >>"$MOCK_LOG"; exit 9' INT TERM
-			echo ready; for _ in {1..200}; do sleep 0.05; done`)
+		// The command drains only when it is told to, after it has had the signal.
+		cmd, check := withMPS(t, `trap 'echo signalled; read -r; echo drained >>"$MOCK_LOG"; exit 9' INT TERM
+			echo ready; while ((SECONDS < PATIENCE)); do sleep 0.05; done`, fmt.Sprint("PATIENCE=", mpitest.Patience.Seconds()))
+		stdin, err := cmd.StdinPipe()
+		must(t, err)
 		stdout, err := cmd.StdoutPipe()
 		must(t, err)
 		must(t, cmd.Start())
-		bufio.NewReader(stdout).ReadString('\n')
+		lines := bufio.NewReader(stdout)
+		lines.ReadString('\n')
 		must(t, cmd.Process.Signal(sig))
-		io.Copy(io.Discard, stdout)
+		lines.ReadString('\n')
+		stdin.Close()
 		cmd.Wait()
 		check(9, "start\ndrained\nquit\n")
 	}
