@@ -10,19 +10,16 @@ import (
 	"testing"
 	"time"
 
+	"yali-bench/internal/mpitest"
 	"yali-bench/results"
 )
-
-// patience bounds every wait of a test. It is far above the jobs' time-outs,
-// since the machine may be busy.
-const patience = 45 * time.Second
 
 // resultFile is where jobs are told to write, in their own folder.
 const resultFile = "run.json"
 
 // A job is a running command with a working folder and a temporary folder of its own.
 type job struct {
-	t              *testing.T
+	t              testing.TB
 	cmd            *exec.Cmd
 	dir, tmp, logs string
 	ended          chan struct{}
@@ -31,7 +28,7 @@ type job struct {
 }
 
 // start runs cmd with more environment variables.
-func start(t *testing.T, cmd *exec.Cmd, env ...string) *job {
+func start(t testing.TB, cmd *exec.Cmd, env ...string) *job {
 	t.Helper()
 	tmp, err := os.MkdirTemp("", "e2e") // short, since launchers put sockets there
 	must(t, err)
@@ -62,11 +59,15 @@ func (j *job) log(name string) string {
 
 // cleanUp ends what a failed test left running, gently first for the GPU's sake.
 func (j *job) cleanUp() {
+	const grace = 3 * time.Second
+	start := time.Now()
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		for _, pid := range j.processes() {
 			syscall.Kill(pid, sig)
 		}
-		eventually(3*time.Second, func() bool { return len(j.processes()) == 0 })
+		mpitest.Eventually(func() bool {
+			return len(j.processes()) == 0 || sig == syscall.SIGTERM && time.Since(start) > grace
+		})
 	}
 	os.RemoveAll(j.tmp)
 	if j.t.Failed() {
@@ -74,20 +75,10 @@ func (j *job) cleanUp() {
 	}
 }
 
-// eventually reports whether done becomes true within limit.
-func eventually(limit time.Duration, done func() bool) bool {
-	for deadline := time.Now().Add(limit); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
-}
-
 // await fails the test unless done becomes true while the job runs.
 func (j *job) await(what string, done func() bool) {
 	j.t.Helper()
-	if !eventually(patience, func() bool { return done() || j.hasEnded() }) || !done() {
+	if !mpitest.Eventually(func() bool { return done() || j.hasEnded() }) || !done() {
 		j.t.Fatalf("never saw %s", what)
 	}
 }

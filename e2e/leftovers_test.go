@@ -10,7 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+
+	"yali-bench/internal/mpitest"
 )
 
 // processes returns the job's live processes, which all inherit its TMPDIR.
@@ -41,8 +42,9 @@ func (j *job) watch(pid int) {
 func (j *job) checkLeftovers() {
 	j.t.Helper()
 	// The kernel may still be taking a killed rank apart when the launcher exits.
-	if !eventually(5*time.Second, func() bool { return len(j.leftovers()) == 0 }) {
-		j.t.Errorf("left behind: %q", j.leftovers())
+	mpitest.Eventually(func() bool { return len(j.processes())+len(j.segments()) == 0 })
+	if left := j.leftovers(); len(left) > 0 {
+		j.t.Errorf("left behind: %q", left)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/mpitest"
@@ -42,7 +41,7 @@ func startInCgroup(t *testing.T, cmd *exec.Cmd, limit int64) *job {
 		group, err = os.MkdirTemp(parent, "yali-bench-test-")
 	}
 	if err == nil {
-		t.Cleanup(func() { eventually(5*time.Second, func() bool { return os.Remove(group) == nil }) })
+		t.Cleanup(func() { mpitest.Eventually(func() bool { return os.Remove(group) == nil }) })
 		err = os.WriteFile(filepath.Join(group, limitFile), fmt.Append(nil, limit), 0)
 	}
 	if err != nil {

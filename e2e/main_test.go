@@ -53,7 +53,7 @@ func link(t *testing.T, target, name string) {
 	must(t, os.Symlink(target, name))
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -61,12 +61,12 @@ func must(t *testing.T, err error) {
 }
 
 // command returns the test build's command line with the given flags.
-func command(t *testing.T, flags string) []string {
+func command(t testing.TB, flags string) []string {
 	return append([]string{mpitest.Binary(t, "faults")}, strings.Fields(flags)...)
 }
 
 // selfLaunch returns a command that runs the test build with no launcher, and has it choose l.
-func selfLaunch(t *testing.T, l mpitest.Launcher, flags string) *exec.Cmd {
+func selfLaunch(t testing.TB, l mpitest.Launcher, flags string) *exec.Cmd {
 	argv := command(t, flags)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = append(l.Command(2).Env, "YALI_MPIRUN="+l.Path)
@@ -79,7 +79,3 @@ func inShell(cmd *exec.Cmd, script string) *exec.Cmd {
 	shell.Env = cmd.Env
 	return shell
 }
-
-// noKillDelay spares a job whose ranks all exit by themselves the seconds that
-// Open MPI sleeps after a failure. Tests of faults keep the delay, as users have it.
-const noKillDelay = "OMPI_MCA_odls_base_sigkill_timeout=0"

@@ -117,7 +117,7 @@ func TestBadLaunchesGiveOneMessageAndExitCode2(t *testing.T) {
 				if i := slices.Index(argv, "PROGRAM"); i >= 0 {
 					argv[i] = argv[0]
 				}
-				j := start(t, l.Command(c.ranks, argv...), noKillDelay)
+				j := start(t, l.Command(c.ranks, argv...), mpitest.NoKillDelay)
 				j.expect(exit.Usage, c.want)
 				j.expectOneMessage()
 				if text := j.log("stdout"); text != "" {

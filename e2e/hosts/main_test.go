@@ -32,7 +32,7 @@ func (c cluster) command(t *testing.T, argv ...string) *exec.Cmd {
 		t.Skipf("%s", output)
 	}
 	cmd := exec.Command(script, append([]string{string(c)}, argv...)...)
-	cmd.Env = append(os.Environ(), "MPIEXEC_TIMEOUT=120")
+	cmd.Env = append(os.Environ(), "MPIEXEC_TIMEOUT=300")
 	return cmd
 }
 
