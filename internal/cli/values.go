@@ -34,6 +34,12 @@ func (v value[T]) Set(text string) error {
 	return err
 }
 
+// accepts reports whether Set would take a text.
+func (v value[T]) accepts(text string) bool {
+	_, err := v.parse(text)
+	return err == nil
+}
+
 func plain[T any](v T) string { return fmt.Sprint(v) }
 
 // intValue is a whole number from lo to hi. A default below lo means "not
