@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/show"
 	"yali-bench/internal/stress"
 	"yali-bench/internal/topology"
 	"yali-bench/internal/units"
@@ -46,10 +48,11 @@ type stressFlags struct {
 	tuning tuningFlags
 	config stress.Config // what a flag sets directly
 	calls  int
+	format string
 }
 
 func newStressCommand(a *app) *cobra.Command {
-	f := new(stressFlags)
+	f := &stressFlags{format: "table"}
 	cmd := &cobra.Command{
 		Use:     "stress",
 		Short:   "Run random calls back to back and check every one",
@@ -78,6 +81,7 @@ func (f *stressFlags) register(cmd *cobra.Command) {
 	flags.VarP(listValue(&c.Ops, kernels.ParseOp, kernels.Ops()), "op", "o", "only these operators")
 	flags.Var(listValue(&c.Algos, parseAlgo(plan.Algos), plan.Algos), "algo", "only these of ring, packet and direct")
 	flags.VarP(value[int64]{&c.MaxBytes, "SIZE", parsePositiveSize, plain[int64]}, "maxbytes", "e", "largest size (default 32M on a GPU, 4M on the host)")
+	flags.Var(choiceValue(&f.format, "table", "json"), "format", "of standard output")
 	f.tuning.register(flags)
 	f.job.register(cmd)
 }
@@ -114,7 +118,11 @@ func runStress(j *job, f *stressFlags, flags *pflag.FlagSet) error {
 		log = j.app.stderr
 		j.app.warn(place.Warnings)
 	}
-	fmt.Fprintf(j.stdout, "stress: %s in %s, %s, seed %d\n",
+	heading := j.stdout
+	if f.format == "json" {
+		heading = log // a job that is killed must still have told its seed
+	}
+	fmt.Fprintf(heading, "stress: %s in %s, %s, seed %d\n",
 		units.Count(j.world.Size(), "rank"), units.Count(place.Groups, "group"), sharingText[place.Sharing], config.Seed)
 
 	next := stressProgressEvery
@@ -124,10 +132,50 @@ func runStress(j *job, f *stressFlags, flags *pflag.FlagSet) error {
 			fmt.Fprintf(log, "%v: %s checked\n", s.Elapsed.Round(time.Second), units.Count(s.Calls, "call"))
 		}
 	})
+	result := stressResult{
+		Schema: 1, Passed: err == nil, Seed: config.Seed, Ranks: j.world.Size(), Groups: place.Groups,
+		Device: deviceOf(place), Sharing: place.Sharing, Warnings: append([]string{}, place.Warnings...), Counts: summary.Counts(),
+	}
 	if failure, ok := errors.AsType[*stress.Failure](err); ok {
-		return fmt.Errorf("%w\nTo repeat these calls: %s", err, repeatCommand(j, flags, place, config.Seed, failure))
+		result.Failure = &stressFailure{err.Error(), exit.Code(err), failure.Epoch, repeatCommand(j, flags, place, config.Seed, failure)}
+		err = fmt.Errorf("%w\nTo repeat these calls: %s", err, result.Failure.Repeat)
+		if f.format == "json" {
+			_ = show.JSON(j.stdout, result) // the failure matters more than its copy
+		}
+		return err
+	}
+	if f.format == "json" {
+		return j.world.Agree("write the summary", show.JSON(j.stdout, result))
 	}
 	return j.world.Agree("write the summary", summary.Write(j.stdout))
+}
+
+// A stressResult is what --format json prints.
+type stressResult struct {
+	Schema   int      `json:"schema"`
+	Passed   bool     `json:"passed"`
+	Seed     uint64   `json:"seed"`
+	Ranks    int      `json:"ranks"`
+	Groups   int      `json:"groups"`
+	Device   string   `json:"device"`
+	Sharing  string   `json:"sharing"`
+	Warnings []string `json:"warnings"`
+	stress.Counts
+	Failure *stressFailure `json:"failure,omitempty"`
+}
+
+type stressFailure struct {
+	Message  string `json:"message"`
+	ExitCode int    `json:"exit_code"`
+	Epoch    int    `json:"epoch"`
+	Repeat   string `json:"repeat"` // a command line
+}
+
+func deviceOf(place *topology.Placement) string {
+	if place.GPU != nil {
+		return topology.CUDA
+	}
+	return topology.Host
 }
 
 var sharingText = map[string]string{
@@ -139,17 +187,14 @@ var sharingText = map[string]string{
 
 // repeatCommand returns a command line that makes the calls which led to failure.
 func repeatCommand(j *job, flags *pflag.FlagSet, place *topology.Placement, seed uint64, failure *stress.Failure) string {
-	ranks, device := j.world.Size(), topology.Host
-	if place.GPU != nil {
-		device = topology.CUDA
-	}
+	ranks := j.world.Size()
 	line := fmt.Sprintf("%s stress -g %d", shellWord(j.app.args[0]), ranks)
 	for rank := range ranks {
 		if j.world.Node(rank) != 0 { // only the user knows how to place ranks on hosts
 			line = fmt.Sprintf("mpirun -np %d %s stress", ranks, shellWord(j.app.args[0]))
 		}
 	}
-	line += fmt.Sprintf(" --device %s --seed %d --epoch %d --calls %d", device, seed, failure.Epoch, failure.Calls)
+	line += fmt.Sprintf(" --device %s --seed %d --epoch %d --calls %d", deviceOf(place), seed, failure.Epoch, failure.Calls)
 	flags.Visit(func(flag *pflag.Flag) {
 		if !slices.Contains([]string{"ngpus", "device", "seed", "epoch", "calls", "duration"}, flag.Name) {
 			line += " " + shellWord("--"+flag.Name+"="+flag.Value.String())

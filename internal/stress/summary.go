@@ -27,6 +27,30 @@ type Summary struct {
 	Crossings [len(boundaries)]int
 }
 
+// Counts are a Summary as JSON.
+type Counts struct {
+	ElapsedS    float64          `json:"elapsed_s"`
+	Calls       int64            `json:"calls"`
+	CallsByAlgo map[string]int64 `json:"calls_by_algo"`
+	Replayed    int64            `json:"replayed_calls"`
+	Bytes       int64            `json:"bytes"` // from each rank
+	Delays      int64            `json:"delays"`
+	Epochs      int              `json:"epochs"`
+	Crossings   map[string]int   `json:"crossings"` // by boundary, as in "2^31"
+}
+
+// Counts names every algorithm and boundary, also those with a count of zero.
+func (s Summary) Counts() Counts {
+	c := Counts{s.Elapsed.Seconds(), s.Calls, map[string]int64{}, s.Replayed, s.Bytes, s.Delays, s.Epochs, map[string]int{}}
+	for _, algo := range plan.Algos {
+		c.CallsByAlgo[algo] = s.ByAlgo[algo]
+	}
+	for i, times := range s.Crossings {
+		c.Crossings[fmt.Sprint("2^", boundaries[i])] = times
+	}
+	return c
+}
+
 // Write prints the summary of a run that has passed.
 func (s Summary) Write(w io.Writer) error {
 	var algos, crossings []string
