@@ -16,8 +16,15 @@ copy() {
 }
 
 install -D -m 755 "$binary" "$prefix/bin/yali-bench"
-install -D -m 755 -t "$prefix/share/yali-bench/scripts" "$root"/scripts/{with-mps,sweep,ci-perf}.sh
-ln -sfn ../../bin "$prefix/share/yali-bench/bin" # where those scripts look first
 copy "$root/bin/share" "$prefix/share"
 copy "$root" "$prefix/share/doc/yali-bench" -maxdepth 1 \( -name '*.md' -o -name 'LICENSE*' \)
 copy "$root/docs" "$prefix/share/doc/yali-bench/docs"
+
+# Every script that the manual names is installed, and its path holds beside the manual.
+grep -ohE 'scripts/[[:alnum:]_/-]+\.[a-z]+' "$root"/*.md "$root"/docs/*.md | sort -u | while read -r script; do
+  mode=644
+  if [[ -x $root/$script ]]; then mode=755; fi
+  install -D -m "$mode" "$root/$script" "$prefix/share/yali-bench/$script"
+done
+ln -sfn ../../yali-bench/scripts "$prefix/share/doc/yali-bench/scripts"
+ln -sfn ../../bin "$prefix/share/yali-bench/bin" # where the scripts look first

@@ -2,9 +2,11 @@ package packaging_test
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -81,6 +83,36 @@ func checkPrefix(t *testing.T, prefix, commit string) {
 		if text, err := os.ReadFile(filepath.Join(prefix, "share", file)); !strings.Contains(string(text), want) {
 			t.Errorf("share/%s lacks %q (%v)", file, want, err)
 		}
+	}
+	checkScripts(t, prefix)
+}
+
+var scriptName = regexp.MustCompile(`\bscripts/([\w/-]+\.\w+)|\b([\w-]+\.sh)\b`)
+
+// checkScripts checks that each script that an installed page or script names, by
+// its path or its name alone, is installed and can be run.
+func checkScripts(t *testing.T, prefix string) {
+	t.Helper()
+	named := 0
+	for _, pattern := range []string{"doc/yali-bench/*.md", "doc/yali-bench/docs/*.md", "man/man1/*", "yali-bench/scripts/*.sh"} {
+		pages, _ := fs.Glob(os.DirFS(prefix), "share/"+pattern)
+		for _, page := range pages {
+			text, err := os.ReadFile(filepath.Join(prefix, page))
+			must(t, err)
+			for _, m := range scriptName.FindAllStringSubmatch(string(text), -1) {
+				if _, err := os.Stat(filepath.Join(root, "scripts", m[2])); err != nil {
+					continue // a user's own script in an example
+				}
+				named++
+				info, err := os.Stat(filepath.Join(prefix, "share/doc/yali-bench/scripts", m[1]+m[2]))
+				if err != nil || strings.HasSuffix(m[0], ".sh") && info.Mode()&0o111 == 0 {
+					t.Errorf("%s names %s, which is not installed as a program (%v)", page, m[0], err)
+				}
+			}
+		}
+	}
+	if named == 0 {
+		t.Error("no installed page names a script")
 	}
 }
 
