@@ -2,6 +2,7 @@ package results
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,7 +62,7 @@ func mangled(row *Row) error {
 // runColumns describe a run, and are repeated on each of its rows.
 var runColumns = []string{
 	"device", "sharing", "ranks", "hosts", "groups", "timing", "graph", "blocking", "average", "complete", "started",
-	"tool", "version", "host", "gpu", "cpu", "link", "driver", "mpi", "nccl",
+	"tool", "version", "host", "gpu", "cpu", "link", "driver", "mpi", "nccl", "via", "exchange", "commit", "settings", "variables", "labels",
 }
 
 // runKey is the same for the records of one run.
@@ -80,15 +81,19 @@ const maxRanks = 1 << 20
 func (r *record) run() *Run {
 	run := &Run{
 		Schema: Schema, Complete: r.boolean("complete", true),
-		Tool: Tool{Name: r.text("tool"), Version: r.text("version")},
+		Tool: Tool{Name: r.text("tool"), Version: r.text("version"), Commit: r.text("commit")},
 		Config: Config{
 			Timing: r.text("timing"), Graph: int(r.integer("graph")), Blocking: r.boolean("blocking", false), Average: r.text("average"),
 		},
 		Environment: Environment{
 			Device: r.text("device"), Sharing: r.text("sharing"), Hosts: int(r.integer("hosts")), Groups: int(r.integer("groups")),
 			CPU: r.text("cpu"), Link: r.text("link"), Driver: r.text("driver"), MPI: r.text("mpi"), NCCL: r.text("nccl"),
+			Via: r.text("via"), Exchange: r.text("exchange"),
 		},
 	}
+	r.object("settings", &run.Config)
+	r.object("variables", &run.Environment.Variables)
+	r.object("labels", &run.Labels)
 	if ranks := r.integer("ranks"); ranks < 0 || ranks > maxRanks-r.table.ranks {
 		r.fail(fmt.Errorf("ranks is %d: a file's runs can have up to %d in all", ranks, maxRanks))
 	} else if ranks > 0 {
@@ -131,6 +136,13 @@ func (r *record) cell(name string) string {
 // copies the rest so that it does not keep its whole line alive.
 func (r *record) text(name string) string {
 	return strings.Clone(strings.TrimPrefix(r.cell(name), "'"))
+}
+
+// object reads a cell that holds a JSON object.
+func (r *record) object(name string, into any) {
+	if text := r.text(name); text != "" && json.Unmarshal([]byte(text), into) != nil {
+		r.failIn(name, errors.New("is not the JSON object that yali-bench writes there"))
+	}
 }
 
 // number returns a cell in Go's spelling, or "" for one that stands for null.

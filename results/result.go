@@ -5,23 +5,31 @@
 // A nil pointer is a value that was not measured or not checked.
 package results
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
-// Schema is the version of the result file that this release writes.
+// Schema is the version of a result file that every release reads. A run that a
+// reader of that version would misread, such as one over pinned memory, says 2.
 const Schema = 1
 
 // A Run is one execution of a sweep.
 type Run struct {
-	Schema      int         `json:"schema"`
-	Complete    bool        `json:"complete"` // false if the run ended before its last row
-	Tool        Tool        `json:"tool"`
-	Started     time.Time   `json:"started"`
-	Config      Config      `json:"config"`
-	Warnings    []string    `json:"warnings"`
-	Environment Environment `json:"environment"`
+	Schema   int       `json:"schema"`
+	Complete bool      `json:"complete"` // false if the run ended before its last row
+	Tool     Tool      `json:"tool"`
+	Started  time.Time `json:"started"`
+	// Labels are the user's own names for the set-up, from --label.
+	Labels      map[string]string `json:"labels,omitempty"`
+	Config      Config            `json:"config"`
+	Warnings    []string          `json:"warnings"`
+	Environment Environment       `json:"environment"`
 	// Phases holds the seconds spent in each phase, such as "connect".
 	Phases  map[string]float64 `json:"phases_s"`
 	Results []Row              `json:"results"`
+	// Gate is the verdict as the file holds it, if the run was gated.
+	Gate json.RawMessage `json:"gate,omitempty"`
 }
 
 // Tool names the program that measured.

@@ -57,10 +57,13 @@ func TestOurCSVReadsBackAllThatItHolds(t *testing.T) {
 	c, e := run.Config, run.Environment
 	wantSame(t, &results.Run{
 		Schema: 1, Complete: true, Started: run.Started, Results: run.Results,
-		Tool:   results.Tool{Name: run.Tool.Name, Version: run.Tool.Version},
-		Config: results.Config{Timing: c.Timing, Graph: c.Graph, Blocking: c.Blocking, Average: c.Average},
+		Tool: results.Tool{Name: run.Tool.Name, Version: run.Tool.Version, Commit: run.Tool.Commit},
+		Config: results.Config{
+			Timing: c.Timing, Graph: c.Graph, Blocking: c.Blocking, Average: c.Average, Iters: c.Iters, AggIters: c.AggIters, Warmup: c.Warmup, Samples: c.Samples,
+			Unalign: c.Unalign, Lanes: c.Lanes, Slots: c.Slots, SlotBytes: c.SlotBytes, Delivery: c.Delivery, GroupSize: c.GroupSize,
+		},
 		Environment: results.Environment{
-			Device: e.Device, Sharing: e.Sharing, Link: e.Link, Hosts: e.Hosts, Groups: e.Groups, Driver: e.Driver, MPI: e.MPI, NCCL: e.NCCL, CPU: e.CPU,
+			Device: e.Device, Sharing: e.Sharing, Link: e.Link, Hosts: e.Hosts, Groups: e.Groups, Driver: e.Driver, MPI: e.MPI, NCCL: e.NCCL, CPU: e.CPU, Variables: e.Variables,
 			Ranks: []results.Rank{{Host: e.Ranks[0].Host, GPU: e.Ranks[0].GPU}, {Rank: 1}},
 		},
 	}, read(t, write(t, run, "csv")))

@@ -1,6 +1,9 @@
 package results
 
-import "strconv"
+import (
+	"encoding/json"
+	"strconv"
+)
 
 // runFile is a Run as it is decoded. It shadows the required members whose zero
 // value is legal, so that their absence shows.
@@ -8,13 +11,10 @@ type runFile struct {
 	Run
 	Complete *bool   `json:"complete"`
 	Results  rowList `json:"results"`
-	// Gate is not part of a Run, but a failure must not vanish from a report.
-	Gate struct {
-		Problems []struct {
-			Message string `json:"message"`
-		} `json:"problems"`
-	} `json:"gate"`
 }
+
+// newestSchema is that of runs which a reader of Schema would misread.
+const newestSchema = 2
 
 // readRun reads one of our result files. Members that it does not know are
 // ignored, since releases add them without changing the schema.
@@ -22,8 +22,8 @@ func (d *document) readRun(schema string) (*Run, error) {
 	switch version, err := strconv.Atoi(schema); {
 	case err != nil || version < 1:
 		return nil, d.errorAt(0, "schema is %.40s, not a version number", schema)
-	case version > Schema:
-		return nil, d.errorAt(0, "schema %d is newer than this release reads (%d): upgrade yali-bench", version, Schema)
+	case version > newestSchema:
+		return nil, d.errorAt(0, "schema %d is newer than this release reads (%d): upgrade yali-bench", version, newestSchema)
 	}
 	var file runFile
 	if err := d.decode(&file); err != nil {
@@ -37,7 +37,12 @@ func (d *document) readRun(schema string) (*Run, error) {
 	}
 	run := &file.Run
 	run.Complete, run.Results = *file.Complete, file.Results.rows
-	for _, p := range file.Gate.Problems {
+	// A failure must not vanish from a format that has no place for a verdict.
+	var verdict struct{ Problems []struct{ Message string } }
+	if run.Gate != nil && json.Unmarshal(run.Gate, &verdict) != nil {
+		return nil, d.errorAt(0, `"gate" is not a verdict`)
+	}
+	for _, p := range verdict.Problems {
 		run.Warnings = append(run.Warnings, "the run failed its gate: "+p.Message)
 	}
 	run.deriveBandwidths()

@@ -56,7 +56,7 @@ func TestBadJSONIsRefusedWithItsLine(t *testing.T) {
 ]}`
 	bad := func(old, new, want string) refusal { return refusal{edit(t, good, old, new), want} }
 	wantRefusals(t, map[string]refusal{
-		"newer schema":     {`{"results": {"by_size": []}, "schema": 2}`, "schema 2 is newer than this release reads (1)"},
+		"newer schema":     {`{"results": {"by_size": []}, "schema": 3}`, "schema 3 is newer than this release reads (2)"},
 		"schema zero":      bad(`"schema": 1`, `"schema": 0`, "not a version number"),
 		"no schema":        bad(`"schema": 1,`, ``, `neither yali-bench's "schema"`),
 		"no complete":      bad(`"complete": true,`, ``, `"complete" is missing`),

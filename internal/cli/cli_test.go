@@ -91,7 +91,7 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"--format nccl --placement in":           "shows both placements",
 		"compare only.json":                      "needs a baseline and a new run",
 		"compare missing.json new.json":          "missing.json",
-		"compare a b --format html":              `"html" is not one of`,
+		"compare a b --format nccl":              `"nccl" is not one of`,
 		"report":                                 "needs a result file",
 		"plan stray":                             `unexpected argument "stray"`,
 		"plan -g 17":                             "from 1 to 16",

@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/gate"
-	"yali-bench/results"
+	"yali-bench/internal/output"
+	"yali-bench/internal/runs"
 )
 
 func newCompareCommand(a *app) *cobra.Command {
@@ -20,21 +21,22 @@ func newCompareCommand(a *app) *cobra.Command {
 		Short: "Fail if a run is slower than its baseline; needs no GPU or MPI",
 		Long: "Show old, new, change and verdict for each row, and exit with 5 if one is slower by more than the\n" +
 			"tolerance and by more than noise. The last argument is the new run and the others are the baseline.\n" +
-			"Each is a file or a folder of files: our JSON or CSV, or the output of nccl-tests or osu_allreduce.",
+			"Each is a file or a folder of files: our JSON or CSV, or the output of another benchmark, such as nccl-tests.",
 		Example: "  yali-bench compare old.json new.json\n  yali-bench compare baselines/ new.json --relative-to copy -J junit.xml",
 		Args:    atLeast(2, "a baseline and a new run"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			a.withdrawPass(cmd)
 			last := len(paths) - 1
-			old, runs, err := loadSides(paths[:last], paths[last])
+			old, new, err := loadSides(paths[:last], paths[last])
 			if err != nil {
 				return err
 			}
-			sink, err := out.open(cmd.OutOrStdout(), paths[last:], paths[:last])
+			sink, err := out.open(output.Options{Stdout: cmd.OutOrStdout(), Inputs: paths[last:], Protected: paths[:last], Comparing: true})
 			if err != nil {
 				return err
 			}
-			verdict := gate.Compare(old, runs, judge.Options)
-			if err := sink.Finish(nil, verdict); err != nil {
+			verdict := gate.Compare(old, new, judge.Options)
+			if err := sink.Compare(new, verdict); err != nil {
 				return err
 			}
 			return verdict.Err()
@@ -42,20 +44,20 @@ func newCompareCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	judge.register(cmd.Flags())
-	out.register(cmd.Flags(), []string{"table", "json", "csv", "markdown", "junit", "prometheus"})
+	out.register(cmd.Flags(), output.VerdictFormats())
 	return cmd
 }
 
 // loadSides reads the two sides at once, since reading is most of a large comparison.
-func loadSides(oldPaths []string, newPath string) (old, runs []*results.Run, err error) {
+func loadSides(oldPaths []string, newPath string) (old, new []*runs.Run, err error) {
 	var (
 		reading sync.WaitGroup
 		newErr  error
 	)
-	reading.Go(func() { runs, newErr = gate.Load(newPath) })
-	old, err = gate.Load(oldPaths...)
+	reading.Go(func() { new, newErr = runs.Load(newPath) })
+	old, err = runs.Load(oldPaths...)
 	reading.Wait()
-	return old, runs, cmp.Or(err, newErr)
+	return old, new, cmp.Or(err, newErr)
 }
 
 // wantsColor reports whether standard output is really a terminal, and one whose

@@ -2,9 +2,8 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"maps"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +11,8 @@ import (
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/output"
-	"yali-bench/internal/variables"
+	"yali-bench/internal/runs"
+	"yali-bench/internal/units"
 )
 
 // outputFlags say where results go.
@@ -29,8 +29,9 @@ func (f *outputFlags) register(flags *pflag.FlagSet, formats []string) {
 }
 
 // open checks the paths. No output may overwrite an input, or add to a baseline.
-func (f *outputFlags) open(stdout io.Writer, inputs, baselines []string) (*output.Sink, error) {
-	return output.NewSink(output.Options{Stdout: stdout, Format: f.format, Files: f.files, Color: f.color, Inputs: inputs, Protected: baselines})
+func (f *outputFlags) open(o output.Options) (*output.Sink, error) {
+	o.Format, o.Files, o.Color = f.format, f.files, f.color
+	return output.NewSink(o)
 }
 
 // prepareOutput reads the baseline and checks the output paths, so that neither
@@ -38,11 +39,11 @@ func (f *outputFlags) open(stdout io.Writer, inputs, baselines []string) (*outpu
 func (s *sweep) prepareOutput() error {
 	return s.onRoot("check the files", func() (err error) {
 		if s.flags.baselines != nil {
-			if s.baseline, err = gate.Load(s.flags.baselines...); err != nil {
+			if s.baseline, err = runs.Load(s.flags.baselines...); err != nil {
 				return err
 			}
 		}
-		if s.sink, err = s.flags.output.open(s.stdout, nil, s.flags.baselines); err != nil {
+		if s.sink, err = s.flags.output.open(output.Options{Stdout: s.stdout, Protected: s.flags.baselines}); err != nil {
 			return err
 		}
 		s.onAbort(func(time.Duration) {
@@ -71,7 +72,7 @@ func (s *sweep) exportAll() error {
 		if err := s.sink.Finish(&s.run, verdict); err != nil || verdict == nil || s.sink.ShowsVerdict() {
 			return err
 		}
-		return output.WriteVerdict(s.app.stderr, "table", verdict, s.flags.output.color)
+		return output.WriteVerdict(s.app.stderr, verdict, s.flags.output.color)
 	})
 	if err != nil {
 		return err
@@ -81,15 +82,15 @@ func (s *sweep) exportAll() error {
 
 // refresh brings the run up to date with the benchmark, and prints new warnings.
 func (s *sweep) refresh() {
-	warnings := s.bench.Warnings()
+	warnings := slices.Concat(s.warnings, s.bench.Warnings())
 	s.app.warn(warnings[len(s.run.Warnings):])
 	s.run.Warnings, s.run.Environment = warnings, s.bench.Environment()
-	s.run.Environment.Variables = variables.Recorded(os.Environ())
+	s.run.Environment.Variables = s.variables
 	maps.Copy(s.run.Phases, s.bench.Phases())
 }
 
 func (a *app) warn(warnings []string) {
 	for _, warning := range warnings {
-		fmt.Fprintf(a.stderr, "%s: warning: %s\n", programName, warning)
+		fmt.Fprintf(a.stderr, "%s: warning: %s\n", programName, units.Printable(warning))
 	}
 }

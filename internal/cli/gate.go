@@ -6,6 +6,7 @@ import (
 	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/mpi"
 	"yali-bench/results"
 )
@@ -18,10 +19,37 @@ func (s *sweep) gated() bool {
 
 // judge returns the gate's verdict on the run, or nil if there is no gate.
 func (s *sweep) judge() *gate.Verdict {
-	if !s.gated() {
-		return nil
+	if !s.gated() || s.foreseen != nil {
+		return s.foreseen
 	}
-	return gate.Compare(s.baseline, []*results.Run{&s.run}, s.flags.gate.Options)
+	return gate.Compare(s.baseline, runs.Of(&s.run), s.flags.gate.Options)
+}
+
+// foresee reports, on every rank, whether the gate fails whatever the times.
+func (s *sweep) foresee() (bool, error) {
+	if s.baseline != nil {
+		s.refresh()
+		s.foreseen = gate.Foresee(s.baseline, s.planned(), s.flags.gate.Options)
+	}
+	return fromRoot(s.world, "hold the plan against the baseline", s.foreseen != nil)
+}
+
+// planned returns the run with every row that it may come to have, and no real times.
+func (s *sweep) planned() *runs.Run {
+	run, algos := s.run, s.run.Config.Algos
+	if run.Complete = true; slices.Contains(algos, bench.All) {
+		algos = bench.Algos
+	}
+	for _, c := range s.bench.Cases() {
+		for _, placement := range run.Config.Placements {
+			for _, algo := range slices.Concat(algos, []string{bench.Copy}) {
+				run.Results = append(run.Results, results.Row{
+					Collective: "all_reduce", Algo: algo, Datatype: c.Type.String(), Op: c.Op.String(), Placement: placement, Bytes: c.Bytes, TimeUS: 1,
+				})
+			}
+		}
+	}
+	return &runs.Run{Run: &run}
 }
 
 // remeasureSuspects measures again the cases that look slower than they should be,
@@ -38,7 +66,7 @@ func (s *sweep) remeasureSuspects() error {
 		rows, err = s.measure(suspects[done%len(suspects)], done, total)
 		again = append(again, rows...)
 	}
-	gate.Fold(&s.run, again)
+	runs.Fold(&s.run, again)
 	return err
 }
 
@@ -46,9 +74,11 @@ func (s *sweep) remeasureSuspects() error {
 func (s *sweep) suspects() ([]bench.Case, error) {
 	var mine []bench.Case
 	if s.gated() {
-		doubted := gate.Suspects(s.baseline, &s.run, s.flags.gate.Options)
+		doubted := gate.Suspects(s.baseline, &runs.Run{Run: &s.run}, s.flags.gate.Options)
 		for _, c := range s.bench.Cases() {
-			if slices.Contains(doubted, gate.Case{Datatype: c.Type.String(), Op: c.Op.String(), Bytes: c.Bytes}) {
+			if slices.ContainsFunc(doubted, func(p runs.Point) bool {
+				return p.Bytes == c.Bytes && p.Datatype == c.Type.String() && p.Op == c.Op.String()
+			}) {
 				mine = append(mine, c)
 			}
 		}

@@ -17,11 +17,12 @@ const maxBandwidth = 1e9 // GB/s
 type gateFlags struct{ gate.Options }
 
 // comparisonFlags mean nothing without a baseline.
-var comparisonFlags = []string{"tolerance", "relative-to", "allow-missing", "allow-incomplete", "allow-mismatch"}
+var comparisonFlags = []string{"tolerance", "max-noise", "relative-to", "allow-missing", "allow-incomplete", "allow-mismatch"}
 
 func (f *gateFlags) register(flags *pflag.FlagSet) {
-	f.Tolerance = gate.DefaultTolerance
+	f.Options = gate.Defaults
 	flags.Var(value[float64]{&f.Tolerance, "PERCENT", parseTolerance, formatPercent}, "tolerance", "the slowdown that passes")
+	flags.Var(value[float64]{&f.MaxNoise, "PERCENT", parseTolerance, formatPercent}, "max-noise", "how far past the tolerance noise may excuse a row")
 	flags.Var(value[string]{&f.RelativeTo, "ALGO", parseAlgo(bench.Algos, bench.Copy), plain[string]}, "relative-to",
 		"gate the ratio to this algorithm's time in the same run, such as copy or mpi")
 	flags.Var(numberValue(&f.MinBusBW, "GBS", 0, maxBandwidth), "min-busbw", "fail if the peak bus bandwidth is below this many GB/s")

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/gate"
 	"yali-bench/internal/output"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/version"
 	"yali-bench/results"
 )
@@ -17,17 +19,20 @@ type sweep struct {
 	bench *bench.Bench
 
 	// Only rank 0 keeps these up.
-	run      results.Run
-	sink     *output.Sink
-	baseline []*results.Run
-	progress progressBar
+	run       results.Run
+	sink      *output.Sink
+	baseline  []*runs.Run
+	foreseen  *gate.Verdict // the failure that made measuring pointless
+	variables map[string]string
+	warnings  []string // those that are not the benchmark's
+	progress  progressBar
 }
 
 // runSweep measures, judges and exports. started is when this process set out to
 // join the job.
 func runSweep(j *job, f *sweepFlags, started time.Time) error {
 	s := &sweep{job: j, flags: f, run: results.Run{
-		Schema: results.Schema, Tool: version.Tool(), Started: started.UTC().Truncate(time.Second),
+		Schema: results.Schema, Tool: version.Tool(), Started: started.UTC().Truncate(time.Second), Labels: f.labels.labels,
 		Phases: map[string]float64{"mpi_init": time.Since(started).Seconds()},
 	}}
 	if f.progress && j.world.Rank() == 0 {
@@ -39,9 +44,11 @@ func runSweep(j *job, f *sweepFlags, started time.Time) error {
 	if err := s.open(); err != nil {
 		return err
 	}
-	failure := s.measureAll()
-	if failure == nil {
-		failure = s.remeasureSuspects()
+	hopeless, failure := s.foresee()
+	if failure == nil && !hopeless {
+		if failure = s.measureAll(); failure == nil {
+			failure = s.remeasureSuspects()
+		}
 	}
 	if failure != nil && !agreed(failure) {
 		return failure // a peer may be dead, so the abort hooks do the rest
@@ -53,7 +60,7 @@ func runSweep(j *job, f *sweepFlags, started time.Time) error {
 		}
 		return err
 	}
-	s.run.Complete, s.run.Phases["total"] = failure == nil, time.Since(started).Seconds()
+	s.run.Complete, s.run.Phases["total"] = failure == nil && !hopeless, time.Since(started).Seconds()
 	return cmp.Or(failure, s.exportAll())
 }
 
@@ -77,6 +84,9 @@ func (s *sweep) open() error {
 		return sharedError{err}
 	}
 	s.run.Config, s.run.Config.Args = recorded, s.app.args[1:]
+	if s.variables, s.warnings, err = s.flags.labels.recordVariables(s.world); err != nil {
+		return err
+	}
 	if s.bench, err = bench.Open(s.world, config); err != nil {
 		return err
 	}

@@ -1,40 +1,63 @@
 package cli
 
 import (
+	"errors"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/output"
-	"yali-bench/internal/report"
+	"yali-bench/internal/runs"
 )
+
+// failedItsGate starts the warning that a reader makes of a stored failure.
+const failedItsGate = "the run failed its gate: "
+
+func parseKey(key string) (string, error) {
+	if key == "" { // as from a shell variable that is not set
+		return "", errors.New("the key is empty")
+	}
+	return key, nil
+}
 
 func newReportCommand(a *app) *cobra.Command {
 	out := outputFlags{format: "table", color: a.wantsColor()}
+	var by string
 	cmd := &cobra.Command{
 		Use:   "report FILE...",
 		Short: "Merge result files and write them in any format; needs no GPU or MPI",
 		Long: "Merge runs, such as one file for each size from a shell loop, and write them in any format. Each\n" +
-			"argument is a file or a folder of files: our JSON or CSV, or the output of nccl-tests or osu_allreduce.",
-		Example: "  yali-bench report sizes/*.json -J report.html\n  yali-bench report all_reduce_perf.log --format csv",
+			"argument is a file or a folder of files: our JSON or CSV, or the output of another benchmark, such as nccl-tests.",
+		Example: "  yali-bench report sizes/*.json -J report.html\n  yali-bench report all_reduce_perf.log --format csv\n  yali-bench report tuning/ --by NCCL_ALGO",
 		Args:    atLeast(1, "a result file"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			runs, err := gate.Load(paths...)
+			a.withdrawPass(cmd)
+			all, err := runs.Load(paths...)
 			if err != nil {
 				return err
 			}
-			sink, err := out.open(cmd.OutOrStdout(), paths, nil)
+			sink, err := out.open(output.Options{Stdout: cmd.OutOrStdout(), Inputs: paths})
 			if err != nil {
 				return err
 			}
-			merged, err := report.Merge(runs)
+			set, err := runs.MergeBy(all, by)
 			if err != nil {
 				return err
 			}
-			a.warn(merged.Warnings)
-			return sink.Finish(merged, nil)
+			verdict, err := gate.Stored(set)
+			if err != nil {
+				return err
+			}
+			a.warn(set.Header.Warnings)
+			// Every format that shows warnings shows the verdict itself.
+			set.Header.Warnings = slices.DeleteFunc(set.Header.Warnings, func(w string) bool { return verdict != nil && strings.HasPrefix(w, failedItsGate) })
+			return sink.Report(set, verdict)
 		},
 	}
 	cmd.Flags().SortFlags = false
+	cmd.Flags().Var(value[string]{&by, "KEY", parseKey, plain[string]}, "by", "set side by side the values of a label, a recorded variable, a trait such as lanes, host or file")
 	out.register(cmd.Flags(), output.Formats())
 	return cmd
 }

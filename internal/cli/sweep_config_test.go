@@ -94,7 +94,7 @@ func TestEveryFlagReachesTheBenchmark(t *testing.T) {
 		Algos: []string{"ring", "direct", "nccl"}, Placements: []string{"out", "in"}, Unalign: 3, Seed: 16,
 		Iters: 5, AggIters: 6, Samples: 9, Average: "min", Timing: "events", Graph: 4, Delivery: "bulk", NCCLLibrary: "my.so",
 		Transport: transport.Options{
-			Device: "cuda", DistinctGPUs: true, GroupSize: 2, Timeout: 1500 * time.Millisecond, Lanes: 2, Slots: 8, SlotBytes: 4096,
+			Device: "cuda", DistinctGPUs: true, Via: "auto", GroupSize: 2, Timeout: 1500 * time.Millisecond, Lanes: 2, Slots: 8, SlotBytes: 4096,
 		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -108,7 +108,7 @@ func TestTheNameAllReducePerfTakesThatProgramsDefaults(t *testing.T) {
 		Sizes: []int64{32 << 20}, Types: []kernels.Type{kernels.Float32}, Ops: []kernels.Op{kernels.Sum},
 		Algos: []string{"auto"}, NoLimit: true, Placements: []string{"out", "in"}, Seed: 1,
 		Iters: 20, AggIters: 1, Warmup: 1, Check: true, Average: "mean", Timing: "throughput",
-		Transport: transport.Options{Device: "cuda", DistinctGPUs: true, Timeout: defaultTimeout},
+		Transport: transport.Options{Device: "cuda", DistinctGPUs: true, Via: "auto", Timeout: defaultTimeout},
 	}
 	if diff := cmp.Diff(want, configOf(t, "all_reduce_perf -c 5", true)); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)

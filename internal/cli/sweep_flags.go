@@ -32,6 +32,7 @@ type sweepFlags struct {
 	tuning tuningFlags
 	output outputFlags
 	gate   gateFlags
+	labels labelFlags
 
 	bench     bench.Config // what a flag sets directly
 	placement string
@@ -68,11 +69,12 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 	f.job.register(cmd)
 	flags.StringVar(&f.bench.NCCLLibrary, "nccl-library", "", "load NCCL from this `FILE`")
 	f.output.register(flags, output.Formats())
+	f.labels.register(flags)
 	flags.BoolVar(&f.progress, "progress", false, "show a progress bar on standard error")
 	flags.Var(pathsValue(&f.baselines), "baseline", "fail if slower than this result file or folder of them; repeatable")
 	f.gate.register(flags)
 	registerCompatibility(flags)
-	mayDiffer(flags, "nccl-library", "output_file", "color", "progress")
+	mayDiffer(flags, "nccl-library", "output_file", "color", "progress", "label")
 }
 
 // registerCalls adds the flags that say what to measure.

@@ -4,11 +4,13 @@ import (
 	"math"
 	"slices"
 
-	"yali-bench/results"
+	"yali-bench/internal/runs"
+	"yali-bench/internal/stats"
 )
 
 // An Estimate is one side of a comparison: a time in microseconds, or a ratio
 // to the reference's time, and the band that noise alone could move it over.
+// No slower sample can lower Value or Low, so none can turn a failure into a pass.
 type Estimate struct {
 	Value float64 `json:"value"`
 	Low   float64 `json:"low"`
@@ -18,96 +20,68 @@ type Estimate struct {
 	Repeats int `json:"repeats,omitempty"`
 }
 
-const (
-	// notch scales a quartile range so that the bands of two medians overlap
-	// unless they differ at about the 95% level, as a box plot's notches do.
-	notch = 1.58
-	// From minRunsToTrim runs on, one that lies farOut quartile ranges outside
-	// the quartiles is an accident, and does not widen the band.
-	minRunsToTrim = 5
-	farOut        = 3
-)
+// A measurement is a row, in the estimate's units, and its own band.
+type measurement struct {
+	*runs.Row
+	low, high float64
+}
 
 func positive(x float64) bool { return x > 0 && !math.IsInf(x, 0) }
 
-// observe estimates a row's time. The band comes from the samples' quartiles
-// and not from the 95% interval, which for few samples reaches to the slowest
-// one: a single hiccup in the baseline would hide a regression.
-func observe(r *results.Row) Estimate {
-	e := Estimate{Value: r.TimeUS, Low: r.TimeUS, High: r.TimeUS, Runs: 1, Repeats: r.Repeats}
-	switch {
-	case len(r.SamplesUS) > 1:
-		e.bandFrom(slices.Clone(r.SamplesUS))
-	case r.LowUS != nil && r.HighUS != nil && *r.LowUS <= r.TimeUS && r.TimeUS <= *r.HighUS:
-		e.Low, e.High = *r.LowUS, *r.HighUS
+// measure takes a row's time, or with a reference its time over that one's.
+// Their samples were taken in turn, so dividing them pair by pair cancels the
+// noise that they share.
+func measure(r, reference *runs.Row) measurement {
+	m := measurement{r.Scaled(1), r.TimeUS, r.TimeUS}
+	if len(r.SamplesUS) > 1 {
+		m.low, m.high = stats.Band(m.SamplesUS)
+	} else if r.LowUS != nil && r.HighUS != nil {
+		m.low, m.high = *r.LowUS, *r.HighUS
 	}
-	return e
-}
-
-// observeRatio estimates a row's time over its reference's. Their samples were
-// taken in turn, so dividing them pair by pair cancels the noise that they share.
-func observeRatio(r, reference *results.Row) Estimate {
-	top, bottom := observe(r), observe(reference)
-	e := top
-	e.Value /= bottom.Value
-	if len(r.SamplesUS) < 2 || len(r.SamplesUS) != len(reference.SamplesUS) {
-		e.Low = e.Value - math.Hypot(top.Value-top.Low, e.Value*(bottom.High-bottom.Value))/bottom.Value
-		e.High = e.Value + math.Hypot(top.High-top.Value, e.Value*(bottom.Value-bottom.Low))/bottom.Value
-		return e
-	}
-	ratios := make([]float64, len(r.SamplesUS))
-	for i, us := range r.SamplesUS {
-		ratios[i] = us / reference.SamplesUS[i]
-	}
-	e.bandFrom(ratios)
-	return e
-}
-
-// bandFrom sets the band from samples, which it sorts. Each side has its own
-// width, since disturbances make calls slower and hardly ever faster.
-func (e *Estimate) bandFrom(samples []float64) {
-	q1, median, q3 := quartiles(samples)
-	scale := 2 * notch / math.Sqrt(float64(len(samples))) * e.Value / median
-	e.Low, e.High = e.Value-scale*(median-q1), e.Value+scale*(q3-median)
-}
-
-// usable reports whether the estimate can be compared.
-func (e Estimate) usable() bool {
-	return positive(e.Value) && positive(e.Value+e.High-e.Low)
-}
-
-// combine joins the estimates of one row from one or more runs. The value is
-// their median. The band spans their values, and is no narrower than a typical
-// run's own.
-func combine(runs []Estimate) *Estimate {
-	if len(runs) == 1 {
-		return &runs[0]
-	}
-	var values, below, above []float64
-	for _, e := range runs {
-		values, below, above = append(values, e.Value), append(below, e.Value-e.Low), append(above, e.High-e.Value)
-	}
-	q1, median, q3 := quartiles(values)
-	_, down, _ := quartiles(below)
-	_, up, _ := quartiles(above)
-	all := &Estimate{Value: median, Low: median - down, High: median + up, Runs: len(runs)}
-	fence := farOut * (q3 - q1)
-	for _, e := range runs {
-		all.Repeats += e.Repeats
-		if len(runs) < minRunsToTrim || q1-fence <= e.Value && e.Value <= q3+fence {
-			all.Low, all.High = min(all.Low, e.Value), max(all.High, e.Value)
+	if reference != nil {
+		under := measure(reference, nil)
+		if ratios := slices.Clone(m.SamplesUS); len(ratios) > 1 && len(ratios) == len(under.SamplesUS) {
+			for i := range ratios {
+				ratios[i] /= under.SamplesUS[i]
+			}
+			m.low, m.high = stats.Band(ratios)
+		} else {
+			m.low, m.high = m.low/under.high, m.high/under.low
 		}
+		m.Row = r.Scaled(1 / reference.TimeUS)
 	}
-	return all
+	m.low, m.high = min(m.low, m.TimeUS), max(m.high, m.TimeUS)
+	return m
 }
 
-// quartiles sorts one or more values and interpolates their quartiles.
-func quartiles(values []float64) (q1, median, q3 float64) {
-	slices.Sort(values)
-	at := func(q float64) float64 {
-		position := q * float64(len(values)-1)
-		below, above := values[int(position)], values[int(math.Ceil(position))]
-		return below + (above-below)*(position-math.Floor(position))
+// estimate pools one or more measurements of a row. The band reaches to the
+// slowest, and is no narrower than a typical one's own.
+func estimate(all []measurement) *Estimate {
+	if m := all[0]; len(all) == 1 {
+		return &Estimate{m.TimeUS, m.low, m.high, 1, m.Repeats}
 	}
-	return at(0.25), at(0.5), at(0.75)
+	var rows []*runs.Row
+	var times, lows, above []float64
+	for _, m := range all {
+		rows, times, lows, above = append(rows, m.Row), append(times, m.TimeUS), append(lows, m.low), append(above, m.high-m.TimeUS)
+	}
+	pooled := runs.Pool(rows)
+	low, _ := stats.Band(times)
+	return &Estimate{
+		Value: pooled.TimeUS, Runs: len(all), Repeats: pooled.Repeats,
+		Low:  min(pooled.TimeUS, low, stats.LowerMedian(lows)),
+		High: max(slices.Max(times), pooled.TimeUS+stats.LowerMedian(above)),
+	}
+}
+
+// withoutWild drops a baseline's measurements that are accidents: those that
+// would fail the gate against the typical one whatever the noise, and outliers.
+func withoutWild(all []measurement, o Options) []measurement {
+	times := make([]float64, len(all))
+	for i, m := range all {
+		times[i] = m.TimeUS
+	}
+	typical := stats.LowerMedian(times)
+	limit := max(typical, min(typical*(1+o.Tolerance+o.MaxNoise), stats.Fence(times)))
+	return slices.DeleteFunc(slices.Clone(all), func(m measurement) bool { return m.TimeUS > limit })
 }

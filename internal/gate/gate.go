@@ -6,16 +6,14 @@ import (
 	"slices"
 
 	"yali-bench/internal/exit"
-	"yali-bench/results"
+	"yali-bench/internal/runs"
 )
-
-// DefaultTolerance is the slowdown that passes unless the user names another.
-const DefaultTolerance = 0.05
 
 // Options are the gate's settings. Nothing overrides wrong data, or a baseline
 // that has no row in common with the new runs.
 type Options struct {
 	Tolerance  float64 // the slowdown that passes, as a fraction of the old time
+	MaxNoise   float64 // how far past the tolerance noise may excuse a row
 	RelativeTo string  // compare ratios to this algorithm's time; "" compares times
 
 	MinBusBW     float64 // floor on the peak bus bandwidth in GB/s; 0 is none
@@ -26,33 +24,36 @@ type Options struct {
 	AllowMismatch   bool // --allow-mismatch: accept another device, rank count or timing mode
 }
 
+// Defaults are the options unless the user names others.
+var Defaults = Options{Tolerance: 0.05, MaxNoise: 0.20}
+
 // Compare judges the new runs against the old ones and against the floors. With
 // no old runs it checks only the floors and that the new runs are sound. Rows
 // that repeat, within a run or across runs, show the noise between runs. Time
 // and memory are linear in the number of rows.
-func Compare(old, new []*results.Run, o Options) *Verdict {
-	v := &Verdict{Tolerance: o.Tolerance, RelativeTo: o.RelativeTo, Rows: []Row{}, Problems: []Problem{}, Notes: []string{}}
+func Compare(old, new []*runs.Run, o Options) *Verdict {
+	v := newVerdict(o)
+	old, new, v.Notes = runs.Apart(old, new)
 	v.checkSound("the new run", new, exit.Regression, o)
 	v.checkFloors(new, o)
 	if len(old) > 0 {
 		v.checkSound("the baseline", old, exit.Usage, o)
 		v.checkTraits(old, new, o)
-		v.Rows = compareRows(old, new, o)
+		v.compareRows(old, new, o)
 		v.checkRows(o)
-		v.noteThinBaseline()
 	}
-	v.Passed = len(v.Problems) == 0
 	return v
 }
 
-// allRows returns the rows of all the runs. The caller must not change them.
-func allRows(runs []*results.Run) []results.Row {
-	if len(runs) == 1 {
-		return runs[0].Results
+// Foresee returns the failure that a run is bound for whatever its times, or nil.
+// The planned run has every row that it may measure, each with some time.
+func Foresee(old []*runs.Run, planned *runs.Run, o Options) *Verdict {
+	o.MinBusBW, o.MinMeanBusBW = 0, 0
+	v := Compare(old, []*runs.Run{planned}, o)
+	v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool { return p.Check == string(Slower) || p.Check == string(Noisy) })
+	if len(v.Problems) == 0 {
+		return nil
 	}
-	parts := make([][]results.Row, len(runs))
-	for i, run := range runs {
-		parts[i] = run.Results
-	}
-	return slices.Concat(parts...)
+	v.Rows, v.Notes = []Row{}, []string{"nothing was measured, since no times could pass"}
+	return v
 }

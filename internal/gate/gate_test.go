@@ -5,17 +5,19 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/results"
 )
 
-var standard = Options{Tolerance: DefaultTolerance}
+var standard = Defaults
 
 func row(algo string, bytes int64, samples ...float64) results.Row {
 	r := results.Row{
@@ -26,22 +28,24 @@ func row(algo string, bytes int64, samples ...float64) results.Row {
 	return r
 }
 
-// runOf returns one run, as a list.
-func runOf(rows ...results.Row) []*results.Run {
-	return []*results.Run{{
-		Schema: results.Schema, Complete: true, Tool: results.Tool{Name: "yali-bench"},
+var starts atomic.Int64
+
+// runOf returns one run, as a list. No two have the same start.
+func runOf(rows ...results.Row) []*runs.Run {
+	return runs.Of(&results.Run{
+		Started: time.Unix(starts.Add(1), 0), Schema: results.Schema, Complete: true, Tool: results.Tool{Name: "yali-bench"},
 		Config:      results.Config{Timing: "throughput", Average: "max"},
 		Environment: results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1, Groups: 1, Ranks: []results.Rank{{GPU: "H200"}, {Rank: 1, GPU: "H200"}}},
 		Results:     rows,
-	}}
+	})
 }
 
 // runsAt returns a run of one row for each time.
-func runsAt(times ...float64) (runs []*results.Run) {
+func runsAt(times ...float64) (all []*runs.Run) {
 	for _, us := range times {
-		runs = append(runs, runOf(row("ring", 8, us))...)
+		all = append(all, runOf(row("ring", 8, us))...)
 	}
-	return runs
+	return all
 }
 
 func requireVerdict(t *testing.T, v *Verdict, code int, reason string, statuses ...Status) {
@@ -63,14 +67,14 @@ func requireVerdict(t *testing.T, v *Verdict, code int, reason string, statuses 
 }
 
 func TestARowFailsOnlyBeyondBothToleranceAndNoise(t *testing.T) {
-	sampled := func(samples ...float64) []*results.Run { return runOf(row("ring", 8, samples...)) }
-	interval := func(low, us, high float64) []*results.Run {
+	sampled := func(samples ...float64) []*runs.Run { return runOf(row("ring", 8, samples...)) }
+	interval := func(low, us, high float64) []*runs.Run {
 		r := row("ring", 8, us)
 		r.SamplesUS, r.LowUS, r.HighUS = nil, &low, &high
 		return runOf(r)
 	}
 	for name, c := range map[string]struct {
-		old, new []*results.Run
+		old, new []*runs.Run
 		want     Status
 	}{
 		"at the tolerance":            {runsAt(100), runsAt(105), Same},
@@ -95,7 +99,7 @@ func TestARowFailsOnlyBeyondBothToleranceAndNoise(t *testing.T) {
 
 func TestTheGateNeverPassesByAccident(t *testing.T) {
 	missing, incomplete, mismatch := Options{AllowMissing: true}, Options{AllowIncomplete: true}, Options{AllowMismatch: true}
-	type run = results.Run
+	type run = runs.Run
 	for _, c := range []struct {
 		reason   string
 		change   func(old, new *run)
@@ -111,7 +115,7 @@ func TestTheGateNeverPassesByAccident(t *testing.T) {
 		{"device differs: cuda in the baseline, host in", func(_, r *run) { r.Environment.Device = "host" }, exit.Usage, mismatch},
 		{"rank count differs", func(_, r *run) { r.Environment.Ranks = r.Environment.Ranks[:1] }, exit.Usage, mismatch},
 		{"timing mode differs", func(_, r *run) { r.Config.Timing = "events" }, exit.Usage, mismatch},
-		{"graphs (-G 100)", func(_, r *run) { r.Config.Graph = 100 }, exit.Usage, mismatch},
+		{"stream in the baseline, -G 100 in", func(_, r *run) { r.Config.Graph = 100 }, exit.Usage, mismatch},
 		{"average over ranks differs", func(_, r *run) { r.Config.Average = "min" }, exit.Usage, mismatch},
 		{"GPU differs", func(_, r *run) { r.Environment.Ranks[1].GPU = "B200" }, exit.Usage, mismatch},
 		{"sharing differs", func(_, r *run) { r.Environment.Sharing = "mps" }, exit.Usage, mismatch},
@@ -127,7 +131,7 @@ func TestTheGateNeverPassesByAccident(t *testing.T) {
 		{"no rows in common", func(_, r *run) { r.Results[0].Collective, r.Results[1].Op = "broadcast", "max" }, exit.Usage, Options{}},
 	} {
 		t.Run(c.reason, func(t *testing.T) {
-			sweep := func() []*results.Run { return runOf(row("ring", 8, 2), row("ring", 16, 2), row("copy", 8, 1)) }
+			sweep := func() []*runs.Run { return runOf(row("ring", 8, 2), row("ring", 16, 2), row("copy", 8, 1)) }
 			old, new := sweep(), sweep()
 			c.change(old[0], new[0])
 			requireVerdict(t, Compare(old, new, Options{}), c.code, c.reason)
@@ -154,10 +158,10 @@ func TestNewRowsAndANewDriverAreOnlyNoted(t *testing.T) {
 
 func TestARatioCancelsASlowMachine(t *testing.T) {
 	old := runOf(row("ring", 8, 20, 20, 20, 20), row("copy", 8, 10, 10, 10, 10), row("mpi", 8, 50))
-	busy := func(ring float64) []*results.Run {
+	busy := func(ring float64) []*runs.Run {
 		return runOf(row("ring", 8, 2*ring, 4*ring, ring, 3*ring), row("copy", 8, 20, 40, 10, 30), row("mpi", 8, 125))
 	}
-	relative := func(algo string) Options { return Options{Tolerance: DefaultTolerance, RelativeTo: algo} }
+	relative := func(algo string) Options { return Options{Tolerance: 0.05, MaxNoise: 0.25, RelativeTo: algo} }
 	requireVerdict(t, Compare(old, busy(20), standard), exit.Regression, "slower", Slower, Slower)
 	requireVerdict(t, Compare(old, busy(20), relative("copy")), exit.OK, "", Same, Same)
 	requireVerdict(t, Compare(old, busy(22), relative("copy")), exit.Regression, "by 10.0%", Slower, Same)
@@ -174,8 +178,10 @@ func TestEachRepeatOfASweepHasItsOwnReference(t *testing.T) {
 }
 
 func TestEachSetUpOfAMergedRunIsGatedAgainstItsOwnReference(t *testing.T) {
-	merged := func(limit float64) []*results.Run {
-		return runOf(row("ring [a]", 8, 20), row("ring [b]", 8, 20), row("copy [a]", 8, 10), row("copy [b]", 8, limit))
+	merged := func(limit float64) []*runs.Run {
+		a, b := runOf(row("ring", 8, 20), row("copy", 8, 10)), runOf(row("ring", 8, 20), row("copy", 8, limit))
+		a[0].Label, b[0].Label = "a", "b"
+		return append(a, b...)
 	}
 	requireVerdict(t, Compare(merged(10), merged(5), Options{RelativeTo: "copy"}), exit.Regression, "ring [b]", Same, Slower)
 	requireVerdict(t, Compare(nil, merged(0.001), Options{MinBusBW: 1}), exit.Regression, "below the floor")
@@ -194,7 +200,7 @@ func TestFloorsHoldTheMeasuredAlgorithm(t *testing.T) {
 func TestAnotherToolsLogIsHeldAgainstEachAlgorithm(t *testing.T) {
 	logged := row("nccl", 8, 100)
 	logged.SamplesUS = nil
-	log := []*results.Run{{Complete: true, Tool: results.Tool{Name: "nccl-tests"}, Config: results.Config{Average: "mean"}, Results: []results.Row{logged}}}
+	log := runs.Of(&results.Run{Complete: true, Tool: results.Tool{Name: "nccl-tests"}, Config: results.Config{Average: "mean"}, Results: []results.Row{logged}})
 	ours := runOf(row("auto", 8, 50), row("ring", 8, 200), row("copy", 8, 10))
 	requireVerdict(t, Compare(log, ours, standard), exit.Regression, "device is not checked", Faster, Slower)
 	requireVerdict(t, Compare(ours, log, standard), exit.Regression, "slower", Slower, Faster)
@@ -203,7 +209,7 @@ func TestAnotherToolsLogIsHeldAgainstEachAlgorithm(t *testing.T) {
 }
 
 // live runs the gate as a sweep does, and returns how many cases it measured again.
-func live(old []*results.Run, measure func(bytes int64) results.Row, sizes ...int64) (*Verdict, int) {
+func live(old []*runs.Run, measure func(bytes int64) results.Row, sizes ...int64) (*Verdict, int) {
 	run := runOf()
 	for _, size := range sizes {
 		run[0].Results = append(run[0].Results, measure(size))
@@ -213,7 +219,7 @@ func live(old []*results.Run, measure func(bytes int64) results.Row, sizes ...in
 	for _, c := range slices.Repeat(suspects, Repeats) {
 		again = append(again, measure(c.Bytes))
 	}
-	Fold(run[0], again)
+	runs.Fold(run[0].Run, again)
 	return Compare(old, run, standard), len(suspects)
 }
 
@@ -233,23 +239,14 @@ func TestTheMajorityOfThreeMeasurementsDecides(t *testing.T) {
 	}
 }
 
-func TestFoldingKeepsWrongDataAndTheWorstCall(t *testing.T) {
-	run, again := runsAt(100)[0], []results.Row{row("ring", 8, 300), row("ring", 8, 200)}
-	again[0].Wrong, again[0].MaxUS, again[1].MaxUS, again[1].Chosen = new(int64(2)), new(900.0), new(250.0), "middle"
-	Fold(run, again)
-	if r := run.Results[0]; r.TimeUS != 200 || *r.Wrong != 2 || *r.MaxUS != 900 || r.Chosen != "middle" || len(r.SamplesUS) != 3 {
-		t.Errorf("the row became %+v", r)
-	}
-}
-
 func TestOnlyCasesThatARepeatCouldClearAreSuspects(t *testing.T) {
 	old := runOf(row("ring", 8, 10), row("auto", 8, 10), row("ring", 16, 10))
 	run := runOf(row("ring", 8, 20), row("auto", 8, 20), row("ring", 16, 10))[0]
-	small, large := Case{"float32", "sum", 8}, Case{"float32", "sum", 16}
-	if got := Suspects(old, run, standard); !slices.Equal(got, []Case{small}) {
+	small, large := runs.Rows(run)[0].Key().Point, runs.Rows(run)[2].Key().Point
+	if got := Suspects(old, run, standard); !slices.Equal(got, []runs.Point{small}) {
 		t.Errorf("against the baseline: %v", got)
 	}
-	if got := Suspects(nil, run, Options{MinBusBW: 1}); !slices.Equal(got, []Case{large}) {
+	if got := Suspects(nil, run, Options{MinBusBW: 1}); !slices.Equal(got, []runs.Point{large}) {
 		t.Errorf("against a floor: %v", got)
 	}
 	run.Environment.Device = "host"
@@ -282,7 +279,7 @@ func TestOnASimulatedMachineAlarmsAndMissesAreRare(t *testing.T) {
 	}
 	alarms, misses := 0, 0
 	for range trials {
-		var old []*results.Run
+		var old []*runs.Run
 		for _, size := range slices.Repeat(sizes, 5) {
 			old = append(old, runOf(machine(0)(size))...)
 		}
@@ -295,31 +292,6 @@ func TestOnASimulatedMachineAlarmsAndMissesAreRare(t *testing.T) {
 	}
 	if alarms > trials/30 || misses > trials/30 {
 		t.Errorf("%d false alarms and %d misses in %d trials", alarms, misses, trials)
-	}
-}
-
-func TestAFolderGivesEveryRunInItOrAnError(t *testing.T) {
-	t.Chdir(t.TempDir())
-	run, _ := json.Marshal(runsAt(100)[0])
-	write := func(name string, text []byte) {
-		if err := os.WriteFile(name, text, 0o666); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := os.Mkdir("empty", 0o777); err != nil {
-		t.Fatal(err)
-	}
-	for name, text := range map[string][]byte{"1.json": run, "2.log": run, ".hidden": nil, "report.html": nil} {
-		write(name, text)
-	}
-	if runs, err := Load(".", "1.json"); len(runs) != 3 || err != nil {
-		t.Errorf("%d runs, %v", len(runs), err)
-	}
-	write("cut.json", run[:len(run)/2])
-	for path, reason := range map[string]string{".": "cut.json", "empty": "no result files", "absent": "absent"} {
-		if _, err := Load("1.json", path); exit.Code(err) != exit.Usage || !strings.Contains(err.Error(), reason) {
-			t.Errorf("%s: %v", path, err)
-		}
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/stats"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 )
 
@@ -14,10 +14,15 @@ import (
 type Verdict struct {
 	Passed     bool      `json:"passed"`
 	Tolerance  float64   `json:"tolerance"`
+	MaxNoise   float64   `json:"max_noise,omitempty"`
 	RelativeTo string    `json:"relative_to,omitempty"`
 	Problems   []Problem `json:"problems"` // why it failed
 	Notes      []string  `json:"notes"`    // what was overridden, unknown or doubtful
 	Rows       []Row     `json:"rows"`
+}
+
+func newVerdict(o Options) *Verdict {
+	return &Verdict{true, o.Tolerance, o.MaxNoise, o.RelativeTo, []Problem{}, []string{}, []Row{}}
 }
 
 // A Problem is one reason to fail.
@@ -29,7 +34,7 @@ type Problem struct {
 
 // A Row compares one algorithm at one point.
 type Row struct {
-	stats.Key
+	runs.Key
 	// OldAlgo is the baseline's algorithm, where it is not the new run's.
 	OldAlgo string    `json:"old_algo,omitempty"`
 	Old     *Estimate `json:"old"`
@@ -37,6 +42,7 @@ type Row struct {
 	Change  *float64  `json:"change"` // New/Old − 1, so positive is slower
 	Status  Status    `json:"verdict"`
 	Failed  bool      `json:"failed"`
+	wild    int       // baseline runs that were left out
 }
 
 // Noise returns the change that noise alone could explain, in the direction that
@@ -51,12 +57,13 @@ func (r *Row) Noise() float64 {
 // A Status is the verdict on one row.
 type Status string
 
-// The statuses. Only the first four say that a row was compared.
+// The statuses. Only the first five say that a row was compared.
 const (
 	Same     Status = "ok"       // within the tolerance, or faster by less than noise
 	Faster   Status = "faster"   // by more than the tolerance and the noise
 	Noise    Status = "noise"    // slower by more than the tolerance, but not than the noise
 	Slower   Status = "slower"   // by more than the tolerance and the noise
+	Noisy    Status = "noisy"    // within noise, but further past the tolerance than noise may excuse
 	Wrong    Status = "wrong"    // the new run has wrong data
 	Missing  Status = "missing"  // only the baseline has it
 	Added    Status = "new"      // only the new run has it
@@ -64,18 +71,19 @@ const (
 )
 
 // Count returns how many rows have one of the statuses.
-func (v *Verdict) Count(statuses ...Status) int {
-	n := 0
+func (v *Verdict) Count(statuses ...Status) int { return len(v.having(statuses...)) }
+
+func (v *Verdict) having(statuses ...Status) (rows []*Row) {
 	for i := range v.Rows {
 		if slices.Contains(statuses, v.Rows[i].Status) {
-			n++
+			rows = append(rows, &v.Rows[i])
 		}
 	}
-	return n
+	return rows
 }
 
 // Compared returns how many rows were held against the baseline.
-func (v *Verdict) Compared() int { return v.Count(Same, Faster, Noise, Slower) }
+func (v *Verdict) Compared() int { return v.Count(Same, Faster, Noise, Slower, Noisy) }
 
 // Err returns nil if the gate passed, and otherwise every reason. The exit code
 // is that of wrong data, else of runs that cannot be compared, else of a
@@ -96,11 +104,13 @@ func (v *Verdict) Err() error {
 }
 
 func (v *Verdict) fail(check string, code int, format string, args ...any) {
-	v.Problems = append(v.Problems, Problem{check, sentence(format, args...), code})
+	v.Passed, v.Problems = false, append(v.Problems, Problem{check, sentence(format, args...), code})
 }
 
 func (v *Verdict) note(format string, args ...any) {
-	v.Notes = append(v.Notes, sentence(format, args...))
+	if text := sentence(format, args...); !slices.Contains(v.Notes, text) {
+		v.Notes = append(v.Notes, text)
+	}
 }
 
 // failUnless records a problem that the flag --allow-CHECK turns into a note.
@@ -118,6 +128,6 @@ func sentence(format string, args ...any) string {
 }
 
 // Describe names a row for people: "ring float32 sum out 1 KiB".
-func Describe(k stats.Key) string {
-	return strings.Join([]string{k.Algo, k.Datatype, k.Op, k.Placement, units.Exact(k.Bytes)}, " ")
+func Describe(k runs.Key) string {
+	return strings.Join([]string{k.Name(), k.Datatype, k.Op, k.Placement, units.Exact(k.Bytes)}, " ")
 }

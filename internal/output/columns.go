@@ -5,15 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // A line is what one line of a table shows: some rows of one group.
 type line struct {
-	*stats.Group
-	rows []*results.Row
+	*runs.Group
+	rows []*runs.Row
 }
 
 // A column is one column of the terminal's or Markdown's table.
@@ -28,7 +28,7 @@ type column struct {
 // A measure is a column that shows something of one row.
 type measure struct {
 	column
-	of func(*stats.Group, *results.Row) string
+	of func(*runs.Group, *runs.Row) string
 }
 
 // on makes the measure a column for one algorithm, or for the line's only row
@@ -37,7 +37,7 @@ func (m measure) on(algo string) column {
 	c := m.column
 	c.algo = algo
 	c.cell = func(l line) string {
-		i := slices.IndexFunc(l.rows, func(r *results.Row) bool { return algo == "" || r.Algo == algo })
+		i := slices.IndexFunc(l.rows, func(r *runs.Row) bool { return algo == "" || r.Algo == algo })
 		if i < 0 {
 			return absent
 		}
@@ -47,8 +47,8 @@ func (m measure) on(algo string) column {
 }
 
 // figureOf is a measure that prints a figure, which nil says was not measured.
-func figureOf(title, unit string, of func(*results.Row) *float64) measure {
-	return measure{column{title: title, unit: unit, width: units.FigureWidth}, func(_ *stats.Group, r *results.Row) string {
+func figureOf(title, unit string, of func(*runs.Row) *float64) measure {
+	return measure{column{title: title, unit: unit, width: units.FigureWidth}, func(_ *runs.Group, r *runs.Row) string {
 		return optional(of(r), units.Figure, absent)
 	}}
 }
@@ -60,30 +60,30 @@ var (
 	placeColumn = column{title: "place", width: 5, left: true, cell: func(l line) string { return l.Placement }}
 	checkColumn = column{title: "check", width: 5, left: true, cell: check}
 
-	algoMeasure   = measure{column{title: "algo", width: 6, left: true}, func(_ *stats.Group, r *results.Row) string { return r.Algo }}
+	algoMeasure   = measure{column{title: "algo", width: 6, left: true}, func(_ *runs.Group, r *runs.Row) string { return r.Algo }}
 	tookMeasure   = measure{column{title: "took", width: 6, left: true}, took}
 	spreadMeasure = measure{column{title: "spread", width: 6}, spread}
-	limitMeasure  = measure{column{title: "limit", width: 5}, func(g *stats.Group, r *results.Row) string {
-		return ratio("%.0f%%", 100, g.Find(stats.Limit), r)
+	limitMeasure  = measure{column{title: "limit", width: 5}, func(g *runs.Group, r *runs.Row) string {
+		return ratio("%.0f%%", 100, g.Find(runs.Limit), r)
 	}}
-	linkMeasure = measure{column{title: "link", unit: "bytes", width: 5}, func(_ *stats.Group, r *results.Row) string {
+	linkMeasure = measure{column{title: "link", unit: "bytes", width: 5}, func(_ *runs.Group, r *runs.Row) string {
 		return optional(r.LinkBytes, shortBytes, absent)
 	}}
 
 	mainMeasures = []measure{
-		figureOf("time", "µs", func(r *results.Row) *float64 { return &r.TimeUS }),
-		figureOf("algbw", "GB/s", func(r *results.Row) *float64 { return &r.AlgBW }),
+		figureOf("time", "µs", func(r *runs.Row) *float64 { return &r.TimeUS }),
+		figureOf("algbw", "GB/s", func(r *runs.Row) *float64 { return &r.AlgBW }),
 		figureOf("busbw", "GB/s", busBW),
 		spreadMeasure,
 	}
 	tailMeasures = []measure{
-		figureOf("p50", "µs", func(r *results.Row) *float64 { return r.P50US }),
-		figureOf("p99", "µs", func(r *results.Row) *float64 { return r.P99US }),
-		figureOf("max", "µs", func(r *results.Row) *float64 { return r.MaxUS }),
+		figureOf("p50", "µs", func(r *runs.Row) *float64 { return r.P50US }),
+		figureOf("p99", "µs", func(r *runs.Row) *float64 { return r.P99US }),
+		figureOf("max", "µs", func(r *runs.Row) *float64 { return r.MaxUS }),
 	}
 )
 
-func busBW(r *results.Row) *float64 { return r.BusBW }
+func busBW(r *runs.Row) *float64 { return r.BusBW }
 
 func sizeLabel(bytes int64) string {
 	if label := units.Exact(bytes); len(label) <= sizeWidth {
@@ -113,9 +113,9 @@ const (
 
 func check(l line) string {
 	switch {
-	case slices.ContainsFunc(l.rows, func(r *results.Row) bool { return stats.Wrong(r) != 0 }):
+	case slices.ContainsFunc(l.rows, func(r *runs.Row) bool { return stats.Wrong(r.Row) != 0 }):
 		return checkedWrong
-	case slices.ContainsFunc(l.rows, func(r *results.Row) bool { return r.Wrong == nil }):
+	case slices.ContainsFunc(l.rows, func(r *runs.Row) bool { return r.Wrong == nil }):
 		return absent
 	}
 	return checkedRight
@@ -123,15 +123,15 @@ func check(l line) string {
 
 // took is what auto took. A baseline's set-up is too long for a column, and
 // becomes a footnote.
-func took(_ *stats.Group, r *results.Row) string {
+func took(_ *runs.Group, r *runs.Row) string {
 	if r.Algo != "auto" {
 		return ""
 	}
 	return r.Chosen
 }
 
-func spread(_ *stats.Group, r *results.Row) string {
-	switch s, ok := stats.Spread(r); {
+func spread(_ *runs.Group, r *runs.Row) string {
+	switch s, ok := stats.Spread(r.Row); {
 	case !ok:
 		return absent
 	case s < 0.0995:
@@ -144,8 +144,8 @@ func spread(_ *stats.Group, r *results.Row) string {
 
 // speedUp is how many times faster than a baseline one of our algorithms is.
 func speedUp(baseline string) measure {
-	return measure{column{title: "vs " + baseline, width: len(baseline) + 3}, func(g *stats.Group, r *results.Row) string {
-		if !stats.IsOurs(r.Algo) {
+	return measure{column{title: "vs " + baseline, width: len(baseline) + 3}, func(g *runs.Group, r *runs.Row) string {
+		if !runs.IsOurs(r.Algo) {
 			return ""
 		}
 		return ratio("%.2fx", 1, g.Find(baseline), r)
@@ -153,7 +153,7 @@ func speedUp(baseline string) measure {
 }
 
 // ratio prints the yardstick's time over the row's, times scale.
-func ratio(layout string, scale float64, yardstick, r *results.Row) string {
+func ratio(layout string, scale float64, yardstick, r *runs.Row) string {
 	if yardstick == nil || r.TimeUS <= 0 {
 		return absent
 	}

@@ -3,25 +3,28 @@ package output
 import (
 	"bytes"
 	"encoding/csv"
+	"encoding/json"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
 // rowFields are the leading CSV columns. They are named as in JSON, and an
 // empty cell is JSON's null.
-func rowFields(r *results.Row) []field {
+func rowFields(r *runs.Row) []field {
 	samples := make([]string, len(r.SamplesUS))
 	for i, us := range r.SamplesUS {
 		samples[i] = units.Decimal(us)
 	}
 	return []field{
 		{"collective", inert(r.Collective)},
-		{"algo", inert(r.Algo)},
+		{"algo", inert(r.Name())},
 		{"chosen", inert(r.Chosen)},
 		{"datatype", inert(r.Datatype)},
 		{"op", inert(r.Op)},
@@ -49,7 +52,7 @@ func rowFields(r *results.Row) []field {
 
 // runFields are the columns that every line of a run repeats, so that any one
 // line tells the gate what it may be compared with.
-func runFields(run *results.Run) []field {
+func runFields(run *results.Run, complete bool) []field {
 	env := &run.Environment
 	started := ""
 	if !run.Started.IsZero() {
@@ -65,18 +68,44 @@ func runFields(run *results.Run) []field {
 		{"graph", strconv.Itoa(run.Config.Graph)},
 		{"blocking", strconv.FormatBool(run.Config.Blocking)},
 		{"average", inert(run.Config.Average)},
-		{"complete", strconv.FormatBool(run.Complete)},
+		{"complete", strconv.FormatBool(complete)},
 		{"started", started},
 		{"tool", inert(run.Tool.Name)},
 		{"version", inert(run.Tool.Version)},
-		{"host", inert(firstRank(env).Host)},
-		{"gpu", inert(firstRank(env).GPU)},
+		{"host", inert(runs.FirstRank(env).Host)},
+		{"gpu", inert(runs.FirstRank(env).GPU)},
 		{"cpu", inert(env.CPU)},
 		{"link", inert(env.Link)},
 		{"driver", inert(env.Driver)},
 		{"mpi", inert(env.MPI)},
 		{"nccl", inert(env.NCCL)},
+		{"via", inert(env.Via)},
+		{"exchange", inert(env.Exchange)},
+		{"commit", inert(run.Tool.Commit)},
+		{"settings", object(settings(&run.Config))},
+		{"variables", object(env.Variables)},
+		{"labels", object(run.Labels)},
 	}
+}
+
+// settings returns those that bear on the times and have no column, where they
+// are not the default.
+func settings(c *results.Config) map[string]any {
+	all := map[string]any{
+		"iters": c.Iters, "agg_iters": c.AggIters, "samples": c.Samples, "unalign": c.Unalign, "lanes": c.Lanes, "slots": c.Slots,
+		"slot_bytes": int(c.SlotBytes), "delivery": c.Delivery, "group_size": c.GroupSize, "warmup_iters": c.Warmup,
+	}
+	maps.DeleteFunc(all, func(_ string, value any) bool { return value == 0 || value == "" })
+	return all
+}
+
+// object fills a cell with JSON, or with nothing if there are no entries.
+func object[T any](entries map[string]T) string {
+	if len(entries) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(entries) // strings and integers cannot fail
+	return inert(string(text))
 }
 
 // verdictFields are the columns of a comparison.
@@ -84,7 +113,7 @@ func verdictFields(r *gate.Row, v *gate.Verdict) []field {
 	value := func(e gate.Estimate) string { return units.Decimal(e.Value) }
 	return []field{
 		{"collective", inert(r.Collective)},
-		{"algo", inert(r.Algo)},
+		{"algo", inert(r.Name())},
 		{"old_algo", inert(r.OldAlgo)},
 		{"datatype", inert(r.Datatype)},
 		{"op", inert(r.Op)},
@@ -100,23 +129,32 @@ func verdictFields(r *gate.Row, v *gate.Verdict) []field {
 }
 
 func writeCSV(w *bytes.Buffer, d document) error {
-	if d.run == nil {
-		return writeLines(w, d.verdict.Rows, func(r *gate.Row) []field { return verdictFields(r, d.verdict) })
+	switch {
+	case d.set == nil:
+		return writeLines(w, d.verdict.Rows, gate.Row{}, func(r gate.Row) []field { return verdictFields(&r, d.verdict) })
+	case d.set.By != nil:
+		return writeComparisonCSV(w, d.set.By)
 	}
-	shared := runFields(d.run)
-	return writeLines(w, d.run.Results, func(r *results.Row) []field { return append(rowFields(r), shared...) })
+	shared := map[*runs.Run][]field{}
+	blank := &runs.Row{Row: new(results.Row), From: &runs.Run{Run: d.set.Header}}
+	return writeLines(w, d.set.Rows, blank, func(r *runs.Row) []field {
+		if shared[r.From] == nil {
+			shared[r.From] = runFields(r.From.Run, d.set.Header.Complete)
+		}
+		return append(rowFields(r), shared[r.From]...)
+	})
 }
 
-// writeLines writes a header line, then one line for each row.
-func writeLines[R any](w *bytes.Buffer, rows []R, fields func(*R) []field) error {
+// writeLines writes a header line with the names of a blank row, then one line for each row.
+func writeLines[R any](w *bytes.Buffer, rows []R, blank R, fields func(R) []field) error {
 	var cells []string
-	for _, f := range fields(new(R)) {
+	for _, f := range fields(blank) {
 		cells = append(cells, f.name)
 	}
 	table := csv.NewWriter(w)
 	table.Write(cells) // a failure is kept for table.Error
 	for i := range rows {
-		for column, f := range fields(&rows[i]) {
+		for column, f := range fields(rows[i]) {
 			cells[column] = f.value
 		}
 		table.Write(cells)

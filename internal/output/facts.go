@@ -3,6 +3,7 @@ package output
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,16 +31,11 @@ func setup(run *results.Run) []field {
 		field{"Ranks", describeRanks(env)},
 		field{"Devices", describeDevices(env)},
 		field{"Link", env.Link},
+		field{"Path", describePath(env)},
 		field{"Software", units.Joined("; ", env.MPI, prefixed("driver ", env.Driver), prefixed("NCCL ", env.NCCL))},
 		field{"Timing", describeTiming(&run.Config)},
+		field{"Labels", strings.Join(Pairs(run.Labels), ", ")},
 	)
-}
-
-func firstRank(env *results.Environment) results.Rank {
-	if len(env.Ranks) == 0 {
-		return results.Rank{}
-	}
-	return env.Ranks[0]
 }
 
 func some(names []string) string {
@@ -86,6 +82,24 @@ func describeDevices(env *results.Environment) string {
 		text += " (" + some(models) + ")"
 	}
 	return units.Joined(", ", text, lookUp(sharingWordings, env.Sharing))
+}
+
+var (
+	viaWordings      = map[string]string{"peer": "via peer, through the GPUs' mapped memory", "pinned": "via pinned, through pinned host memory"}
+	exchangeWordings = map[string]string{"staged": "staged in host memory between groups", "cuda-aware": "CUDA-aware MPI between groups"}
+)
+
+func describePath(env *results.Environment) string {
+	return units.Joined("; ", lookUp(viaWordings, env.Via), lookUp(exchangeWordings, env.Exchange))
+}
+
+// Pairs returns entries as sorted KEY=VALUE.
+func Pairs(entries map[string]string) []string {
+	var all []string
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		all = append(all, key+"="+entries[key])
+	}
+	return all
 }
 
 var (

@@ -51,7 +51,7 @@ func (f *file) save(d document) error {
 	case f.pipe:
 		err = pour(f.name, text)
 	default:
-		err = replace(f.path, text, d.run == nil || d.run.Complete)
+		err = replace(f.path, text, d.set == nil || d.set.Header.Complete)
 	}
 	f.rested = start.Add(restFactor * time.Since(start))
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/results"
 )
@@ -108,7 +109,7 @@ func regression() (*results.Run, *gate.Verdict) {
 }
 
 func judge(old, new *results.Run) *gate.Verdict {
-	return gate.Compare([]*results.Run{old}, []*results.Run{new}, gate.Options{Tolerance: gate.DefaultTolerance})
+	return gate.Compare(runs.Of(old), runs.Of(new), gate.Defaults)
 }
 
 // withText puts text wherever a result file can hold some.
@@ -143,7 +144,19 @@ func must(t testing.TB, err error) {
 func render(t testing.TB, format string, run *results.Run, v *gate.Verdict) string {
 	t.Helper()
 	var out bytes.Buffer
-	must(t, newSink(t, Options{Stdout: &out, Format: format}).Finish(run, v))
+	if sink := newSink(t, Options{Stdout: &out, Format: format}); run == nil {
+		must(t, sink.Compare(nil, v))
+	} else {
+		must(t, sink.Finish(run, v))
+	}
+	return out.String()
+}
+
+// renderSet returns what a format prints for a report.
+func renderSet(t testing.TB, format string, set *runs.Set, v *gate.Verdict) string {
+	t.Helper()
+	var out bytes.Buffer
+	must(t, newSink(t, Options{Stdout: &out, Format: format}).Report(set, v))
 	return out.String()
 }
 

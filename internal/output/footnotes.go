@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
-	"yali-bench/results"
 )
 
 // noisySpread is the spread from which a time gets a footnote.
@@ -43,17 +43,17 @@ func (f *footnotes) fields() []field {
 	return fields
 }
 
-func remarks(g *stats.Group, r *results.Row) []string {
+func remarks(g *runs.Group, r *runs.Row) []string {
 	var texts []string
 	if r.CacheWarm {
 		texts = append(texts, "Cache-warm: the calls reuse buffers that fit in the cache, which flatters the time.")
 	}
-	if spread, ok := stats.Spread(r); spread > noisySpread {
+	if spread, ok := stats.Spread(r.Row); spread > noisySpread {
 		texts = append(texts, fmt.Sprintf("Noisy: the median's 95%% interval is wider than ±%.0f%%. Try more --samples or a quieter machine.", 100*noisySpread))
 	} else if !ok && len(r.SamplesUS) > 0 {
 		texts = append(texts, fmt.Sprintf("No spread: a 95%% interval needs --samples %d or more.", stats.MinSamples))
 	}
-	if limit := g.Find(stats.Limit); limit != nil && r.TimeUS*1.005 < limit.TimeUS {
+	if limit := g.Find(runs.Limit); limit != nil && r.TimeUS*1.005 < limit.TimeUS {
 		texts = append(texts, "Over 100%: the limit is the fastest copy that was measured, and this was faster still.")
 	}
 	if r.Chosen != "" && took(g, r) == "" {

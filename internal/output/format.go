@@ -13,12 +13,12 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/gate"
 	"yali-bench/internal/report"
-	"yali-bench/results"
+	"yali-bench/internal/runs"
 )
 
-// A document is what a format writes: a run, a verdict, or both.
+// A document is what a format writes: runs, a verdict, or both.
 type document struct {
-	run     *results.Run
+	set     *runs.Set
 	verdict *gate.Verdict
 	color   palette
 }
@@ -32,6 +32,12 @@ type format struct {
 	stream func(palette) stream
 	// verdict says where the format can show one.
 	verdict verdictSupport
+	// drawsRuns formats show the new runs of a comparison too.
+	drawsRuns bool
+	// judges formats are what a machine reads a pass from, so none may outlive its run.
+	judges bool
+	// forPeople formats hold no result to read back, so a verdict with no rows may replace one.
+	forPeople bool
 	// costly formats are too slow to write again after every row.
 	costly bool
 }
@@ -46,8 +52,8 @@ const (
 
 // A stream writes a run piece by piece, as its rows finish.
 type stream interface {
-	begin(*bytes.Buffer, *results.Run)
-	rows(*bytes.Buffer, []results.Row) error
+	begin(*bytes.Buffer, *runs.Set)
+	rows(*bytes.Buffer, []*runs.Row) error
 	end(*bytes.Buffer, document) error
 }
 
@@ -60,15 +66,15 @@ var formats = []*format{
 	&tableFormat,
 	&jsonFormat,
 	{name: "csv", extensions: []string{".csv"}, write: writeCSV, verdict: withoutRun},
-	{name: "markdown", extensions: []string{".md", ".markdown"}, write: writeMarkdown, verdict: always},
+	{name: "markdown", extensions: []string{".md", ".markdown"}, write: writeMarkdown, verdict: always, forPeople: true},
 	{name: "gobench", extensions: []string{".txt", ".bench", ".gobench"}, write: writeGoBench},
 	{name: "nccl", stream: newNCCLLog},
-	{name: "junit", extensions: []string{".xml"}, write: writeJUnit, verdict: always},
-	{name: "prometheus", extensions: []string{".prom"}, write: writePrometheus, verdict: always},
-	{name: "html", extensions: []string{".html", ".htm"}, write: writeHTML, costly: true},
+	{name: "junit", extensions: []string{".xml"}, write: writeJUnit, verdict: always, judges: true},
+	{name: "prometheus", extensions: []string{".prom"}, write: writePrometheus, verdict: always, judges: true},
+	{name: "html", extensions: []string{".html", ".htm"}, write: writeHTML, verdict: always, drawsRuns: true, forPeople: true, costly: true},
 }
 
-func writeHTML(w *bytes.Buffer, d document) error { return report.HTML(w, d.run) }
+func writeHTML(w *bytes.Buffer, d document) error { return report.HTML(w, d.set, d.verdict) }
 
 // Formats returns the name of every format, the default first.
 func Formats() []string {
@@ -101,21 +107,29 @@ func formatOfFile(path string) (*format, error) {
 
 // render returns the whole document.
 func (f *format) render(d document) ([]byte, error) {
-	if d.run == nil && f.verdict == never {
-		return nil, exit.Usagef("the %s format cannot show a comparison: use table, json, csv, markdown, junit or prometheus", f.name)
+	if d.set == nil && f.verdict == never {
+		return nil, f.refuseVerdict()
 	}
 	var text bytes.Buffer
 	err := f.write(&text, d)
 	return text.Bytes(), err
 }
 
-// WriteVerdict writes a verdict with no run, in the named format.
-func WriteVerdict(w io.Writer, format string, v *gate.Verdict, color bool) error {
-	f, err := formatNamed(format)
-	if err != nil {
-		return err
-	}
-	text, err := f.render(document{verdict: v, color: palette(color)})
+func (f *format) refuseVerdict() error {
+	return exit.Usagef("the %s format cannot show a comparison: use one of %s", f.name, strings.Join(VerdictFormats(), ", "))
+}
+
+// VerdictFormats returns the names of the formats that can show a comparison.
+func VerdictFormats() []string {
+	return slices.DeleteFunc(Formats(), func(name string) bool {
+		f, _ := formatNamed(name)
+		return f.verdict == never
+	})
+}
+
+// WriteVerdict writes a verdict alone, as a table.
+func WriteVerdict(w io.Writer, v *gate.Verdict, color bool) error {
+	text, err := tableFormat.render(document{verdict: v, color: palette(color)})
 	if err != nil {
 		return err
 	}

@@ -7,25 +7,29 @@ import (
 	"strconv"
 	"strings"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // writeGoBench writes the Go benchmark format, a line for each sample.
 func writeGoBench(w *bytes.Buffer, d document) error {
-	run, env := d.run, &d.run.Environment
+	run, env := d.set.Header, &d.set.Header.Environment
 	// benchstat compares only files whose configuration is the same, so what
-	// changes from run to run stays out of it.
+	// changes from run to run stays out of it, and so does the peer path, which files
+	// did not always name.
 	for _, f := range knownFields(
-		field{"device", env.Device}, field{"sharing", env.Sharing}, field{"gpu", firstRank(env).GPU},
-		field{"ranks", units.Nonzero(len(env.Ranks))}, field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
+		field{"device", env.Device}, field{"sharing", env.Sharing}, field{"gpu", runs.FirstRank(env).GPU},
+		field{"via", strings.TrimPrefix(env.Via, "peer")}, field{"ranks", units.Nonzero(len(env.Ranks))}, field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
 	) {
 		fmt.Fprintf(w, "%s: %s\n", f.name, units.Printable(f.value))
 	}
 	fmt.Fprintln(w, "Unit busbw-GB/s better=higher")
-	for i := range run.Results {
-		writeBenchmark(w, &run.Results[i])
+	for _, f := range knownFields(field{"path", describePath(env)}, field{"labels", strings.Join(Pairs(run.Labels), ", ")}) {
+		fmt.Fprintf(w, "# %s: %s\n", f.name, units.Printable(f.value))
+	}
+	for _, r := range d.set.Rows {
+		writeBenchmark(w, r)
 	}
 	if !run.Complete {
 		fmt.Fprintln(w, "# incomplete:", incomplete)
@@ -35,13 +39,13 @@ func writeGoBench(w *bytes.Buffer, d document) error {
 
 var unsafeInName = regexp.MustCompile(`[^\w.]`)
 
-func writeBenchmark(w *bytes.Buffer, r *results.Row) {
+func writeBenchmark(w *bytes.Buffer, r *runs.Row) {
 	var name strings.Builder
 	name.WriteString("BenchmarkAllReduce")
-	for _, f := range keyFields(stats.KeyOf(r)) {
+	for _, f := range keyFields(r.Key()) {
 		name.WriteString("/" + f.name + "=" + unsafeInName.ReplaceAllString(f.value, "_"))
 	}
-	if stats.Wrong(r) != 0 { // as in go test, a failed benchmark has no time
+	if stats.Wrong(r.Row) != 0 { // as in go test, a failed benchmark has no time
 		fmt.Fprintf(w, "--- FAIL: %s (%s)\n", &name, units.Count(*r.Wrong, "wrong element"))
 		return
 	}
@@ -59,6 +63,6 @@ func writeBenchmark(w *bytes.Buffer, r *results.Row) {
 }
 
 // keyFields tell a row from the others of its run.
-func keyFields(k stats.Key) []field {
-	return []field{{"algo", k.Algo}, {"datatype", k.Datatype}, {"op", k.Op}, {"placement", k.Placement}, {"bytes", integer(k.Bytes)}}
+func keyFields(k runs.Key) []field {
+	return []field{{"algo", k.Name()}, {"datatype", k.Datatype}, {"op", k.Op}, {"placement", k.Placement}, {"bytes", integer(k.Bytes)}}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"yali-bench/internal/gate"
-	"yali-bench/internal/report"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/results"
 )
@@ -32,16 +32,14 @@ func troubledRun() *results.Run {
 	return run
 }
 
-// mergedRun has two set-ups, the second with no rank count and so no busbw.
-func mergedRun(t *testing.T) *results.Run {
+// mergedRuns has two set-ups, the second with no rank count and so no busbw.
+func mergedRuns() *runs.Set {
 	other := sweep{algos: []string{"ring", "copy"}}.run()
 	other.Config.Graph, other.Environment.Ranks = 0, nil
 	for i := range other.Results {
 		stats.Summarize(&other.Results[i], 0)
 	}
-	run, err := report.Merge([]*results.Run{defaultSweep.run(), other})
-	must(t, err)
-	return run
+	return runs.Merge(runs.Of(defaultSweep.run(), other))
 }
 
 func TestOutputMatchesTheGoldenFiles(t *testing.T) {
@@ -58,7 +56,6 @@ func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 		"troubled.txt": {"table", troubledRun(), nil},
 		"troubled.md":  {"markdown", troubledRun(), nil},
 		"troubled.xml": {"junit", troubledRun(), nil},
-		"merged.txt":   {"table", mergedRun(t), nil},
 		"gated.txt":    {"table", gated, verdict},
 		"verdict.md":   {"markdown", nil, verdict},
 		"verdict.csv":  {"csv", nil, verdict},
@@ -69,16 +66,20 @@ func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 		"run.prom":     {"prometheus", small, judge(small, small)},
 		"nccl.log":     {"nccl", dropInSweep.run(), nil},
 	} {
-		t.Run(name, func(t *testing.T) {
-			got, path := render(t, c.format, c.run, c.verdict), filepath.Join("testdata", name)
-			if *update {
-				must(t, os.WriteFile(path, []byte(got), 0o666))
-			}
-			want, err := os.ReadFile(path)
-			must(t, err)
-			if diff := cmp.Diff(string(want), got); diff != "" {
-				t.Errorf("output differs (-want +got); -update accepts it:\n%s", diff)
-			}
-		})
+		t.Run(name, func(t *testing.T) { wantGolden(t, name, render(t, c.format, c.run, c.verdict)) })
+	}
+	wantGolden(t, "merged.txt", renderSet(t, "table", mergedRuns(), nil))
+}
+
+func wantGolden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name)
+	if *update {
+		must(t, os.WriteFile(path, []byte(got), 0o666))
+	}
+	want, err := os.ReadFile(path)
+	must(t, err)
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("%s differs (-want +got); -update accepts it:\n%s", name, diff)
 	}
 }

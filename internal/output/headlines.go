@@ -6,43 +6,43 @@ import (
 	"math"
 	"slices"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // headlines are the figures that close a run, and what casts doubt on them.
-func headlines(run *results.Run) []field {
-	lines := speedUps(run.Results)
-	if subjects := stats.Subjects(run.Results); len(subjects) > 0 {
-		lowest := slices.MinFunc(subjects, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
+func headlines(set *runs.Set) []field {
+	lines := speedUps(set.Rows)
+	if subjects := runs.Subjects(set.Rows); len(subjects) > 0 {
+		lowest := slices.MinFunc(subjects, func(a, b *runs.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
 		lines = append(lines,
 			field{"Peak bandwidth", peakBandwidth(subjects)},
 			field{"Lowest latency", units.Figure(lowest.TimeUS) + " µs " + where(lowest)})
 	}
-	for i := range run.Results {
-		if r := &run.Results[i]; stats.Wrong(r) != 0 {
+	for _, r := range set.Rows {
+		if stats.Wrong(r.Row) != 0 {
 			lines = append(lines, field{"WRONG DATA", units.Count(*r.Wrong, "wrong element") + " " + where(r)})
 		}
 	}
-	if !run.Complete {
+	if !set.Header.Complete {
 		lines = append(lines, field{"Incomplete", incomplete})
 	}
 	return lines
 }
 
-func peakBandwidth(rows []*results.Row) string {
-	if peak := stats.Peak(rows); stats.BusBW(peak) > 0 {
+func peakBandwidth(rows []*runs.Row) string {
+	if peak := runs.Peak(rows); stats.BusBW(peak.Row) > 0 {
 		return units.Figure(*peak.BusBW) + " GB/s busbw " + where(peak)
 	}
-	peak := slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.AlgBW, b.AlgBW) })
+	peak := slices.MaxFunc(rows, func(a, b *runs.Row) int { return cmp.Compare(a.AlgBW, b.AlgBW) })
 	return units.Figure(peak.AlgBW) + " GB/s algbw " + where(peak)
 }
 
 const incomplete = "the run ended before its last row"
 
-func where(r *results.Row) string {
-	return fmt.Sprintf("at %s (%s, %s %s, %s)", units.Exact(r.Bytes), r.Algo, r.Datatype, r.Op, placementName(r.Placement))
+func where(r *runs.Row) string {
+	return fmt.Sprintf("at %s (%s, %s %s, %s)", units.Exact(r.Bytes), r.Name(), r.Datatype, r.Op, placementName(r.Placement))
 }
 
 func placementName(placement string) string {
@@ -50,14 +50,14 @@ func placementName(placement string) string {
 }
 
 // speedUps sums up each of our algorithms against each baseline.
-func speedUps(rows []results.Row) []field {
-	groups := stats.Groups(rows)
+func speedUps(rows []*runs.Row) []field {
+	groups := runs.Groups(rows)
 	var s shape
 	s.include(groups)
 	var lines []field
 	for _, baseline := range s.algos {
 		for _, algo := range s.algos {
-			if stats.IsBaseline(baseline) && stats.IsOurs(algo) {
+			if runs.IsBaseline(baseline) && runs.IsOurs(algo) {
 				lines = append(lines, field{"Speed-up", meanSpeedUp(groups, algo, baseline)})
 			}
 		}
@@ -66,11 +66,10 @@ func speedUps(rows []results.Row) []field {
 }
 
 // meanSpeedUp returns "" if the two were never measured together and right.
-func meanSpeedUp(groups []*stats.Group, algo, baseline string) string {
-	sound := func(r *results.Row) bool { return r != nil && r.TimeUS > 0 && stats.Wrong(r) == 0 }
+func meanSpeedUp(groups []*runs.Group, algo, baseline string) string {
 	n, logs, least := 0.0, 0.0, math.Inf(1)
 	for _, g := range groups {
-		if ours, theirs := g.Find(algo), g.Find(baseline); sound(ours) && sound(theirs) {
+		if ours, theirs := g.Find(algo), g.Find(baseline); ours.Sound() && theirs.Sound() {
 			x := theirs.TimeUS / ours.TimeUS
 			n, logs, least = n+1, logs+math.Log(x), min(least, x)
 		}

@@ -2,28 +2,55 @@ package output
 
 import (
 	"bytes"
+	"slices"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/show"
 	"yali-bench/results"
 )
 
-// writeJSON writes schema 1, with the verdict under "gate". A verdict alone is
-// the top-level object.
+// writeJSON writes a result file, with the verdict under "gate" and a comparison
+// under "by". A verdict alone is the top-level object.
 func writeJSON(w *bytes.Buffer, d document) error {
-	if d.run == nil {
+	if d.set == nil {
 		return show.JSON(w, struct {
 			Schema int `json:"schema"`
 			*gate.Verdict
-		}{results.Schema, d.verdict})
+		}{results.Schema, withNames(d.verdict)})
 	}
-	run := *d.run
-	run.Schema = results.Schema
-	run.Warnings, run.Results, run.Environment.Ranks = list(run.Warnings), list(run.Results), list(run.Environment.Ranks)
+	run := d.set.Run()
+	run.Schema = schemaOf(d.set)
+	run.Warnings, run.Environment.Ranks = list(run.Warnings), list(run.Environment.Ranks)
 	return show.JSON(w, struct {
-		results.Run
-		Gate *gate.Verdict `json:"gate,omitempty"`
-	}{run, d.verdict})
+		*results.Run
+		Gate *gate.Verdict   `json:"gate,omitempty"`
+		By   *comparisonJSON `json:"by,omitempty"`
+	}{run, withNames(d.verdict), newComparisonJSON(d.set.By)})
+}
+
+// schemaOf returns the oldest schema whose readers would not misread the set. Those
+// of schema 1 would take a run over pinned memory for one between peers.
+func schemaOf(set *runs.Set) int {
+	for _, s := range set.Setups {
+		if s.Header.Environment.Via == "pinned" || s.Header.Schema > results.Schema {
+			return 2
+		}
+	}
+	return results.Schema
+}
+
+// withNames returns the verdict as files hold it, with labels in the algorithms' names.
+func withNames(v *gate.Verdict) *gate.Verdict {
+	if v == nil {
+		return nil
+	}
+	named := *v
+	named.Rows = slices.Clone(v.Rows)
+	for i, row := range v.Rows {
+		named.Rows[i].Algo = row.Name()
+	}
+	return &named
 }
 
 // list keeps an empty list from becoming null, which scripts cannot loop over.

@@ -8,18 +8,41 @@ import (
 	"strings"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
 type junitSuite struct {
-	Name     string      `xml:"name,attr"`
-	Tests    int         `xml:"tests,attr"`
-	Failures int         `xml:"failures,attr"`
-	Errors   int         `xml:"errors,attr"`
-	Skipped  int         `xml:"skipped,attr"`
-	Cases    []junitCase `xml:"testcase"`
+	Name       string           `xml:"name,attr"`
+	Tests      int              `xml:"tests,attr"`
+	Failures   int              `xml:"failures,attr"`
+	Errors     int              `xml:"errors,attr"`
+	Skipped    int              `xml:"skipped,attr"`
+	Properties *junitProperties `xml:"properties"`
+	Cases      []junitCase      `xml:"testcase"`
+}
+
+type junitProperties struct {
+	List []junitProperty `xml:"property"`
+}
+
+type junitProperty struct {
+	Name  string `xml:"name,attr"`
+	Value string `xml:"value,attr"`
+}
+
+// properties returns the path between GPUs and the labels, or nil if there are none.
+func properties(run *results.Run) *junitProperties {
+	var list []junitProperty
+	for _, f := range knownFields(field{"via", run.Environment.Via}, field{"exchange", run.Environment.Exchange}, field{"labels", strings.Join(Pairs(run.Labels), ", ")}) {
+		list = append(list, junitProperty{f.name, units.Printable(f.value)})
+	}
+	if list == nil {
+		return nil
+	}
+	return &junitProperties{list}
 }
 
 type junitCase struct {
@@ -38,11 +61,14 @@ type junitMessage struct {
 // gate if there is a verdict, else those of the run's own checks.
 func writeJUnit(w *bytes.Buffer, d document) error {
 	suite := junitSuite{Name: "yali-bench"}
+	if d.set != nil {
+		suite.Properties = properties(d.set.Header)
+	}
 	switch {
 	case d.verdict == nil:
-		suite.Cases = append(runCases(d.run), completeCase(d.run))
-	case len(d.verdict.Rows) == 0 && d.run != nil:
-		suite.Cases = append(runCases(d.run), gateCases(d.verdict)...)
+		suite.Cases = append(runCases(d.set.Rows), completeCase(d.set.Header))
+	case len(d.verdict.Rows) == 0 && d.set != nil:
+		suite.Cases = append(runCases(d.set.Rows), gateCases(d.verdict)...)
 	default:
 		suite.Cases = gateCases(d.verdict)
 	}
@@ -67,16 +93,15 @@ func writeJUnit(w *bytes.Buffer, d document) error {
 	return err
 }
 
-func rowCase(k stats.Key, output string) junitCase {
+func rowCase(k runs.Key, output string) junitCase {
 	return junitCase{Class: units.Printable("yali-bench." + k.Collective), Name: units.Printable(gate.Describe(k)), Output: output}
 }
 
-func runCases(run *results.Run) []junitCase {
+func runCases(rows []*runs.Row) []junitCase {
 	var cases []junitCase
-	for i := range run.Results {
-		r := &run.Results[i]
-		c := rowCase(stats.KeyOf(r), fmt.Sprintf("%s µs, %s GB/s busbw", units.Figure(r.TimeUS), optional(r.BusBW, units.Figure, absent)))
-		if stats.Wrong(r) != 0 {
+	for _, r := range rows {
+		c := rowCase(r.Key(), fmt.Sprintf("%s µs, %s GB/s busbw", units.Figure(r.TimeUS), optional(r.BusBW, units.Figure, absent)))
+		if stats.Wrong(r.Row) != 0 {
 			c.Failure = &junitMessage{units.Count(*r.Wrong, "wrong element")}
 		} else if r.Wrong == nil {
 			c.Skipped = &junitMessage{"not checked"}
@@ -119,11 +144,11 @@ func wholeGateCase(v *gate.Verdict) junitCase {
 	c := junitCase{Class: "yali-bench", Name: "soundness and floors", Output: strings.Join(v.Notes, "\n")}
 	var reasons []string
 	for _, p := range v.Problems {
-		if !slices.Contains([]string{"slower", "missing"}, p.Check) {
+		if !slices.Contains([]string{"slower", "noisy", "missing"}, p.Check) || !slices.ContainsFunc(v.Rows, func(r gate.Row) bool { return r.Failed }) {
 			reasons = append(reasons, p.Message)
 		}
 	}
-	if len(reasons) > 0 {
+	if len(reasons) > 0 || !v.Passed && len(v.Problems) == 0 {
 		c.Failure = &junitMessage{strings.Join(reasons, "; ")}
 	}
 	return c

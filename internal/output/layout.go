@@ -3,8 +3,7 @@ package output
 import (
 	"slices"
 
-	"yali-bench/internal/stats"
-	"yali-bench/results"
+	"yali-bench/internal/runs"
 )
 
 // A shape is what decides a table's columns.
@@ -16,7 +15,7 @@ type shape struct {
 }
 
 // include widens the shape to hold the groups, and reports whether it had to.
-func (s *shape) include(groups []*stats.Group) (grew bool) {
+func (s *shape) include(groups []*runs.Group) (grew bool) {
 	const most = 16 // more than we have, and a bound on the work for a strange file
 	algos, inPlace, tails, link := len(s.algos), s.inPlace, s.tails, s.link
 	for _, g := range groups {
@@ -40,13 +39,13 @@ func (s *shape) measures(algo string) []measure {
 	if s.tails {
 		measures = append(measures, tailMeasures...)
 	}
-	if s.has(stats.Limit) {
+	if s.has(runs.Limit) {
 		measures = append(measures, limitMeasure)
-	} else if s.link && !stats.IsBaseline(algo) { // groups have no limit
+	} else if s.link && !runs.IsBaseline(algo) { // groups have no limit
 		measures = append(measures, linkMeasure)
 	}
 	for _, baseline := range s.algos {
-		if stats.IsBaseline(baseline) && stats.IsOurs(algo) && slices.ContainsFunc(s.algos, stats.IsOurs) {
+		if runs.IsBaseline(baseline) && runs.IsOurs(algo) && slices.ContainsFunc(s.algos, runs.IsOurs) {
 			measures = append(measures, speedUp(baseline))
 		}
 	}
@@ -59,21 +58,21 @@ func (s *shape) measures(algo string) []measure {
 // A layout is a table's columns, and the lines that it makes of a group.
 type layout struct {
 	columns []column
-	lines   func(*stats.Group) []line
+	lines   func(*runs.Group) []line
 }
 
 // sideBySide gives each group one line, on which the limit is only a share.
 func (s *shape) sideBySide(notes *footnotes) layout {
 	var middle []column
 	for _, algo := range s.algos {
-		if algo != stats.Limit {
+		if algo != runs.Limit {
 			for _, m := range s.measures(algo) {
 				middle = append(middle, m.on(algo))
 			}
 		}
 	}
-	return layout{s.framed(middle, notes), func(g *stats.Group) []line {
-		rows := slices.DeleteFunc(slices.Clone(g.Rows), func(r *results.Row) bool { return r.Algo == stats.Limit })
+	return layout{s.framed(middle, notes), func(g *runs.Group) []line {
+		rows := slices.DeleteFunc(slices.Clone(g.Rows), func(r *runs.Row) bool { return r.Algo == runs.Limit })
 		if len(rows) == 0 {
 			return nil
 		}
@@ -87,7 +86,7 @@ func (s *shape) stacked(notes *footnotes) layout {
 	for _, m := range s.measures("") {
 		middle = append(middle, m.on(""))
 	}
-	return layout{s.framed(middle, notes), func(g *stats.Group) []line {
+	return layout{s.framed(middle, notes), func(g *runs.Group) []line {
 		lines := make([]line, len(g.Rows))
 		for i := range g.Rows {
 			lines[i] = line{g, g.Rows[i : i+1]}
@@ -116,14 +115,14 @@ func (l layout) span(gap int) int {
 // A section is the groups of one type, operator and set-up.
 type section struct {
 	heading string
-	groups  []*stats.Group
+	groups  []*runs.Group
 }
 
-func sections(rows []results.Row) []section {
+func sections(rows []*runs.Row) []section {
 	var all []section
 	index := map[string]int{}
-	for _, g := range stats.Groups(rows) {
-		heading := stats.Labelled(g.Datatype+" "+g.Op, g.Label)
+	for _, g := range runs.Groups(rows) {
+		heading := runs.Labelled(g.Datatype+" "+g.Op, g.Label)
 		i, seen := index[heading]
 		if !seen {
 			i = len(all)

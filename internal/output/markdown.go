@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // markdownRows bounds the results and the comparison each, so that the page
@@ -20,8 +20,8 @@ func writeMarkdown(w *bytes.Buffer, d document) error {
 	if d.verdict != nil {
 		writeMarkdownVerdict(w, d.verdict)
 	}
-	if d.run != nil {
-		writeMarkdownRun(w, d.run)
+	if d.set != nil {
+		writeMarkdownRun(w, d.set)
 	}
 	return nil
 }
@@ -55,21 +55,26 @@ func writeMarkdownVerdict(w *bytes.Buffer, v *gate.Verdict) {
 	writeLeftOut(w, len(v.Rows))
 }
 
-func writeMarkdownRun(w *bytes.Buffer, run *results.Run) {
+func writeMarkdownRun(w *bytes.Buffer, set *runs.Set) {
+	run := set.Header
 	fmt.Fprintf(w, "## %s\n\n", escapeMarkdown(title(run)))
-	items := append(headlines(run), setup(run)...)
+	items := append(headlines(set), setup(run)...)
 	for _, warning := range run.Warnings {
 		items = append(items, field{"Warning", warning})
 	}
 	writeMarkdownList(w, items)
+	if set.By != nil {
+		writeComparisonMarkdown(w, set.By)
+		return
+	}
 	var notes footnotes
-	for _, s := range sections(run.Results[:min(len(run.Results), markdownRows)]) {
+	for _, s := range sections(set.Rows[:min(len(set.Rows), markdownRows)]) {
 		shape := shape{inPlace: true}
 		shape.include(s.groups)
 		writeMarkdownSection(w, s, shape.stacked(&notes))
 	}
 	writeMarkdownList(w, notes.fields())
-	writeLeftOut(w, len(run.Results))
+	writeLeftOut(w, len(set.Rows))
 }
 
 func writeMarkdownSection(w *bytes.Buffer, s section, l layout) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 	"yali-bench/results"
@@ -32,16 +33,16 @@ const ncclColumns = `#
 #        (B)    (elements)                               (us)  (GB/s)  (GB/s)             (us)  (GB/s)  (GB/s)
 `
 
-func (n *ncclLog) begin(w *bytes.Buffer, run *results.Run) {
-	n.algo, n.unannounced = ncclAlgo(run), run
-	if run.Config.Iters > 0 {
+func (n *ncclLog) begin(w *bytes.Buffer, set *runs.Set) {
+	n.algo, n.unannounced = ncclAlgo(set), set.Header
+	if set.Header.Config.Iters > 0 {
 		n.announce(w, nil)
 	}
 }
 
 // announce writes the header, once. Where the time budget picks the iterations, it
 // gives those of the first row, which may be nil.
-func (n *ncclLog) announce(w *bytes.Buffer, first *results.Row) {
+func (n *ncclLog) announce(w *bytes.Buffer, first *runs.Row) {
 	run := n.unannounced
 	if run == nil {
 		return
@@ -58,7 +59,7 @@ func (n *ncclLog) announce(w *bytes.Buffer, first *results.Row) {
 	w.WriteString(ncclColumns)
 }
 
-func ncclSettings(c results.Config, first *results.Row) string {
+func ncclSettings(c results.Config, first *runs.Row) string {
 	step := integer(cmp.Or(c.StepBytes, max(c.MaxBytes-c.MinBytes, 1))) + "(bytes)" // a list has no step
 	if c.StepFactor > 0 {
 		step = units.Decimal(c.StepFactor) + "(factor)"
@@ -75,12 +76,12 @@ func ncclSettings(c results.Config, first *results.Row) string {
 
 // ncclAlgo picks the one algorithm to show: auto if the run has it, else the
 // first.
-func ncclAlgo(run *results.Run) string {
+func ncclAlgo(set *runs.Set) string {
 	var algos []string
-	for _, r := range stats.Subjects(run.Results) {
+	for _, r := range runs.Subjects(set.Rows) {
 		algos = append(algos, r.Algo)
 	}
-	if algos = append(algos, run.Config.Algos...); len(algos) == 0 || slices.Contains(algos, "auto") {
+	if algos = append(algos, set.Header.Config.Algos...); len(algos) == 0 || slices.Contains(algos, "auto") {
 		return "auto"
 	}
 	return algos[0]
@@ -89,19 +90,21 @@ func ncclAlgo(run *results.Run) string {
 // implementation keeps our figure from being taken for NCCL's.
 func implementation(run *results.Run, algo string) string {
 	what := "its own all-reduce, not NCCL"
-	if stats.IsBaseline(algo) {
+	if runs.IsBaseline(algo) {
 		what = "the " + strings.ToUpper(algo) + " library"
 	}
 	env := &run.Environment
 	return fmt.Sprintf("%s measured %s: %s", units.Joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version), what,
-		units.Joined(" ", "algo="+word(algo), prefixed("device=", env.Device), prefixed("sharing=", env.Sharing), prefixed("timing=", run.Config.Timing)))
+		units.Joined(" ", "algo="+word(algo), prefixed("device=", env.Device), prefixed("sharing=", env.Sharing), prefixed("timing=", run.Config.Timing),
+			prefixed("hosts=", units.Nonzero(env.Hosts)), prefixed("groups=", units.Nonzero(env.Groups)), prefixed("via=", env.Via),
+			prefixed("exchange=", env.Exchange), prefixed("average=", run.Config.Average)))
 }
 
 var ncclTypes = map[string]string{"float32": "float", "float16": "half", "float64": "double"}
 
-func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
+func (n *ncclLog) rows(w *bytes.Buffer, rows []*runs.Row) error {
 	for _, s := range sections(rows) {
-		slices.SortStableFunc(s.groups, func(a, b *stats.Group) int { return cmp.Compare(a.Bytes, b.Bytes) })
+		slices.SortStableFunc(s.groups, func(a, b *runs.Group) int { return cmp.Compare(a.Bytes, b.Bytes) })
 		for _, g := range s.groups {
 			if g.Label != "" {
 				return exit.Usagef("the nccl format shows one set-up, and these runs have several: report them one by one")
@@ -119,8 +122,8 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []results.Row) error {
 	return nil
 }
 
-func ncclFigures(r *results.Row) string {
-	return fmt.Sprintf("  %7s  %6s  %6s  %6s", fitted(r.TimeUS, 7), fitted(r.AlgBW, 6), fitted(stats.BusBW(r), 6), optional(r.Wrong, integer, "N/A"))
+func ncclFigures(r *runs.Row) string {
+	return fmt.Sprintf("  %7s  %6s  %6s  %6s", fitted(r.TimeUS, 7), fitted(r.AlgBW, 6), fitted(stats.BusBW(r.Row), 6), optional(r.Wrong, integer, "N/A"))
 }
 
 // fitted prints up to two decimals, as far as they fit, and never an exponent.
@@ -136,18 +139,17 @@ func fitted(x float64, width int) string {
 // that ended early gets one only to report its wrong data.
 func (n *ncclLog) end(w *bytes.Buffer, d document) error {
 	n.announce(w, nil)
-	var shown []*results.Row
+	var shown []*runs.Row
 	var wrong int64
-	for i := range d.run.Results {
-		r := &d.run.Results[i]
-		if wrong += stats.Wrong(r); r.Algo == n.algo {
+	for _, r := range d.set.Rows {
+		if wrong += stats.Wrong(r.Row); r.Algo == n.algo {
 			shown = append(shown, r)
 		}
 	}
 	switch {
 	case wrong != 0:
 		fmt.Fprintf(w, "# Out of bounds values : %d FAILED\n", wrong)
-	case !d.run.Complete:
+	case !d.set.Header.Complete:
 		fmt.Fprintln(w, "# Incomplete:", incomplete)
 		return nil
 	case n.halves > 0:
@@ -156,7 +158,7 @@ func (n *ncclLog) end(w *bytes.Buffer, d document) error {
 	default:
 		fmt.Fprintln(w, "# Out of bounds values : 0 OK")
 	}
-	fmt.Fprintf(w, "# Avg bus bandwidth    : %.4f\n#\n# Collective test concluded: all_reduce_perf\n#\n", stats.MeanBusBW(shown))
+	fmt.Fprintf(w, "# Avg bus bandwidth    : %.4f\n#\n# Collective test concluded: all_reduce_perf\n#\n", runs.MeanBusBW(shown))
 	return nil
 }
 

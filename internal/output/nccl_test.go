@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/runs"
 	"yali-bench/results"
 )
 
@@ -118,7 +119,7 @@ func TestTheNCCLFormatInventsNoPlacement(t *testing.T) {
 }
 
 func TestNCCLSettingsArePositiveWhereTheProgramPicksThem(t *testing.T) {
-	got := ncclSettings(results.Config{MinBytes: 1024, MaxBytes: 4096, AggIters: 2, Warmup: -1}, &results.Row{Iters: 600})
+	got := ncclSettings(results.Config{MinBytes: 1024, MaxBytes: 4096, AggIters: 2, Warmup: -1}, &runs.Row{Row: &results.Row{Iters: 600}})
 	if want := "step: 3072(bytes) warmup iters: 1 iters: 300 agg iters: 2"; !settingsLine.MatchString(got) || !strings.Contains(got, want) {
 		t.Errorf("%q does not say %q", got, want)
 	}

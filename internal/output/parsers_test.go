@@ -18,6 +18,7 @@ import (
 	"golang.org/x/perf/benchfmt"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -64,7 +65,7 @@ func TestPrometheusParsesTheTextfileWithNoRepeatedSeries(t *testing.T) {
 func TestJUnitFailsExactlyWhenTheRunOrTheGateDoes(t *testing.T) {
 	good := withText(defaultSweep.run(), awkward)
 	slower, verdict := regression()
-	floor := gate.Compare(nil, []*results.Run{good}, gate.Options{MinBusBW: 1e6})
+	floor := gate.Compare(nil, runs.Of(good), gate.Options{MinBusBW: 1e6})
 	for name, c := range map[string]struct {
 		text          string
 		tests, failed int
@@ -132,7 +133,7 @@ func TestOurFilesReadBackAndPassTheGate(t *testing.T) {
 		must(t, os.WriteFile(path, []byte(render(t, format, run, judge(run, run))), 0o666))
 		back, err := results.ReadFile(path)
 		must(t, err)
-		if err := gate.Compare(back, []*results.Run{run}, gate.Options{Tolerance: 0.001}).Err(); err != nil {
+		if err := gate.Compare(runs.Of(back...), runs.Of(run), gate.Options{Tolerance: 0.001}).Err(); err != nil {
 			t.Errorf("%s: %v", format, err)
 		}
 		if diff := cmp.Diff(run.Results, back[0].Results); diff != "" && format != "nccl" {

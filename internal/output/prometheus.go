@@ -3,27 +3,27 @@ package output
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"yali-bench/internal/gate"
-	"yali-bench/internal/stats"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // rowGauges are the metrics of a row, in base units. nil is not measured.
 var rowGauges = []struct {
 	name, help string
 	scale      float64
-	of         func(*results.Row) *float64
+	of         func(*runs.Row) *float64
 }{
-	{"time_seconds", "Median time of one call.", 1e-6, func(r *results.Row) *float64 { return &r.TimeUS }},
-	{"time_p99_seconds", "99th percentile of the time of one call.", 1e-6, func(r *results.Row) *float64 { return r.P99US }},
-	{"algbw_bytes_per_second", "Message size over time.", 1e9, func(r *results.Row) *float64 { return &r.AlgBW }},
+	{"time_seconds", "Median time of one call.", 1e-6, func(r *runs.Row) *float64 { return &r.TimeUS }},
+	{"time_p99_seconds", "99th percentile of the time of one call.", 1e-6, func(r *runs.Row) *float64 { return r.P99US }},
+	{"algbw_bytes_per_second", "Message size over time.", 1e9, func(r *runs.Row) *float64 { return &r.AlgBW }},
 	{"busbw_bytes_per_second", "Bus bandwidth.", 1e9, busBW},
-	{"wrong_elements", "Wrong elements over all ranks.", 1, func(r *results.Row) *float64 {
+	{"wrong_elements", "Wrong elements over all ranks.", 1, func(r *runs.Row) *float64 {
 		if r.Wrong == nil {
 			return nil
 		}
@@ -40,8 +40,8 @@ type series struct {
 // writePrometheus writes the text format that node_exporter's textfile
 // collector takes.
 func writePrometheus(w *bytes.Buffer, d document) error {
-	if d.run != nil {
-		writeRunGauges(w, d.run)
+	if d.set != nil {
+		writeRunGauges(w, d.set)
 	}
 	if d.verdict != nil {
 		writeGateGauges(w, d.verdict)
@@ -49,26 +49,32 @@ func writePrometheus(w *bytes.Buffer, d document) error {
 	return nil
 }
 
-func writeRunGauges(w *bytes.Buffer, run *results.Run) {
-	env := &run.Environment
+func writeRunGauges(w *bytes.Buffer, set *runs.Set) {
+	run, env := set.Header, &set.Header.Environment
 	shared := knownFields(field{"device", env.Device}, field{"ranks", units.Nonzero(len(env.Ranks))})
 	info := knownFields(
 		field{"version", run.Tool.Version}, field{"sharing", env.Sharing}, field{"timing", run.Config.Timing},
-		field{"graph", strconv.Itoa(run.Config.Graph)}, field{"host", firstRank(env).Host}, field{"gpu", firstRank(env).GPU},
-		field{"link", env.Link}, field{"driver", env.Driver}, field{"mpi", env.MPI}, field{"nccl", env.NCCL})
+		field{"graph", strconv.Itoa(run.Config.Graph)}, field{"host", runs.FirstRank(env).Host}, field{"gpu", runs.FirstRank(env).GPU},
+		field{"link", env.Link}, field{"driver", env.Driver}, field{"mpi", env.MPI}, field{"nccl", env.NCCL},
+		field{"via", env.Via}, field{"exchange", env.Exchange})
 	writeGauge(w, "info", "What the run ran on.", series{labels(shared, info), 1})
+	var own []series
+	for _, key := range slices.Sorted(maps.Keys(run.Labels)) {
+		own = append(own, series{labels(shared, []field{{"key", key}, {"value", run.Labels[key]}}), 1})
+	}
+	writeGauge(w, "label_info", "A label of the run.", own...)
 	writeGauge(w, "complete", "1 if the run reached its last row.", series{labels(shared), oneIf(run.Complete)})
 	if !run.Started.IsZero() {
 		writeGauge(w, "start_time_seconds", "When the run started.", series{labels(shared), float64(run.Started.Unix())})
 	}
-	names := make([]string, len(run.Results))
-	for i := range run.Results {
-		names[i] = labels(keyFields(stats.KeyOf(&run.Results[i])), shared)
+	names := make([]string, len(set.Rows))
+	for i := range set.Rows {
+		names[i] = labels(keyFields(set.Rows[i].Key()), shared)
 	}
 	for _, gauge := range rowGauges {
 		var all []series
-		for i := range run.Results {
-			if value := gauge.of(&run.Results[i]); value != nil {
+		for i := range set.Rows {
+			if value := gauge.of(set.Rows[i]); value != nil {
 				all = append(all, series{names[i], gauge.scale * *value})
 			}
 		}

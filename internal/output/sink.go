@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 
 	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/results"
 )
 
@@ -20,6 +22,7 @@ type Options struct {
 	Files     []string // each in the format of its extension
 	Color     bool     // for the table
 	Inputs    []string // files that were read, which no output may replace
+	Comparing bool     // only Compare will be called
 	Protected []string // baseline files and folders, which no output may touch
 }
 
@@ -33,9 +36,9 @@ type Sink struct {
 	files  []*file
 
 	mu     sync.Mutex
-	run    *results.Run // as last seen; nil before the first Update
-	stream stream       // nil unless the format streams and has begun
-	shown  int          // rows given to stream
+	set    *runs.Set // as last seen; nil before the first Update
+	stream stream    // nil unless the format streams and has begun
+	shown  int       // rows given to stream
 	ended  bool
 }
 
@@ -50,7 +53,32 @@ func NewSink(o Options) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, f := range files {
+		if o.Comparing && f.format.verdict == never {
+			return nil, f.format.refuseVerdict()
+		}
+	}
 	return &Sink{stdout: o.Stdout, format: format, color: palette(o.Color), files: files}, nil
+}
+
+// Withdraw replaces the existing files that a machine reads a pass from with those
+// of a run that has no rows and is incomplete. It passes over a path that NewSink
+// refuses or that cannot be written, which the run itself goes on to report.
+func Withdraw(o Options) {
+	for _, name := range o.Files {
+		if format, _ := formatOfFile(name); format == nil || !format.judges || !isRegular(name) {
+			continue
+		}
+		o.Files = []string{name}
+		if files, err := checkFiles(o); err == nil && !files[0].pipe {
+			_ = files[0].save(document{set: runs.Single(new(results.Run))})
+		}
+	}
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // ShowsVerdict reports whether Finish puts the verdict on standard output.
@@ -65,69 +93,82 @@ func (s *Sink) Update(run *results.Run) error {
 	if s.ended {
 		return nil
 	}
-	var rows []results.Row
-	if s.run != nil {
-		rows = s.run.Results
+	if s.set == nil {
+		s.set = runs.Single(new(results.Run))
 	}
-	s.run = snapshot(run, append(rows, run.Results[len(rows):]...))
-	s.run.Complete = false
+	fresh := snapshot(run, run.Results[len(s.set.Rows):])
+	fresh.Rows = append(s.set.Rows, fresh.Rows...)
+	s.set = fresh
 	var errs []error
 	for _, f := range s.files {
-		if f.due(len(s.run.Results)) {
-			errs = append(errs, f.save(document{run: s.run}))
+		if f.due(len(s.set.Rows)) {
+			errs = append(errs, f.save(document{set: s.set}))
 		}
 	}
 	return errors.Join(append(errs, s.print(nil))...)
 }
 
 // Finish writes the run, complete or not as it says, and the verdict if there
-// is one. A run with no rows leaves the files alone. A nil run writes only the
-// verdict. One output that fails does not keep the others from being written.
-func (s *Sink) Finish(run *results.Run, v *gate.Verdict) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ended {
-		return nil
-	}
-	s.run = run
-	return s.end(v)
+// is one. A run with no rows leaves the files alone, but for those that show
+// no more than how it ended. One output that fails does not keep the others from being
+// written.
+func (s *Sink) Finish(run *results.Run, v *gate.Verdict) error { return s.Report(runs.Single(run), v) }
+
+// Report is Finish for a set of runs.
+func (s *Sink) Report(set *runs.Set, v *gate.Verdict) error {
+	return s.end(func(*format) document { return document{set: set, verdict: v} })
+}
+
+// Compare writes only the verdict, but for formats that draw the new runs too.
+func (s *Sink) Compare(new []*runs.Run, v *gate.Verdict) error {
+	return s.end(func(f *format) document {
+		if f.drawsRuns {
+			return document{set: runs.Merge(new), verdict: v}
+		}
+		return document{verdict: v}
+	})
 }
 
 // Interrupt is Finish for a goroutine that may not read the run, such as a
 // signal handler: it writes the rows seen so far, marked incomplete.
 func (s *Sink) Interrupt() error {
+	return s.end(func(*format) document { return document{set: s.set} })
+}
+
+// snapshot returns the set of an incomplete run with those rows, and copies what a
+// sweep goes on changing.
+func snapshot(run *results.Run, rows []results.Row) *runs.Set {
+	c := *run
+	c.Complete, c.Results, c.Phases, c.Warnings = false, slices.Clone(rows), maps.Clone(run.Phases), slices.Clone(run.Warnings)
+	return runs.Single(&c)
+}
+
+// end writes each format's last document: the regular files first, since a pipe
+// can keep it waiting.
+func (s *Sink) end(last func(*format) document) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
 		return nil
 	}
-	return s.end(nil)
-}
-
-// snapshot copies what a sweep goes on changing.
-func snapshot(run *results.Run, rows []results.Row) *results.Run {
-	c := *run
-	c.Results, c.Phases, c.Warnings = rows, maps.Clone(run.Phases), slices.Clone(run.Warnings)
-	return &c
-}
-
-// end writes the regular files first, since a pipe can keep it waiting.
-func (s *Sink) end(v *gate.Verdict) error {
 	s.ended = true
-	if s.run == nil && v == nil {
+	shown := last(s.format)
+	if s.set, shown.color = shown.set, s.color; shown.set == nil && shown.verdict == nil {
 		return nil
 	}
-	d := document{run: s.run, verdict: v}
 	var errs []error
 	save := func(pipes bool) {
 		for _, f := range s.files {
-			if f.pipe == pipes && (s.run == nil || len(s.run.Results) > 0) {
+			if f.pipe != pipes {
+				continue
+			}
+			if d := last(f.format); d.set == nil || len(d.set.Rows) > 0 || f.format.judges || d.verdict != nil && f.format.forPeople {
 				errs = append(errs, f.save(d))
 			}
 		}
 	}
 	save(false)
-	errs = append(errs, s.print(&document{s.run, v, s.color}))
+	errs = append(errs, s.print(&shown))
 	save(true)
 	return errors.Join(errs...)
 }
@@ -137,7 +178,7 @@ func (s *Sink) print(last *document) error {
 	var text []byte
 	var err error
 	switch {
-	case s.format.stream != nil && s.run != nil:
+	case s.format.stream != nil && s.set != nil:
 		text, err = s.advance(last)
 	case last != nil:
 		text, err = s.format.render(*last)
@@ -153,10 +194,10 @@ func (s *Sink) advance(last *document) ([]byte, error) {
 	var text bytes.Buffer
 	if s.stream == nil {
 		s.stream = s.format.stream(s.color)
-		s.stream.begin(&text, s.run)
+		s.stream.begin(&text, s.set)
 	}
-	fresh := s.run.Results[s.shown:]
-	s.shown = len(s.run.Results)
+	fresh := s.set.Rows[s.shown:]
+	s.shown = len(s.set.Rows)
 	err := s.stream.rows(&text, fresh)
 	if err == nil && last != nil {
 		err = s.stream.end(&text, *last)

@@ -199,8 +199,8 @@ func TestADescriptorIsWrittenToAndNotReplaced(t *testing.T) {
 
 func TestFormatsWithNoPlaceForAComparisonRefuseIt(t *testing.T) {
 	_, verdict := regression()
-	for _, format := range []string{"gobench", "nccl", "html", "yaml"} {
-		if err := WriteVerdict(io.Discard, format, verdict, false); exit.Code(err) != exit.Usage || !strings.Contains(err.Error(), format) {
+	for _, format := range []string{"gobench", "nccl"} {
+		if err := newSink(t, Options{Stdout: io.Discard, Format: format}).Compare(nil, verdict); exit.Code(err) != exit.Usage || !strings.Contains(err.Error(), format) {
 			t.Errorf("%s: %v", format, err)
 		}
 	}
@@ -234,6 +234,6 @@ func BenchmarkCompareFilesOf100000Rows(b *testing.B) {
 			must(b, err)
 			sides[i] = runs[0]
 		}
-		must(b, WriteVerdict(io.Discard, "table", judge(sides[0], sides[1]), false))
+		must(b, WriteVerdict(io.Discard, judge(sides[0], sides[1]), false))
 	}
 }

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"yali-bench/internal/stats"
-	"yali-bench/results"
+	"yali-bench/internal/runs"
 )
 
 // A table streams a run for the terminal. Its columns have fixed widths, so
@@ -15,7 +14,9 @@ import (
 type table struct {
 	color   palette
 	notes   footnotes
-	limited bool // some section shows the limit
+	limited bool             // some section shows the limit
+	pinned  bool             // the run went through host memory, which has another limit
+	by      *runs.Comparison // shown in place of the rows
 
 	// The section in progress.
 	heading string
@@ -26,26 +27,27 @@ type table struct {
 
 func newTable(color palette) stream { return &table{color: color} }
 
-func (t *table) begin(w *bytes.Buffer, run *results.Run) {
-	fmt.Fprintln(w, t.color.paint(bold, clip(title(run), pageWidth)))
-	writeFields(w, setup(run), "")
+func (t *table) begin(w *bytes.Buffer, set *runs.Set) {
+	fmt.Fprintln(w, t.color.paint(bold, clip(title(set.Header), pageWidth)))
+	writeFields(w, setup(set.Header), "")
+	t.by, t.pinned = set.By, set.Header.Environment.Via == "pinned"
 }
 
-func (t *table) rows(w *bytes.Buffer, rows []results.Row) error {
+func (t *table) rows(w *bytes.Buffer, rows []*runs.Row) error {
+	if t.by != nil {
+		writeComparisonTable(w, t.by, t.color)
+		return nil
+	}
 	for _, s := range sections(rows) {
 		if s.heading != t.heading {
 			t.heading, t.shape = s.heading, shape{}
 		}
 		if t.shape.include(s.groups) {
-			t.limited = t.limited || t.shape.has(stats.Limit)
+			t.limited = t.limited || t.shape.has(runs.Limit)
 			t.arrange()
-			if err := t.writeHead(w); err != nil {
-				return err
-			}
+			t.writeHead(w)
 		}
-		if err := t.writeGroups(w, s.groups); err != nil {
-			return err
-		}
+		t.writeGroups(w, s.groups)
 	}
 	return nil
 }
@@ -54,12 +56,14 @@ func (t *table) end(w *bytes.Buffer, d document) error {
 	if t.limited || len(t.notes.texts) > 0 {
 		fmt.Fprintln(w)
 	}
-	if t.limited {
+	if t.limited && t.pinned {
+		w.WriteString(paragraph("", pinnedLegend))
+	} else if t.limited {
 		w.WriteString(paragraph("", limitLegend))
 	}
 	writeFields(w, t.notes.fields(), ")")
 	fmt.Fprintln(w)
-	writeFields(w, headlines(d.run), ":")
+	writeFields(w, headlines(d.set), ":")
 	if d.verdict == nil {
 		return nil
 	}
@@ -67,7 +71,10 @@ func (t *table) end(w *bytes.Buffer, d document) error {
 	return writeVerdictTable(w, d)
 }
 
-const limitLegend = "The limit is the speed of a plain copy of the bytes that any all-reduce must move."
+const (
+	limitLegend  = "The limit is the speed of a plain copy of the bytes that any all-reduce must move."
+	pinnedLegend = "The limit is the speed of each rank copying the bytes up to host memory and down from it at once."
+)
 
 // writeFields writes fields one under the other, with their values aligned.
 func writeFields(w *bytes.Buffer, fields []field, suffix string) {
@@ -84,7 +91,7 @@ func writeFields(w *bytes.Buffer, fields []field, suffix string) {
 // as widely as the page allows.
 func (t *table) arrange() {
 	t.layout = t.shape.sideBySide(&t.notes)
-	if t.layout.span(1) > pageWidth || slices.Equal(t.shape.algos, []string{stats.Limit}) {
+	if t.layout.span(1) > pageWidth || slices.Equal(t.shape.algos, []string{runs.Limit}) {
 		t.layout = t.shape.stacked(&t.notes)
 	}
 	if t.gap = 2; t.layout.span(t.gap) > pageWidth {
@@ -92,7 +99,7 @@ func (t *table) arrange() {
 	}
 }
 
-func (t *table) writeHead(w *bytes.Buffer) error {
+func (t *table) writeHead(w *bytes.Buffer) {
 	heading := t.heading
 	if !t.shape.inPlace {
 		heading += ", " + placementName("out")
@@ -105,7 +112,7 @@ func (t *table) writeHead(w *bytes.Buffer) error {
 	for _, c := range t.layout.columns {
 		titles, units = append(titles, c.title), append(units, c.unit)
 	}
-	return writeGrid(w, t.layout.columns, t.gap, [][]string{titles, units})
+	writeGrid(w, t.layout.columns, t.gap, [][]string{titles, units})
 }
 
 // banner rules off each algorithm's columns under its name.
@@ -126,7 +133,7 @@ func (t *table) banner() string {
 	return strings.TrimRight(text.String(), " ")
 }
 
-func (t *table) writeGroups(w *bytes.Buffer, groups []*stats.Group) error {
+func (t *table) writeGroups(w *bytes.Buffer, groups []*runs.Group) {
 	var cells [][]string
 	for _, g := range groups {
 		for _, l := range t.layout.lines(g) {
@@ -141,7 +148,7 @@ func (t *table) writeGroups(w *bytes.Buffer, groups []*stats.Group) error {
 			cells = append(cells, row)
 		}
 	}
-	return writeGrid(w, t.layout.columns, t.gap, cells)
+	writeGrid(w, t.layout.columns, t.gap, cells)
 }
 
 var checkColors = map[string]string{checkedRight: green, checkedWrong: red}

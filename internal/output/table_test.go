@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"yali-bench/internal/stats"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 )
 
@@ -66,7 +66,7 @@ func TestEveryTableFitsThePageWithNoFigureCut(outer *testing.T) {
 		text := render(outer, "table", run, judge(s.run(), run))
 		requireFitsThePage(t, text)
 		for _, r := range run.Results {
-			if r.Algo != stats.Limit && !strings.Contains(text, " "+units.Figure(r.TimeUS)+" ") || strings.Contains(text, "~") {
+			if r.Algo != runs.Limit && !strings.Contains(text, " "+units.Figure(r.TimeUS)+" ") || strings.Contains(text, "~") {
 				t.Fatalf("%s's time of %v is not shown, or a cell is cut:\n%s", r.Algo, r.TimeUS, text)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/olekukonko/tablewriter/pkg/twwidth"
 
@@ -43,7 +44,13 @@ func (p palette) paint(color, text string) string {
 	return "\x1b[" + color + "m" + text + "\x1b[0m"
 }
 
-func width(text string) int { return twwidth.WidthWithOptions(text, twwidth.Options{}) }
+// width returns the columns that printable text takes.
+func width(text string) int {
+	if len(text) == utf8.RuneCountInString(text) {
+		return len(text)
+	}
+	return twwidth.WidthWithOptions(text, twwidth.Options{})
+}
 
 // cut splits text where it has filled the columns.
 func cut(text string, columns int) (head, rest string) {

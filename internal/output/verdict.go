@@ -38,7 +38,7 @@ func verdictCells(r *gate.Row) []string {
 		noise = percent(r.Noise(), "")
 	}
 	return []string{
-		sizeLabel(r.Bytes), clip(r.Algo+prefixed(" vs ", r.OldAlgo), 14), clip(r.Datatype, 8), clip(r.Op, 6), clip(r.Placement, 5),
+		sizeLabel(r.Bytes), clip(r.Name()+prefixed(" vs ", r.OldAlgo), 28), clip(r.Datatype, 8), clip(r.Op, 6), clip(r.Placement, 5),
 		optional(r.Old, value, absent), optional(r.New, value, absent),
 		optional(r.Change, func(x float64) string { return percent(x, "+") }, absent), noise, status,
 	}
@@ -58,7 +58,11 @@ func verdictRule(v *gate.Verdict) string {
 	if v.RelativeTo != "" {
 		what = "time over that of " + v.RelativeTo
 	}
-	return fmt.Sprintf("A row fails if its %s grows by more than %.4g%% and by more than its noise.", what, 100*v.Tolerance)
+	rule := fmt.Sprintf("A row fails if its %s grows by more than %.4g%% and by more than its noise", what, 100*v.Tolerance)
+	if v.MaxNoise > 0 {
+		rule += fmt.Sprintf(", or by more than %.4g%%", 100*(v.Tolerance+v.MaxNoise))
+	}
+	return rule + "."
 }
 
 // verdictOutcome is the verdict in a few words.
@@ -70,14 +74,17 @@ func verdictOutcome(v *gate.Verdict) string {
 	if len(v.Rows) == 0 {
 		return outcome
 	}
-	return fmt.Sprintf("%s: %s compared, %d slower, %d faster",
+	outcome = fmt.Sprintf("%s: %s compared, %d slower, %d faster",
 		outcome, units.Count(v.Compared(), "row"), v.Count(gate.Slower), v.Count(gate.Faster))
+	if n := v.Count(gate.Noisy); n > 0 {
+		outcome += fmt.Sprintf(", %d too noisy to tell", n)
+	}
+	return outcome
 }
 
 var statusColors = map[gate.Status]string{gate.Faster: green, gate.Noise: yellow}
 
-// writeVerdictTable writes the verdict for the terminal. A comparison can have
-// 100,000 rows, which is too many for tablewriter.
+// writeVerdictTable writes the verdict for the terminal.
 func writeVerdictTable(w *bytes.Buffer, d document) error {
 	v := d.verdict
 	if len(v.Rows) > 0 {

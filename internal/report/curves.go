@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"yali-bench/results"
+	"yali-bench/internal/runs"
 )
 
 // A curve is a line of a chart, in the chart's units.
@@ -27,16 +27,16 @@ func charts(l *lineup, bw bandwidth) []*chart {
 		if s.isLimit() {
 			name += " (the limit)"
 		}
-		speeds = append(speeds, s.trace(name, "", func(r *results.Row) point { return inverse(r, bw.of(r)) }))
+		speeds = append(speeds, s.trace(name, "", func(r *runs.Row) point { return inverse(r, bw.of(r)) }))
 		times = append(times, s.trace(name, "", timeOf))
 		if ref := l.reference(s); ref != nil {
-			leads = append(leads, s.trace(s.name+" over "+s.nameFor(ref), "", func(r *results.Row) point { return speedUp(r, ref.at(r.Bytes)) }))
+			leads = append(leads, s.trace(s.name+" over "+s.nameFor(ref), "", func(r *runs.Row) point { return speedUp(r, ref.at(r.Bytes)) }))
 		}
 		if !s.isLimit() {
 			tails = append(tails,
-				s.trace(s.name+" p50", "d0", func(r *results.Row) point { return exactly(r.P50US) }),
-				s.trace(s.name+" p99", "d1", func(r *results.Row) point { return exactly(r.P99US) }),
-				s.trace(s.name+" max", "d2", func(r *results.Row) point { return exactly(r.MaxUS) }))
+				s.trace(s.name+" p50", "d0", func(r *runs.Row) point { return exactly(r.P50US) }),
+				s.trace(s.name+" p99", "d1", func(r *runs.Row) point { return exactly(r.P99US) }),
+				s.trace(s.name+" max", "d2", func(r *runs.Row) point { return exactly(r.MaxUS) }))
 		}
 	}
 	all := []*chart{
@@ -50,7 +50,7 @@ func charts(l *lineup, bw bandwidth) []*chart {
 
 // trace makes a curve of the points that logarithmic axes can show. A dash
 // replaces the series' own.
-func (s *series) trace(name, dash string, of func(*results.Row) point) curve {
+func (s *series) trace(name, dash string, of func(*runs.Row) point) curve {
 	c := curve{name: name, style: s.style}
 	if dash != "" {
 		c.style = s.style[:len("c0 ")] + dash
@@ -67,18 +67,18 @@ func (s *series) trace(name, dash string, of func(*results.Row) point) curve {
 // drawable leaves room to round an axis outwards.
 func drawable(value float64) bool { return 1e-100 < value && value < 1e100 }
 
-func timeOf(r *results.Row) point {
+func timeOf(r *runs.Row) point {
 	return point{value: r.TimeUS, low: cmp.Or(valueOr(r.LowUS, 0), r.TimeUS), high: cmp.Or(valueOr(r.HighUS, 0), r.TimeUS)}
 }
 
 // inverse gives the row's interval to a value that falls as its time rises.
-func inverse(r *results.Row, value float64) point {
+func inverse(r *runs.Row, value float64) point {
 	t := timeOf(r)
 	return point{value: value, low: value * (t.value / t.high), high: value * (t.value / t.low)}
 }
 
 // speedUp is in doubt by both rows' intervals. Without the other row it is zero.
-func speedUp(r, other *results.Row) point {
+func speedUp(r, other *runs.Row) point {
 	if other == nil {
 		return point{}
 	}
@@ -89,4 +89,11 @@ func speedUp(r, other *results.Row) point {
 func exactly(us *float64) point {
 	value := valueOr(us, 0)
 	return point{value: value, low: value, high: value}
+}
+
+func valueOr(p *float64, otherwise float64) float64 {
+	if p == nil {
+		return otherwise
+	}
+	return *p
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -44,7 +45,7 @@ func summary(run *results.Run) string {
 	if !run.Started.IsZero() {
 		started = run.Started.UTC().Format("2006-01-02 15:04 MST")
 	}
-	hardware := ofRanks(run, func(r results.Rank) string { return r.GPU })
+	hardware := runs.GPUs(run)
 	if env.Device == "host" {
 		hardware = env.CPU
 	}
@@ -61,6 +62,7 @@ func facts(run *results.Run) []factList {
 		{"System", members(run.Environment)},
 		{"Settings", members(run.Config)},
 		{"Tool", tool},
+		{"Labels", entries(run.Labels, func(value string) string { return value })},
 		{"Variables", entries(run.Environment.Variables, func(value string) string { return value })},
 		{"Phases", entries(run.Phases, func(seconds float64) string { return fmt.Sprintf("%.3f s", seconds) })},
 	}

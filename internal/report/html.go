@@ -1,3 +1,4 @@
+// Package report draws a set of runs as one offline HTML page.
 package report
 
 import (
@@ -10,9 +11,10 @@ import (
 	"slices"
 	"sync"
 
+	"yali-bench/internal/gate"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 //go:embed page.html page.css
@@ -37,15 +39,16 @@ type page struct {
 // openSections is how many sections start unfolded.
 const openSections = 2
 
-// HTML writes the run as one page that has no scripts and loads nothing. It has
+// HTML writes the runs, and the verdict if there is one, as one page that has no scripts and loads nothing. It has
 // a section for each type, operator and placement, in which rows that repeat are
 // pooled. Rows with wrong data are in the tables but not in the charts.
-func HTML(w io.Writer, run *results.Run) error {
-	rows, pooled := pool(run.Results)
+func HTML(w io.Writer, set *runs.Set, verdict *gate.Verdict) error {
+	run := set.Header
+	rows, pooled := runs.PoolRepeats(set.Rows)
 	p := page{
 		Tool:     units.Joined(" ", run.Tool.Name, run.Tool.Version),
 		Summary:  summary(run),
-		Alerts:   alerts(run),
+		Alerts:   alerts(set, verdict),
 		Warnings: slices.Concat(run.Warnings, pooled),
 		Sections: sections(rows),
 		Facts:    facts(run),
@@ -58,21 +61,24 @@ func HTML(w io.Writer, run *results.Run) error {
 	return nil
 }
 
-func alerts(run *results.Run) []string {
+func alerts(set *runs.Set, verdict *gate.Verdict) []string {
 	var all []string
+	if verdict != nil && verdict.Err() != nil {
+		all = append(all, verdict.Err().Error())
+	}
 	wrong := 0
-	for i := range run.Results {
-		if stats.Wrong(&run.Results[i]) > 0 {
+	for _, r := range set.Rows {
+		if stats.Wrong(r.Row) > 0 {
 			wrong++
 		}
 	}
 	if wrong > 0 {
 		all = append(all, fmt.Sprintf("Wrong data in %s, marked in the tables and left out of the charts.", units.Count(wrong, "row")))
 	}
-	if !run.Complete {
+	if !set.Header.Complete {
 		all = append(all, "The run is incomplete: it is still going, or ended before its last row.")
 	}
-	if len(run.Results) == 0 {
+	if len(set.Rows) == 0 {
 		all = append(all, "There are no rows.")
 	}
 	return all

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -32,7 +33,7 @@ func sweep(sizes int) *results.Run {
 func render(t *testing.T, run *results.Run) string {
 	t.Helper()
 	var page strings.Builder
-	if err := HTML(&page, run); err != nil {
+	if err := HTML(&page, runs.Single(run), nil); err != nil {
 		t.Fatal(err)
 	}
 	for _, broken := range []string{"NaN", "Inf", "ZgotmplZ"} {
@@ -53,7 +54,7 @@ func legends(s *section) map[string][]string {
 }
 
 func TestASweepShowsItsLimitSpeedUpAndTail(t *testing.T) {
-	s := sections(sweep(1).Results)[0]
+	s := sections(rowsOf(sweep(1).Results))[0]
 	wantEqual(t, map[string][]string{
 		"Bus bandwidth": {"copy (the limit)", "ring", "nccl"},
 		"Latency":       {"copy (the limit)", "ring", "nccl"},
@@ -80,7 +81,7 @@ func TestPointsLieOnLogarithmicAxesWithTheirIntervals(t *testing.T) {
 
 func TestASpeedUpsIntervalSpansBothRows(t *testing.T) {
 	own, other := row("ring", 8, 1, 2, 2, 2, 2, 4), row("nccl", 8, 6, 8, 8, 8, 8, 10)
-	p := speedUp(&own, &other)
+	p := speedUp(&runs.Row{Row: &own}, &runs.Row{Row: &other})
 	wantEqual(t, []float64{1.5, 4, 10}, []float64{p.low, p.value, p.high})
 }
 
@@ -107,7 +108,7 @@ func TestAxesHoldTheirDataAndAFewTicks(t *testing.T) {
 func TestWrongRowsAreFlaggedAndNotDrawn(t *testing.T) {
 	run := runOf(row("ring", 8, 2), row("packet", 8, 1))
 	run.Results[1].Wrong, run.Complete = new(int64(3)), false
-	s := sections(run.Results)[0]
+	s := sections(rowsOf(run.Results))[0]
 	wantEqual(t, []string{"ring"}, legends(s)["Latency"])
 	wantEqual(t, "ring at 8 B", s.Fastest.Note)
 	wantText(t, render(t, run), "Wrong data in 1 row", "The run is incomplete", `wrong"><td>8 B</td><td>packet</td>`)
@@ -116,14 +117,14 @@ func TestWrongRowsAreFlaggedAndNotDrawn(t *testing.T) {
 func TestInPlaceRowsShareTheLimit(t *testing.T) {
 	run := runOf(row("copy", 8, 1), row("ring", 8, 2), row("ring", 8, 4))
 	run.Results[2].Placement = "in"
-	s := sections(run.Results)[1]
+	s := sections(rowsOf(run.Results))[1]
 	wantEqual(t, "float32 · sum · in place", s.Title)
 	wantEqual(t, "25", s.Tiles[2].Value)
 	wantEqual(t, 1, len(s.Table.Rows))
 }
 
 func TestSetUpsAreComparedByAlgorithmButShareNoLimit(t *testing.T) {
-	s := sections([]results.Row{row("ring [old]", 8, 4), row("copy [old]", 8, 1), row("ring [new]", 8, 2)})[0]
+	s := sections(rowsOf([]results.Row{row("ring [old]", 8, 4), row("copy [old]", 8, 1), row("ring [new]", 8, 2)}))[0]
 	wantEqual(t, []string{"ring [new] over ring [old]"}, legends(s)["Speed-up"])
 	wantEqual(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up"}, units.DistinctOf(s.Tiles, func(t *tile) string { return t.Name }))
 }
@@ -131,7 +132,7 @@ func TestSetUpsAreComparedByAlgorithmButShareNoLimit(t *testing.T) {
 func TestRowsWithNoRankCountShowAlgorithmBandwidth(t *testing.T) {
 	r := row("mpi", 8, 2)
 	r.BusBW = nil
-	wantEqual(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sections([]results.Row{r})[0]))
+	wantEqual(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sections(rowsOf([]results.Row{r}))[0]))
 }
 
 func TestOddRunsStillMakeAPage(t *testing.T) {
@@ -156,7 +157,7 @@ func TestALongSweepKeepsEveryRow(t *testing.T) {
 func TestAFailedWriteIsReported(t *testing.T) {
 	r, w := io.Pipe()
 	r.CloseWithError(os.ErrClosed)
-	if err := HTML(w, runOf()); !errors.Is(err, os.ErrClosed) {
+	if err := HTML(w, runs.Single(runOf()), nil); !errors.Is(err, os.ErrClosed) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -164,7 +165,7 @@ func TestAFailedWriteIsReported(t *testing.T) {
 func BenchmarkHTML(b *testing.B) {
 	run := sweep(24)
 	for b.Loop() {
-		if err := HTML(io.Discard, run); err != nil {
+		if err := HTML(io.Discard, runs.Single(run), nil); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // A section shows one type, operator and placement.
@@ -25,22 +25,22 @@ type section struct {
 type tile struct{ Name, Value, Unit, Note string }
 
 // sweepOf returns what the rows of one section have in common.
-func sweepOf(r *results.Row) stats.Point {
-	p := stats.KeyOf(r).Point
+func sweepOf(r *runs.Row) runs.Point {
+	p := r.Key().Point
 	p.Bytes = 0
 	return p
 }
 
-func sections(rows []results.Row) []*section {
-	look, bySize := stylesOf(rows), func(a, b *results.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
-	limits := map[stats.Point][]*results.Row{}
-	for _, r := range pointers(rows) {
-		if algo, _ := stats.CutLabel(r.Algo); algo == stats.Limit {
+func sections(rows []*runs.Row) []*section {
+	look, bySize := stylesOf(rows), func(a, b *runs.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
+	limits := map[runs.Point][]*runs.Row{}
+	for _, r := range rows {
+		if r.Algo == runs.Limit {
 			limits[sweepOf(r)] = append(limits[sweepOf(r)], r)
 		}
 	}
 	var all []*section
-	for i, own := range groupBy(pointers(rows), sweepOf) {
+	for i, own := range runs.GroupBy(rows, sweepOf) {
 		sweep := sweepOf(own[0])
 		s := &section{ID: fmt.Sprint("sweep-", i+1), Title: title(sweep), Open: i < openSections}
 		drawn := own
@@ -58,7 +58,7 @@ func sections(rows []results.Row) []*section {
 	return all
 }
 
-func title(p stats.Point) string {
+func title(p runs.Point) string {
 	placement := "out of place"
 	if p.Placement == "in" {
 		placement = "in place"
@@ -69,34 +69,34 @@ func title(p stats.Point) string {
 // A bandwidth is the measure that a section shows.
 type bandwidth struct {
 	name string
-	of   func(*results.Row) float64
+	of   func(*runs.Row) float64
 }
 
 // bandwidthOf returns bus bandwidth, unless a row has none: it has one rank, or
 // does not know how many.
-func bandwidthOf(rows []*results.Row) bandwidth {
-	if slices.ContainsFunc(rows, func(r *results.Row) bool { return r.AlgBW > 0 && stats.BusBW(r) == 0 }) {
-		return bandwidth{"Algorithm bandwidth", func(r *results.Row) float64 { return r.AlgBW }}
+func bandwidthOf(rows []*runs.Row) bandwidth {
+	if slices.ContainsFunc(rows, func(r *runs.Row) bool { return r.AlgBW > 0 && stats.BusBW(r.Row) == 0 }) {
+		return bandwidth{"Algorithm bandwidth", func(r *runs.Row) float64 { return r.AlgBW }}
 	}
-	return bandwidth{"Bus bandwidth", stats.BusBW}
+	return bandwidth{"Bus bandwidth", func(r *runs.Row) float64 { return stats.BusBW(r.Row) }}
 }
 
 func (s *section) setTiles(l *lineup, bw bandwidth) {
-	var rows []*results.Row
+	var rows []*runs.Row
 	for _, subject := range l.subjects() {
 		rows = append(rows, subject.rows...)
 	}
-	if rows = slices.DeleteFunc(rows, func(r *results.Row) bool { return r.Bytes == 0 }); len(rows) == 0 {
+	if rows = slices.DeleteFunc(rows, func(r *runs.Row) bool { return r.Bytes == 0 }); len(rows) == 0 {
 		return
 	}
-	where := func(r *results.Row) string { return r.Algo + " at " + units.Bytes(r.Bytes) }
-	peak := slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(bw.of(a), bw.of(b)) })
-	fastest := slices.MinFunc(rows, func(a, b *results.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
+	where := func(r *runs.Row) string { return r.Name() + " at " + units.Bytes(r.Bytes) }
+	peak := slices.MaxFunc(rows, func(a, b *runs.Row) int { return cmp.Compare(bw.of(a), bw.of(b)) })
+	fastest := slices.MinFunc(rows, func(a, b *runs.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
 	s.Peak = &tile{"Peak " + strings.ToLower(bw.name), units.Figure(bw.of(peak)), "GB/s", where(peak)}
 	s.Fastest = &tile{"Shortest time", units.Figure(fastest.TimeUS), "µs", where(fastest)}
 	s.Tiles = []*tile{s.Peak, s.Fastest}
 
-	best := l.byName[peak.Algo]
+	best := l.byName[peak.Name()]
 	if share, ok := l.limit(best).lead(peak); ok {
 		s.Tiles = append(s.Tiles, &tile{"Share of the limit", fmt.Sprintf("%.0f", 100*share), "%", where(peak)})
 	}

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
-	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // A series is one algorithm's right rows in a section, by ascending size.
@@ -15,11 +14,11 @@ type series struct {
 	name        string
 	algo, label string // the parts of the name
 	style       string // CSS classes
-	rows        []*results.Row
+	rows        []*runs.Row
 }
 
-func (s *series) isLimit() bool    { return s.algo == stats.Limit }
-func (s *series) isBaseline() bool { return stats.IsBaseline(s.algo) }
+func (s *series) isLimit() bool    { return s.algo == runs.Limit }
+func (s *series) isBaseline() bool { return runs.IsBaseline(s.algo) }
 
 // nameFor names another series, without the label if it is this one's.
 func (s *series) nameFor(other *series) string {
@@ -30,11 +29,11 @@ func (s *series) nameFor(other *series) string {
 }
 
 // at returns the row of one size. A nil series has none.
-func (s *series) at(bytes int64) *results.Row {
+func (s *series) at(bytes int64) *runs.Row {
 	if s == nil {
 		return nil
 	}
-	i, found := slices.BinarySearchFunc(s.rows, bytes, func(r *results.Row, bytes int64) int { return cmp.Compare(r.Bytes, bytes) })
+	i, found := slices.BinarySearchFunc(s.rows, bytes, func(r *runs.Row, bytes int64) int { return cmp.Compare(r.Bytes, bytes) })
 	if !found {
 		return nil
 	}
@@ -42,8 +41,8 @@ func (s *series) at(bytes int64) *results.Row {
 }
 
 // lead returns how many times as fast as this series a row is.
-func (s *series) lead(r *results.Row) (float64, bool) {
-	if other := s.at(r.Bytes); other != nil && other != r && stats.Wrong(r) == 0 {
+func (s *series) lead(r *runs.Row) (float64, bool) {
+	if other := s.at(r.Bytes); other != nil && other != r && stats.Wrong(r.Row) == 0 {
 		return other.TimeUS / r.TimeUS, true
 	}
 	return 0, false
@@ -55,22 +54,22 @@ type styles map[string]string
 // As many as page.css has.
 const colours, dashes = 8, 3
 
-func stylesOf(rows []results.Row) styles {
+func stylesOf(rows []*runs.Row) styles {
 	all, next := styles{}, 0
 	colourOf := map[string]int{} // of each set-up's last algorithm
-	names := units.DistinctOf(pointers(rows), func(r *results.Row) string { return r.Algo })
-	for _, name := range names {
-		if algo, label := stats.CutLabel(name); algo != stats.Limit {
-			all[name], colourOf[label] = fmt.Sprintf("c%d d%d", next%colours, next/colours%dashes), next%colours
+	series := runs.GroupBy(rows, (*runs.Row).Name)
+	for _, same := range series {
+		if r := same[0]; r.Algo != runs.Limit {
+			all[r.Name()], colourOf[r.Label] = fmt.Sprintf("c%d d%d", next%colours, next/colours%dashes), next%colours
 			next++
 		}
 	}
-	for _, name := range names {
-		switch algo, label := stats.CutLabel(name); {
-		case algo == stats.Limit && label == "":
-			all[name] = "limit"
-		case algo == stats.Limit:
-			all[name] = fmt.Sprintf("limit c%d", colourOf[label])
+	for _, same := range series {
+		switch r := same[0]; {
+		case r.Algo == runs.Limit && r.Label == "":
+			all[r.Name()] = "limit"
+		case r.Algo == runs.Limit:
+			all[r.Name()] = fmt.Sprintf("limit c%d", colourOf[r.Label])
 		}
 	}
 	return all
@@ -84,12 +83,11 @@ type lineup struct {
 }
 
 // newLineup takes rows that are sorted by size.
-func newLineup(rows []*results.Row, look styles) *lineup {
+func newLineup(rows []*runs.Row, look styles) *lineup {
 	l := &lineup{byName: map[string]*series{}}
-	for _, same := range groupBy(rows, func(r *results.Row) string { return r.Algo }) {
-		s := &series{name: same[0].Algo, style: look[same[0].Algo]}
-		s.algo, s.label = stats.CutLabel(s.name)
-		s.rows = slices.DeleteFunc(same, func(r *results.Row) bool { return stats.Wrong(r) > 0 || r.TimeUS <= 0 })
+	for _, same := range runs.GroupBy(rows, (*runs.Row).Name) {
+		s := &series{name: same[0].Name(), algo: same[0].Algo, label: same[0].Label, style: look[same[0].Name()]}
+		s.rows = slices.DeleteFunc(same, func(r *runs.Row) bool { return stats.Wrong(r.Row) > 0 || r.TimeUS <= 0 })
 		l.all, l.byName[s.name] = append(l.all, s), s
 		if s.isBaseline() {
 			l.baselines = append(l.baselines, s)
@@ -99,7 +97,7 @@ func newLineup(rows []*results.Row, look styles) *lineup {
 }
 
 // limit returns the limit of a series' own set-up, or nil.
-func (l *lineup) limit(s *series) *series { return l.byName[stats.Labelled(stats.Limit, s.label)] }
+func (l *lineup) limit(s *series) *series { return l.byName[runs.Labelled(runs.Limit, s.label)] }
 
 // reference returns what a series' speed-up is over, or nil: the baseline of its
 // own set-up, NCCL before MPI; else the section's only baseline; else, where set-ups
@@ -108,12 +106,12 @@ func (l *lineup) reference(s *series) *series {
 	if s.isLimit() {
 		return nil
 	}
-	ref := cmp.Or(l.byName[stats.Labelled("nccl", s.label)], l.byName[stats.Labelled("mpi", s.label)])
+	ref := cmp.Or(l.byName[runs.Labelled("nccl", s.label)], l.byName[runs.Labelled("mpi", s.label)])
 	if ref == nil && len(l.baselines) == 1 {
 		ref = l.baselines[0]
 	}
 	if ref == nil || ref == s {
-		ref = l.byName[stats.Labelled(s.algo, l.all[0].label)]
+		ref = l.byName[runs.Labelled(s.algo, l.all[0].label)]
 	}
 	if ref == s {
 		return nil

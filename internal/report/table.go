@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
-	"yali-bench/results"
 )
 
 // A table has only the columns in which some row has a value.
@@ -46,19 +46,19 @@ func newTable(head []string, rows []tableRow) table {
 }
 
 // rowTable takes rows that are sorted by size.
-func rowTable(rows []*results.Row, l *lineup) table {
+func rowTable(rows []*runs.Row, l *lineup) table {
 	var lines []tableRow
 	for i, r := range rows {
-		s := l.byName[r.Algo]
+		s := l.byName[r.Name()]
 		line := tableRow{cells: []string{
-			units.Exact(r.Bytes), units.Joined(" → ", r.Algo, r.Chosen), units.Figure(r.TimeUS), interval(r), units.Figure(r.AlgBW), known(r.BusBW),
+			units.Exact(r.Bytes), units.Joined(" → ", r.Name(), r.Chosen), units.Figure(r.TimeUS), interval(r), units.Figure(r.AlgBW), known(r.BusBW),
 			ratio(l.limit(s), r, 100, "%.0f%%"), ratio(l.reference(s), r, 1, "%.2f×"),
 			known(r.P50US), known(r.P99US), known(r.MaxUS), cache(r), wrong(r),
 		}}
 		if i > 0 && rows[i-1].Bytes != r.Bytes {
 			line.Class = "next"
 		}
-		if stats.Wrong(r) > 0 {
+		if stats.Wrong(r.Row) > 0 {
 			line.Class += " wrong"
 		}
 		lines = append(lines, line)
@@ -69,28 +69,28 @@ func rowTable(rows []*results.Row, l *lineup) table {
 	}, lines)
 }
 
-func interval(r *results.Row) string {
+func interval(r *runs.Row) string {
 	if r.LowUS == nil || r.HighUS == nil {
 		return ""
 	}
 	return units.Figure(*r.LowUS) + " – " + units.Figure(*r.HighUS)
 }
 
-func ratio(other *series, r *results.Row, scale float64, form string) string {
+func ratio(other *series, r *runs.Row, scale float64, form string) string {
 	if lead, ok := other.lead(r); ok {
 		return fmt.Sprintf(form, scale*lead)
 	}
 	return ""
 }
 
-func cache(r *results.Row) string {
+func cache(r *runs.Row) string {
 	if r.CacheWarm {
 		return "warm"
 	}
 	return ""
 }
 
-func wrong(r *results.Row) string {
+func wrong(r *runs.Row) string {
 	if r.Wrong == nil {
 		return "unchecked"
 	}

@@ -2,7 +2,6 @@
 package stats
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -60,16 +59,10 @@ func BusBW(r *results.Row) float64 {
 	return *r.BusBW
 }
 
-// Peak returns the row with the highest bus bandwidth among one or more.
-func Peak(rows []*results.Row) *results.Row {
-	return slices.MaxFunc(rows, func(a, b *results.Row) int { return cmp.Compare(BusBW(a), BusBW(b)) })
-}
-
-// MeanBusBW returns the rows' mean bus bandwidth, or 0 for no rows.
-func MeanBusBW(rows []*results.Row) float64 {
-	mean := 0.0
-	for _, r := range rows {
-		mean += BusBW(r) / float64(len(rows))
+// Wrong returns the row's wrong elements, which is 0 if it was not checked.
+func Wrong(r *results.Row) int64 {
+	if r.Wrong == nil {
+		return 0
 	}
-	return mean
+	return *r.Wrong
 }

@@ -1,42 +1,115 @@
-// Package variables picks the environment variables that a result records.
+// Package variables picks the environment variables that a result records, and
+// knows which of them are part of a set-up.
 package variables
 
 import (
+	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// allowedVariables are those that change a measurement or identify its job.
-// Results get published, so these are whole names, never prefixes.
-var allowedVariables = strings.Fields(`
+// byDefault are the variables that users tune, and a few that identify the job.
+var byDefault = strings.Fields(`
+	NCCL_* UCX_* FI_* I_MPI_* MPIR_CVAR_* MPICH_* OMPI_MCA_*
 	CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_DEVICE_MAX_CONNECTIONS CUDA_LAUNCH_BLOCKING CUDA_MODULE_LOADING
-	CUDA_MPS_ACTIVE_THREAD_PERCENTAGE NVIDIA_VISIBLE_DEVICES
-	NCCL_ALGO NCCL_PROTO NCCL_BUFFSIZE NCCL_NTHREADS NCCL_MIN_CTAS NCCL_MAX_CTAS NCCL_MIN_NCHANNELS NCCL_MAX_NCHANNELS
-	NCCL_P2P_DISABLE NCCL_P2P_LEVEL NCCL_SHM_DISABLE NCCL_NVLS_ENABLE NCCL_CUMEM_ENABLE NCCL_WIN_ENABLE NCCL_MNNVL_ENABLE
-	NCCL_NET NCCL_NET_GDR_LEVEL NCCL_IB_DISABLE NCCL_IB_HCA NCCL_SOCKET_IFNAME NCCL_DEBUG NCCL_MULTI_RANK_GPU_ENABLE
-	NCCL_TESTS_MIN_BW
-	OMPI_MCA_pml OMPI_MCA_btl OMPI_MCA_coll OMPI_MCA_mpi_yield_when_idle MPICH_GPU_SUPPORT_ENABLED
-	UCX_TLS UCX_NET_DEVICES FI_PROVIDER
-	SLURM_JOB_ID SLURM_GPU_BIND SLURM_CPU_BIND_TYPE
-	GOMAXPROCS`)
+	CUDA_MPS_ACTIVE_THREAD_PERCENTAGE NVIDIA_VISIBLE_DEVICES SLURM_JOB_ID SLURM_GPU_BIND SLURM_CPU_BIND_TYPE GOMAXPROCS`)
 
-// plainValue matches short words between punctuation, as settings are spelt. A
-// token has a longer word, and a URL with a password has other characters.
-var plainValue = regexp.MustCompile(`^(\w{0,16}[-,;:.^=/ ])*\w{0,16}$`)
+// byLaunchers are those among byDefault that a launcher sets for one job or rank.
+var byLaunchers = strings.Fields(`
+	OMPI_MCA_orte_* OMPI_MCA_prte_* OMPI_MCA_ess* OMPI_MCA_pmix* OMPI_MCA_plm* OMPI_MCA_ras* OMPI_MCA_oob* OMPI_MCA_grpcomm*
+	OMPI_MCA_routed* OMPI_MCA_initial_* OMPI_MCA_num_procs OMPI_MCA_cpu_type OMPI_MCA_mpi_oversubscribe OMPI_MCA_PREFIXES
+	OMPI_MCA_shmem_RUNTIME_QUERY_hint OMPI_MCA_opal_precondition_transports OMPI_MCA_mca_base_env_list* OMPI_MCA_rmaps_base_oversubscribe
+	MPIR_CVAR_CH3_INTERFACE_HOSTNAME MPICH_INTERFACE_HOSTNAME
+	I_MPI_HYDRA_* I_MPI_INFO_* I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_PIN_UNIT I_MPI_MPIRUN I_MPI_CMD I_MPI_RANK_CMD I_MPI_ROOT
+	FI_PSM2_UUID FI_PSM3_UUID FI_OPX_UUID FI_CXI_COLL_JOB_* FI_CXI_HWCOLL_* NCCL_COMM_ID NCCL_HOSTID`)
 
-// Recorded picks from NAME=value pairs those that may go in a result.
-func Recorded(environ []string) map[string]string {
+// perRank are those that launchers rightly set for each rank or host.
+var perRank = slices.Concat(byLaunchers, strings.Fields(`
+	CUDA_VISIBLE_DEVICES NVIDIA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES HOSTNAME
+	SLURM_* SLURMD_* PMI_* PMIX_* OMPI_COMM_* MPI_LOCAL* NCCL_DEBUG_FILE NCCL_TOPO_DUMP_FILE NCCL_GRAPH_DUMP_FILE`))
+
+// OneHost is what this program sets for the ranks that it starts itself, to keep
+// Open MPI from looking for networks. It is no tuning of the user's.
+var OneHost = []string{"OMPI_MCA_btl=^tcp,ofi,openib,usnic,uct", "OMPI_MCA_mtl=^ofi,psm,psm2"}
+
+func matches(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		prefix, open := strings.CutSuffix(pattern, "*")
+		return name == pattern || open && strings.HasPrefix(name, prefix)
+	})
+}
+
+// Tunes reports whether a recorded variable is part of the set-up. Those that
+// name the job or a rank's GPU, or only say what to log and to pass, are not.
+func Tunes(name string) bool {
+	return name == "SLURM_GPU_BIND" || name == "SLURM_CPU_BIND_TYPE" ||
+		!matches(perRank, name) && !matches([]string{"NCCL_DEBUG*", "NCCL_TESTS_MIN_BW"}, name)
+}
+
+// Withheld stands for a value that may be a secret.
+const Withheld = "(withheld)"
+
+var (
+	// secretWord spares PKEY, an InfiniBand partition, and BYPASS.
+	secretWord = regexp.MustCompile(`(?i)token|secret|passw|passphrase|credential|cookie|private|bearer|(api|access|auth|license)key|(^|[^a-z])(keys?|pass|pwd?|auth|creds?)($|[^a-z])`)
+	// plainValue matches short words between punctuation, as settings are spelt. A
+	// token has a longer word, and a login an @ among letters.
+	plainValue = regexp.MustCompile(`^(([[:alnum:]]{0,16}[-_,;:.^=/+*~ ])*[[:alnum:]]{0,16}|[-\d,;:@]+)$`)
+	longWord   = regexp.MustCompile(`[[:alnum:]]{12,}`)
+)
+
+func mayBeSecret(value string) bool {
+	const longest = 1024
+	random := func(word string) bool {
+		return strings.ContainsAny(word, "0123456789") && word != strings.ToLower(word) && word != strings.ToUpper(word)
+	}
+	return len(value) > longest || !plainValue.MatchString(value) || strings.Contains(value, "://") || secretWord.MatchString(value) ||
+		slices.ContainsFunc(longWord.FindAllString(value, -1), random)
+}
+
+// Recorded picks from NAME=value pairs those that may go in a result: the default
+// ones and those that the user asked for by a name, which may end in *. Results get
+// published, so even those lose a value that looks like a secret.
+func Recorded(environ, asked []string) map[string]string {
 	recorded := map[string]string{}
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
-		if !slices.Contains(allowedVariables, name) {
-			continue
+		switch {
+		case !matches(asked, name) && !matches(byDefault, name):
+		case !slices.Contains(asked, name) && (matches(byLaunchers, name) || slices.Contains(OneHost, pair) || secretWord.MatchString(name)):
+		case secretWord.MatchString(name) || mayBeSecret(value):
+			recorded[name] = Withheld
+		default:
+			recorded[name] = value
 		}
-		if !plainValue.MatchString(value) || strings.Contains(value, "://") {
-			value = "(withheld)"
-		}
-		recorded[name] = value
 	}
 	return recorded
+}
+
+// Differences returns a warning for each variable that the ranks should agree on
+// and do not. It takes what each rank recorded.
+func Differences(byRank []map[string]string) (warnings []string) {
+	names := map[string]string{}
+	for _, recorded := range byRank {
+		maps.Copy(names, recorded)
+	}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		state := func(recorded map[string]string) string {
+			if value, set := recorded[name]; set {
+				return fmt.Sprintf("%q", value)
+			}
+			return "not set"
+		}
+		if matches(perRank, name) {
+			continue
+		}
+		first := state(byRank[0])
+		if rank := slices.IndexFunc(byRank, func(other map[string]string) bool { return state(other) != first }); rank > 0 {
+			warnings = append(warnings, fmt.Sprintf("ranks differ in %s: it is %s on rank 0, but %s on rank %d; the result records rank 0's",
+				name, first, state(byRank[rank]), rank))
+		}
+	}
+	return warnings
 }

@@ -19,7 +19,7 @@ func TestOnlyAllowedVariablesWithPlainValuesAreRecorded(t *testing.T) {
 	}
 	want := map[string]string{"NCCL_NET": "(withheld)", "UCX_TLS": "(withheld)"}
 	maps.Copy(want, kept)
-	if diff := cmp.Diff(want, Recorded(environ)); diff != "" {
+	if diff := cmp.Diff(want, Recorded(environ, nil)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -1,4 +1,4 @@
-package report
+package runs
 
 import (
 	"fmt"
@@ -35,14 +35,8 @@ func runOf(rows ...results.Row) *results.Run {
 	return run
 }
 
-func merge(t *testing.T, runs ...*results.Run) *results.Run {
-	t.Helper()
-	merged, err := Merge(runs)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return merged
-}
+// asOne returns the runs as a merged file holds them.
+func asOne(all ...*results.Run) *results.Run { return Merge(Of(all...)).Run() }
 
 func wantEqual(t *testing.T, want, got any) {
 	t.Helper()
@@ -64,16 +58,10 @@ func algos(run *results.Run) []string {
 	return units.DistinctOf(run.Results, func(r results.Row) string { return r.Algo })
 }
 
-func TestNoRunsCannotBeMerged(t *testing.T) {
-	if _, err := Merge(nil); err == nil {
-		t.Error("got no error")
-	}
-}
-
 func TestOneRunMergesToItself(t *testing.T) {
 	run := runOf(row("ring", 8, 2), row("copy", 8, 1), row("ring", 16, 3))
 	run.Warnings, run.Phases = []string{"no NCCL"}, map[string]float64{"connect": 1}
-	wantEqual(t, run, merge(t, run))
+	wantEqual(t, run, asOne(run))
 }
 
 func TestAFileForEachSizeMergesToOneSweep(t *testing.T) {
@@ -90,11 +78,11 @@ func TestAFileForEachSizeMergesToOneSweep(t *testing.T) {
 	want.Started, want.Warnings, want.Phases = start.Add(-2*time.Minute), []string{"no NCCL"}, map[string]float64{"connect": 3}
 	want.Config.MinBytes, want.Config.MaxBytes = 8, 1<<20
 	before := fmt.Sprint(*runs[0])
-	wantEqual(t, want, merge(t, runs...))
+	wantEqual(t, want, asOne(runs...))
 	wantEqual(t, before, fmt.Sprint(*runs[0]))
 
 	runs[1].Complete = false
-	wantEqual(t, false, merge(t, runs...).Complete)
+	wantEqual(t, false, asOne(runs...).Complete)
 }
 
 func TestRepeatedRowsPoolTheirSamplesAndKeepTheWorst(t *testing.T) {
@@ -104,35 +92,35 @@ func TestRepeatedRowsPoolTheirSamplesAndKeepTheWorst(t *testing.T) {
 	want := row("auto", 4000, 1, 2, 3, 4, 5, 6, 7)
 	want.Chosen, want.P99US, want.Wrong = "ring/packet", new(9.0), new(int64(2))
 
-	merged := merge(t, runOf(first), runOf(second))
+	merged := asOne(runOf(first), runOf(second))
 	wantEqual(t, []results.Row{want}, merged.Results)
 	wantText(t, strings.Join(merged.Warnings, "\n"), "1 row measured more than once")
 }
 
 func TestAFileGivenTwiceDoesNotNarrowItsIntervals(t *testing.T) {
 	run := runOf(row("ring", 4000, 1, 2, 3, 4, 5, 6, 7))
-	wantEqual(t, run.Results, merge(t, run, run).Results)
+	wantEqual(t, run.Results, asOne(run, run).Results)
 }
 
 func TestAPoolWithAnUncheckedRowIsUnchecked(t *testing.T) {
 	unchecked := row("ring", 8, 2)
 	unchecked.Wrong = nil
-	wantEqual(t, (*int64)(nil), merge(t, runOf(row("ring", 8, 1), unchecked)).Results[0].Wrong)
+	wantEqual(t, (*int64)(nil), asOne(runOf(row("ring", 8, 1), unchecked)).Results[0].Wrong)
 }
 
 func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
 	for want, change := range map[[2]string]func(*results.Run){
-		{"4 ranks", "2 ranks"}:          func(r *results.Run) { r.Environment.Ranks = r.Environment.Ranks[:2] },
-		{"cuda", "host"}:                func(r *results.Run) { r.Environment.Device = "host" },
-		{"stream", "-G 50"}:             func(r *results.Run) { r.Config.Graph = 50 },
-		{"1.0.0", "1.1.0"}:              func(r *results.Run) { r.Tool.Version = "1.1.0" },
-		{"lanes unset", "24 lanes"}:     func(r *results.Run) { r.Config.Lanes = 24 },
-		{"lynx1", "lynx1+lynx2"}:        func(r *results.Run) { r.Environment.Ranks[3].Host = "lynx2" },
-		{"variables unset", "NCCL_X=1"}: func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_X": "1", "SLURM_JOB_ID": "7"} },
+		{"4 ranks", "2 ranks"}:       func(r *results.Run) { r.Environment.Ranks = r.Environment.Ranks[:2] },
+		{"cuda", "host"}:             func(r *results.Run) { r.Environment.Device = "host" },
+		{"stream", "-G 50"}:          func(r *results.Run) { r.Config.Graph = 50 },
+		{"1.0.0", "1.1.0"}:           func(r *results.Run) { r.Tool.Version = "1.1.0" },
+		{"lanes unset", "24 lanes"}:  func(r *results.Run) { r.Config.Lanes = 24 },
+		{"lynx1", "lynx1+lynx2"}:     func(r *results.Run) { r.Environment.Ranks[3].Host = "lynx2" },
+		{"NCCL_X unset", "NCCL_X=1"}: func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_X": "1", "SLURM_JOB_ID": "7"} },
 	} {
 		other := runOf(row("ring", 8, 5))
 		change(other)
-		merged := merge(t, runOf(row("ring", 8, 1)), other)
+		merged := asOne(runOf(row("ring", 8, 1)), other)
 		wantEqual(t, []results.Row{row("ring ["+want[0]+"]", 8, 1), row("ring ["+want[1]+"]", 8, 5)}, merged.Results)
 		wantText(t, strings.Join(merged.Warnings, "\n"), "["+want[1]+"]: measured in a separate set-up")
 	}
@@ -141,13 +129,13 @@ func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
 func TestAnotherToolsRunIsLabelledOnlyIfItsHardwareDiffers(t *testing.T) {
 	ours, theirs := runOf(row("ring", 8, 1)), runOf(row("nccl", 8, 5))
 	theirs.Tool, theirs.Environment.Driver = results.Tool{Name: "nccl-tests"}, ""
-	merged := merge(t, ours, theirs)
+	merged := asOne(ours, theirs)
 	wantEqual(t, []string{"ring", "nccl"}, algos(merged))
 	wantEqual(t, results.Tool{Name: "yali-bench + nccl-tests"}, merged.Tool)
 	wantText(t, strings.Join(merged.Warnings, "\n"), "nccl: measured in a separate set-up (tool nccl-tests)", "driver 580.65")
 
 	theirs.Environment.Ranks = theirs.Environment.Ranks[:2]
-	merged = merge(t, ours, theirs)
+	merged = asOne(ours, theirs)
 	wantEqual(t, []string{"ring [yali-bench, 4 ranks]", "nccl [nccl-tests, 2 ranks]"}, algos(merged))
 	wantEqual(t, results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1}, merged.Environment)
 }

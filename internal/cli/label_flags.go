@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/output"
+	"yali-bench/internal/units"
+	"yali-bench/internal/variables"
+	"yali-bench/mpi"
+)
+
+// labelFlags say what a run was, beyond what it finds out for itself.
+type labelFlags struct {
+	labels    map[string]string
+	variables []string // names to record, which may end in *
+}
+
+func (f *labelFlags) register(flags *pflag.FlagSet) {
+	flags.Var(value[map[string]string]{&f.labels, "KEY=VALUE", f.addLabel, func(m map[string]string) string { return strings.Join(output.Pairs(m), ",") }},
+		"label", "record this as part of the set-up, for report --by; repeatable")
+	flags.Var(value[[]string]{&f.variables, "NAME", f.addVariable, func(names []string) string { return strings.Join(names, ",") }},
+		"record-env", "also record this environment variable; NAME may end in *; repeatable")
+}
+
+var (
+	labelKey     = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]{0,63}$`)
+	variableName = regexp.MustCompile(`^\w+\*?$`)
+)
+
+func (f *labelFlags) addLabel(text string) (map[string]string, error) {
+	const longest = 256
+	key, value, found := strings.Cut(text, "=")
+	switch earlier, given := f.labels[key]; {
+	case !found || !labelKey.MatchString(key):
+		return nil, errors.New("use KEY=VALUE, with a key of up to 64 letters, digits and _ . / -")
+	case value == "": // as from a shell variable that is not set
+		return nil, errors.New("the value is empty")
+	case len(value) > longest || !utf8.ValidString(value) || value != units.Printable(value):
+		return nil, fmt.Errorf("the value must be one line of text, of up to %d bytes", longest)
+	case given && earlier != value:
+		return nil, fmt.Errorf("%s is %q already", key, earlier)
+	case f.labels == nil:
+		f.labels = map[string]string{}
+	}
+	f.labels[key] = value
+	return f.labels, nil
+}
+
+func (f *labelFlags) addVariable(name string) ([]string, error) {
+	if !variableName.MatchString(name) {
+		return nil, errors.New("use a variable's name, or the start of one and then *")
+	}
+	return append(f.variables, name), nil
+}
+
+// recordVariables returns rank 0's variables, and warnings where other ranks' differ.
+func (f *labelFlags) recordVariables(world *mpi.Comm) (recorded map[string]string, warnings []string, err error) {
+	byRank, err := mpi.Gather(world, "compare environment variables", variables.Recorded(os.Environ(), f.variables))
+	if err != nil {
+		return nil, nil, err
+	}
+	return byRank[0], variables.Differences(byRank), nil
+}

@@ -1,0 +1,62 @@
+package gate
+
+import (
+	"encoding/json"
+	"slices"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/runs"
+)
+
+// Stored returns the verdict that a set's files hold, or nil if none was gated.
+// Several make one, which passes only if each did and the other runs are sound.
+func Stored(set *runs.Set) (*Verdict, error) {
+	var all *Verdict
+	var ungated []*runs.Run
+	for _, setup := range set.Setups {
+		for _, run := range setup.Runs {
+			var v *Verdict
+			if run.Gate != nil {
+				if err := json.Unmarshal(run.Gate, &v); err != nil {
+					return nil, exit.Usagef("%s: its gate is not a verdict: %w", run.Source, err)
+				}
+			}
+			if v == nil {
+				ungated = append(ungated, run)
+				continue
+			}
+			if all == nil {
+				all = newVerdict(Options{Tolerance: v.Tolerance, MaxNoise: v.MaxNoise, RelativeTo: v.RelativeTo})
+			}
+			all.add(v, run, setup.Label)
+		}
+	}
+	if all != nil && slices.ContainsFunc(ungated, func(r *runs.Run) bool { return r.Label == "" }) {
+		all.note("%s was not gated", ungated[0].Source)
+		all.checkSound("a run that was not gated", ungated, exit.Regression, Options{})
+	}
+	return all, nil
+}
+
+// add takes in the verdict of a run whose set-up has the label.
+func (v *Verdict) add(other *Verdict, run *runs.Run, label string) {
+	if run.Label != "" { // a merged file has labelled its own
+		label = ""
+	}
+	v.Passed = v.Passed && other.Passed
+	for _, p := range other.Problems {
+		v.fail(p.Check, p.Code, "%s", runs.Labelled(p.Message, label))
+	}
+	for _, note := range other.Notes {
+		v.note("%s", runs.Labelled(note, label))
+	}
+	if other.Tolerance != v.Tolerance || other.RelativeTo != v.RelativeTo {
+		v.note("%s was gated with another --tolerance or --relative-to than the others", run.Source)
+	}
+	for _, row := range other.Rows {
+		if row.Algo, row.Label = runs.CutLabel(runs.Labelled(row.Algo, label)); row.Old == nil || row.New == nil {
+			row.Change = nil
+		}
+		v.Rows = append(v.Rows, row)
+	}
+}

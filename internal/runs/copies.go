@@ -1,0 +1,117 @@
+package runs
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"yali-bench/internal/stats"
+	"yali-bench/results"
+)
+
+var seed = maphash.MakeSeed()
+
+// digest is equal for rows that hold the same measurement.
+func (r *Row) digest() uint64 {
+	var h maphash.Hash
+	h.SetSeed(seed)
+	maphash.WriteComparable(&h, r.Key())
+	maphash.WriteComparable(&h, stats.Wrong(r.Row))
+	maphash.WriteComparable(&h, r.TimeUS)
+	for _, us := range r.SamplesUS {
+		maphash.WriteComparable(&h, us)
+	}
+	return h.Sum64()
+}
+
+// distinctRows drops the copies that a merged file holds of its sources' rows,
+// which would narrow the interval. Only samples can show that a row is one.
+func distinctRows(rows []*Row) []*Row {
+	if len(rows) == 1 {
+		return rows
+	}
+	seen := make(map[uint64]bool, len(rows))
+	return slices.DeleteFunc(rows, func(r *Row) bool {
+		digest := r.digest()
+		copied := seen[digest] && len(r.SamplesUS) > 1
+		seen[digest] = true
+		return copied
+	})
+}
+
+// distinct returns the runs with each one once, however it was given: by name, by
+// a link, as a copy, or in another of our formats. Of such copies it keeps the
+// one that states most.
+func distinct(runs []*Run, traits []Trait) []*Run {
+	if len(runs) < 2 {
+		return runs
+	}
+	var kept, sampled []*Run
+	for _, alike := range GroupBy(runs, func(r *Run) uint64 { return r.digest(traits) }) {
+		if len(alike) > 1 {
+			slices.SortStableFunc(alike, func(a, b *Run) int { return b.stated(traits) - a.stated(traits) })
+		}
+		first := len(kept)
+		for _, run := range alike {
+			if !slices.ContainsFunc(kept[first:], func(other *Run) bool { return run.mayBe(other, traits) }) {
+				kept = append(kept, run)
+			}
+		}
+	}
+	for _, run := range kept {
+		if !run.Foreign() && !run.isOurLog() {
+			sampled = append(sampled, run)
+		}
+	}
+	return slices.DeleteFunc(kept, func(run *Run) bool {
+		return run.isOurLog() && slices.ContainsFunc(sampled, func(other *Run) bool { return other.pid() == run.pid() && run.partOf(other) })
+	})
+}
+
+// digest is equal for runs with the same start, rows and settings.
+func (r *Run) digest(traits []Trait) uint64 {
+	var h maphash.Hash
+	h.SetSeed(seed)
+	rows := uint64(0)
+	for i := range r.Results {
+		rows += (&Row{Row: &r.Results[i]}).digest() // in any order
+	}
+	maphash.WriteComparable(&h, [2]uint64{rows, uint64(r.Started.UnixNano())})
+	maphash.WriteComparable(&h, r.Complete)
+	h.WriteString(r.host())
+	for _, t := range traits {
+		if t.unset != "" && t.splits() {
+			maphash.WriteComparable(&h, t.of(r))
+		}
+	}
+	return h.Sum64()
+}
+
+func (r *Run) stated(traits []Trait) (n int) {
+	for _, t := range traits {
+		if t.of(r) != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// mayBe reports whether nothing that both runs state tells them apart. Where they
+// ran is left to the digest, since a CSV has only rank 0's.
+func (r *Run) mayBe(other *Run, traits []Trait) bool {
+	return !differ(r.pid(), other.pid()) &&
+		!slices.ContainsFunc(traits, func(t Trait) bool { return t.Rule != Place && differ(t.of(r), t.of(other)) })
+}
+
+// differ reports whether both values are known, and are not the same.
+func differ[T comparable](a, b T) bool {
+	var unknown T
+	return a != b && a != unknown && b != unknown
+}
+
+func (r *Run) firstRank() results.Rank { return FirstRank(&r.Environment) }
+func (r *Run) host() string            { return r.firstRank().Host }
+func (r *Run) pid() int                { return r.firstRank().PID }
+
+// isOurLog reports whether the run was read from our nccl format, which has no
+// start and rounds its times.
+func (r *Run) isOurLog() bool { return !r.Foreign() && r.Started.IsZero() && r.pid() != 0 }

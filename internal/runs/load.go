@@ -1,0 +1,153 @@
+package runs
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"yali-bench/internal/exit"
+	"yali-bench/results"
+)
+
+// reportExtensions mark the files that sit beside results among a job's
+// artefacts, and that no reader takes.
+var reportExtensions = []string{".html", ".htm", ".md", ".markdown", ".xml", ".prom", ".bench", ".gobench"}
+
+// Load reads result files and folders of them. In a folder it passes over
+// subfolders, hidden files, reports and what else this program writes that holds
+// no run; every other file must be readable. Each path must give at least one run.
+func Load(paths ...string) ([]*Run, error) {
+	var all []*file
+	byPath := make([][]*file, len(paths))
+	for i, path := range paths {
+		var err error
+		if byPath[i], err = filesAt(path); err != nil {
+			return nil, exit.Usagef("read results: %w", err)
+		}
+		all = append(all, byPath[i]...)
+	}
+	readAll(all)
+	var runs []*Run
+	for i, files := range byPath {
+		before := len(runs)
+		for _, f := range files {
+			if f.err != nil {
+				return nil, f.err
+			}
+			runs = append(runs, f.runs...)
+		}
+		if len(runs) == before {
+			return nil, exit.Usagef("%s holds no result files: save a run there with -J", paths[i])
+		}
+	}
+	return runs, nil
+}
+
+// A file is one to read, and what came of that.
+type file struct {
+	path     string
+	inFolder bool
+	runs     []*Run
+	err      error
+}
+
+// readAll reads the files side by side, and stops at the first that fails.
+func readAll(files []*file) {
+	var (
+		readers sync.WaitGroup
+		next    atomic.Int64
+	)
+	for range min(runtime.GOMAXPROCS(0), len(files)) {
+		readers.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
+				if files[i].read(); files[i].err != nil {
+					next.Store(int64(len(files)))
+				}
+			}
+		})
+	}
+	readers.Wait()
+}
+
+func (f *file) read() {
+	all, err := results.ReadFile(f.path)
+	if err != nil && !(f.inFolder && isOurReport(f.path)) {
+		f.err = err
+	}
+	for _, run := range all {
+		f.runs = append(f.runs, split(run, f.path)...)
+	}
+}
+
+// split gives each set-up of a merged result a run of its own. The first keeps
+// what belongs to the file as a whole.
+func split(whole *results.Run, source string) []*Run {
+	if !slices.ContainsFunc(whole.Results, func(r results.Row) bool { return strings.Contains(r.Algo, " [") }) {
+		return []*Run{{Run: whole, Source: source}}
+	}
+	var runs []*Run
+	byLabel := map[string]*Run{}
+	for _, row := range whole.Results {
+		var label string
+		if row.Algo, label = CutLabel(row.Algo); byLabel[label] == nil {
+			part := &Run{new(*whole), source, label}
+			if part.Results = nil; runs != nil {
+				part.Warnings, part.Phases, part.Gate = nil, nil, nil
+			}
+			runs, byLabel[label] = append(runs, part), part
+		}
+		byLabel[label].Results = append(byLabel[label].Results, row)
+	}
+	return runs
+}
+
+// ourReports matches the start of what this program writes that holds no run,
+// whatever the file is called.
+var ourReports = regexp.MustCompile(`\A(\x1b\[\d+m)?(` + strings.Join([]string{
+	`(\w+: .*\n)*Unit busbw-GB/s `,                               // benchmarks
+	`(yali-bench: warning: .*\n)*\S[^\n]*: all-reduce\b`,         // the table, and Markdown
+	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,          // a verdict as either
+	`collective,algo,(old_algo|setup),`,                          // a verdict or a comparison as CSV
+	`\{\n  "schema": \d+,\n  "(passed|by)": `,                    // and as JSON
+	`<\?xml .*\n<testsuites |# HELP yali_bench_|<!doctype html>`, // the rest
+}, "|") + `)`)
+
+func isOurReport(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 16<<10)) // what cannot be read is not ours
+	return ourReports.Match(start)
+}
+
+func filesAt(path string) ([]*file, error) {
+	if !isFolder(path) {
+		return []*file{{path: path}}, nil
+	}
+	entries, err := os.ReadDir(path)
+	var files []*file
+	for _, entry := range entries {
+		name := entry.Name()
+		inside := strings.TrimSuffix(path, "/") + "/" + name // filepath.Join would misread "link/.."
+		if name[0] != '.' && !isFolder(inside) && !slices.Contains(reportExtensions, strings.ToLower(filepath.Ext(name))) {
+			files = append(files, &file{path: inside, inFolder: true})
+		}
+	}
+	return files, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

@@ -1,0 +1,180 @@
+package runs
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"yali-bench/internal/units"
+	"yali-bench/results"
+)
+
+// A Set is runs as every format shows them.
+type Set struct {
+	// Header states what all the runs have in common, and has all their warnings
+	// but no rows. It is complete if every run is.
+	Header *results.Run
+	Setups []*Setup
+	Rows   []*Row
+	By     *Comparison // nil unless the set is from MergeBy
+}
+
+// Single returns the set of one run, with its rows as they were measured.
+func Single(run *results.Run) *Set {
+	runs, header := Of(run), *run
+	header.Results = nil
+	setup := &Setup{Runs: runs, Header: &header, Rows: Rows(runs...)}
+	return &Set{Header: &header, Setups: []*Setup{setup}, Rows: setup.Rows}
+}
+
+// Merge returns the set of one or more runs, with the rows ordered by case and
+// size. It leaves the runs as they are, but may share their memory.
+//
+// A run that is given twice counts once. Runs with the same set-up form one
+// sweep, in which rows that repeat are pooled. Different set-ups are never
+// blended: a warning describes each, and their rows have labels.
+func Merge(runs []*Run) *Set { return merge(runs, Traits(runs)) }
+
+func merge(runs []*Run, traits []Trait) *Set {
+	runs = distinct(runs, traits)
+	set := &Set{Header: header(runs), Setups: setupsOf(runs, traits)}
+	warnings := make([][]string, len(set.Setups))
+	for i, s := range set.Setups {
+		if s.Header = set.Header; len(set.Setups) > 1 {
+			s.Header = header(s.Runs)
+		}
+		s.Rows, warnings[i] = PoolRepeats(Rows(s.Runs...))
+	}
+	describe(set.Setups, traits)
+	if needLabels(set.Setups, traits) {
+		label(set.Setups, traits)
+	}
+	var all []string
+	for i, s := range set.Setups {
+		for _, row := range s.Rows {
+			row.Label = s.Label
+		}
+		set.Rows, all = append(set.Rows, s.Rows...), append(all, s.warnings(len(set.Setups) > 1, warnings[i])...)
+	}
+	set.Header.Warnings, set.Rows = units.Distinct(all), sorted(set.Rows)
+	return set
+}
+
+// warnings returns what there is to say of the set-up and its runs, labelled.
+func (s *Setup) warnings(amongOthers bool, pooled []string) []string {
+	var all, own []string
+	if s.Runs[0].Label == "" && amongOthers {
+		all = append(all, fmt.Sprintf("%s: measured in a separate set-up (%s)",
+			Labelled(cmp.Or(strings.Join(s.algos(), ", "), "no rows"), s.Label), cmp.Or(s.Description, "which states less than the others")))
+	}
+	for _, run := range s.Runs {
+		if run.Label != "" { // a merged file has labelled its own
+			all = append(all, run.Warnings...)
+		} else {
+			own = append(own, run.Warnings...)
+		}
+	}
+	if len(s.hosts) > 1 {
+		own = append(own, "the rows were measured on different nodes of one kind, and are joined: "+strings.Join(s.hosts, ", "))
+	}
+	for _, warning := range units.Distinct(append(own, pooled...)) {
+		all = append(all, Labelled(warning, s.Label))
+	}
+	return all
+}
+
+// Run returns the set as one result, as files hold it: a label becomes part of
+// the algorithm's name, which Load takes apart again.
+func (s *Set) Run() *results.Run {
+	run := *s.Header
+	run.Results = make([]results.Row, len(s.Rows))
+	for i, row := range s.Rows {
+		run.Results[i] = *row.Row
+		run.Results[i].Algo = row.Name()
+	}
+	return &run
+}
+
+// header returns what runs have in common, with no rows, warnings or verdict.
+func header(runs []*Run) *results.Run {
+	merged := *runs[0].Run
+	merged.Results, merged.Warnings, merged.Gate, merged.Phases = nil, nil, nil, maps.Clone(merged.Phases)
+	for _, run := range runs[1:] {
+		merged.Schema, merged.Complete = max(merged.Schema, run.Schema), merged.Complete && run.Complete
+		if earlier(run.Started, merged.Started) {
+			merged.Started = run.Started
+		}
+		for phase, seconds := range run.Phases {
+			if merged.Phases == nil {
+				merged.Phases = map[string]float64{}
+			}
+			merged.Phases[phase] += seconds
+		}
+		merged.Tool, merged.Labels = common(merged.Tool, run.Tool), commonEntries(merged.Labels, run.Labels)
+		merged.Config = mergeConfig(merged.Config, run.Config)
+		merged.Environment = mergeEnvironment(merged.Environment, run.Environment)
+	}
+	merged.Tool.Name = strings.Join(units.DistinctOf(runs, func(r *Run) string { return r.Tool.Name }), " + ")
+	return &merged
+}
+
+// earlier puts an unknown time last.
+func earlier(a, b time.Time) bool { return !a.IsZero() && (b.IsZero() || a.Before(b)) }
+
+func mergeConfig(a, b results.Config) results.Config {
+	c := common(a, b)
+	c.MinBytes, c.MaxBytes = min(a.MinBytes, b.MinBytes), max(a.MaxBytes, b.MaxBytes)
+	c.Algos = units.Distinct(slices.Concat(a.Algos, b.Algos))
+	c.Datatypes = units.Distinct(slices.Concat(a.Datatypes, b.Datatypes))
+	c.Ops = units.Distinct(slices.Concat(a.Ops, b.Ops))
+	c.Placements = units.Distinct(slices.Concat(a.Placements, b.Placements))
+	return c
+}
+
+func mergeEnvironment(a, b results.Environment) results.Environment {
+	env := common(a, b)
+	env.Variables = commonEntries(a.Variables, b.Variables)
+	if len(a.Ranks) == len(b.Ranks) {
+		env.Ranks = slices.Clone(a.Ranks)
+		for i := range env.Ranks {
+			env.Ranks[i] = common(a.Ranks[i], b.Ranks[i])
+		}
+	}
+	return env
+}
+
+// common returns the struct a with every field zeroed in which b differs.
+func common[T any](a, b T) T {
+	kept, other := reflect.ValueOf(&a).Elem(), reflect.ValueOf(b)
+	for i := range kept.NumField() {
+		if !reflect.DeepEqual(kept.Field(i).Interface(), other.Field(i).Interface()) {
+			kept.Field(i).SetZero()
+		}
+	}
+	return a
+}
+
+func commonEntries(a, b map[string]string) map[string]string {
+	a = maps.Clone(a)
+	maps.DeleteFunc(a, func(key, value string) bool {
+		other, set := b[key]
+		return !set || other != value
+	})
+	return a
+}
+
+// sorted orders rows as a sweep does: by type and operator as they first appear,
+// then by size, then out of place before in place.
+func sorted(rows []*Row) []*Row {
+	sweeps := GroupBy(rows, func(r *Row) [3]string { return [3]string{r.Collective, r.Datatype, r.Op} })
+	for _, sweep := range sweeps {
+		slices.SortStableFunc(sweep, func(a, b *Row) int {
+			return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(b.Placement, a.Placement))
+		})
+	}
+	return slices.Concat(sweeps...)
+}
