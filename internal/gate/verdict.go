@@ -85,11 +85,41 @@ func (v *Verdict) having(statuses ...Status) (rows []*Row) {
 // Compared returns how many rows were held against the baseline.
 func (v *Verdict) Compared() int { return v.Count(Same, Faster, Noise, Slower, Noisy) }
 
+// Rule says what the rows were held to.
+func (v *Verdict) Rule() string {
+	what := "time"
+	if v.RelativeTo != "" {
+		what = "time over that of " + v.RelativeTo
+	}
+	rule := fmt.Sprintf("A row fails if its %s grows by more than %.4g%% and by more than its noise", what, 100*v.Tolerance)
+	if v.MaxNoise > 0 {
+		rule += fmt.Sprintf(", or by more than %.4g%%", 100*(v.Tolerance+v.MaxNoise))
+	}
+	return rule + "."
+}
+
+// Outcome is the verdict in a few words.
+func (v *Verdict) Outcome() string {
+	outcome := "Gate passed"
+	if !v.Passed {
+		outcome = "Gate FAILED"
+	}
+	if len(v.Rows) == 0 {
+		return outcome
+	}
+	outcome = fmt.Sprintf("%s: %s compared, %d slower, %d faster",
+		outcome, units.Count(v.Compared(), "row"), v.Count(Slower), v.Count(Faster))
+	if n := v.Count(Noisy); n > 0 {
+		outcome += fmt.Sprintf(", %d too noisy to tell", n)
+	}
+	return outcome
+}
+
 // Err returns nil if the gate passed, and otherwise every reason. The exit code
 // is that of wrong data, else of runs that cannot be compared, else of a
 // regression.
 func (v *Verdict) Err() error {
-	if len(v.Problems) == 0 {
+	if v.Passed {
 		return nil
 	}
 	code := exit.Regression

@@ -53,7 +53,7 @@ func timeCell(r *runs.Row) string {
 		return absent
 	} else if stats.Wrong(r.Row) != 0 {
 		return checkedWrong
-	} else if spread, _ := stats.Spread(r.Row); spread > noisySpread {
+	} else if r.Noisy() {
 		return "~" + units.Figure(r.TimeUS)
 	}
 	return units.Figure(r.TimeUS)

@@ -8,9 +8,6 @@ import (
 	"yali-bench/internal/stats"
 )
 
-// noisySpread is the spread from which a time gets a footnote.
-const noisySpread = 0.10
-
 const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 // footnotes are the remarks on a table's rows, lettered as they first appear.
@@ -48,8 +45,8 @@ func remarks(g *runs.Group, r *runs.Row) []string {
 	if r.CacheWarm {
 		texts = append(texts, "Cache-warm: the calls reuse buffers that fit in the cache, which flatters the time.")
 	}
-	if spread, ok := stats.Spread(r.Row); spread > noisySpread {
-		texts = append(texts, fmt.Sprintf("Noisy: the median's 95%% interval is wider than ±%.0f%%. Try more --samples or a quieter machine.", 100*noisySpread))
+	if _, ok := stats.Spread(r.Row); r.Noisy() {
+		texts = append(texts, fmt.Sprintf("Noisy: the median's 95%% interval is wider than ±%.0f%%. Try more --samples or a quieter machine.", 100*runs.NoisySpread))
 	} else if !ok && len(r.SamplesUS) > 0 {
 		texts = append(texts, fmt.Sprintf("No spread: a 95%% interval needs --samples %d or more.", stats.MinSamples))
 	}

@@ -3,7 +3,6 @@ package output
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"yali-bench/internal/runs"
@@ -13,7 +12,10 @@ import (
 
 // headlines are the figures that close a run, and what casts doubt on them.
 func headlines(set *runs.Set) []field {
-	lines := speedUps(set.Rows)
+	var lines []field
+	for _, s := range runs.SpeedUps(set.Rows) {
+		lines = append(lines, field{"Speed-up", fmt.Sprintf("%s over %s, %.2fx as the geometric mean and at least %.2fx", runs.Labelled(s.Algo, s.Label), s.Baseline, s.Mean, s.Least)})
+	}
 	if subjects := runs.Subjects(set.Rows); len(subjects) > 0 {
 		lowest := slices.MinFunc(subjects, func(a, b *runs.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
 		lines = append(lines,
@@ -47,35 +49,4 @@ func where(r *runs.Row) string {
 
 func placementName(placement string) string {
 	return lookUp(map[string]string{"out": "out of place", "in": "in place"}, placement)
-}
-
-// speedUps sums up each of our algorithms against each baseline.
-func speedUps(rows []*runs.Row) []field {
-	groups := runs.Groups(rows)
-	var s shape
-	s.include(groups)
-	var lines []field
-	for _, baseline := range s.algos {
-		for _, algo := range s.algos {
-			if runs.IsBaseline(baseline) && runs.IsOurs(algo) {
-				lines = append(lines, field{"Speed-up", meanSpeedUp(groups, algo, baseline)})
-			}
-		}
-	}
-	return knownFields(lines...)
-}
-
-// meanSpeedUp returns "" if the two were never measured together and right.
-func meanSpeedUp(groups []*runs.Group, algo, baseline string) string {
-	n, logs, least := 0.0, 0.0, math.Inf(1)
-	for _, g := range groups {
-		if ours, theirs := g.Find(algo), g.Find(baseline); ours.Sound() && theirs.Sound() {
-			x := theirs.TimeUS / ours.TimeUS
-			n, logs, least = n+1, logs+math.Log(x), min(least, x)
-		}
-	}
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s over %s, %.2fx as the geometric mean and at least %.2fx", algo, baseline, math.Exp(logs/n), least)
 }

@@ -27,7 +27,7 @@ func writeMarkdown(w *bytes.Buffer, d document) error {
 }
 
 func writeMarkdownVerdict(w *bytes.Buffer, v *gate.Verdict) {
-	fmt.Fprintf(w, "## %s\n\n", verdictOutcome(v))
+	fmt.Fprintf(w, "## %s\n\n", v.Outcome())
 	var items []field
 	for _, p := range v.Problems {
 		items = append(items, field{"Failed", p.Message})
@@ -39,7 +39,7 @@ func writeMarkdownVerdict(w *bytes.Buffer, v *gate.Verdict) {
 	if len(v.Rows) == 0 {
 		return
 	}
-	fmt.Fprintf(w, "%s\n\n", escapeMarkdown(verdictRule(v)))
+	fmt.Fprintf(w, "%s\n\n", escapeMarkdown(v.Rule()))
 	rows := v.Rows
 	if len(rows) > markdownRows { // the failures must be among those shown
 		passed := func(r gate.Row) bool { return !r.Failed }

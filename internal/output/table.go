@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"yali-bench/internal/runs"
+	"yali-bench/internal/units"
 )
 
 // A table streams a run for the terminal. Its columns have fixed widths, so
@@ -15,7 +16,6 @@ type table struct {
 	color   palette
 	notes   footnotes
 	limited bool             // some section shows the limit
-	pinned  bool             // the run went through host memory, which has another limit
 	by      *runs.Comparison // shown in place of the rows
 
 	// The section in progress.
@@ -30,7 +30,7 @@ func newTable(color palette) stream { return &table{color: color} }
 func (t *table) begin(w *bytes.Buffer, set *runs.Set) {
 	fmt.Fprintln(w, t.color.paint(bold, clip(title(set.Header), pageWidth)))
 	writeFields(w, setup(set.Header), "")
-	t.by, t.pinned = set.By, set.Header.Environment.Via == "pinned"
+	t.by = set.By
 }
 
 func (t *table) rows(w *bytes.Buffer, rows []*runs.Row) error {
@@ -56,10 +56,10 @@ func (t *table) end(w *bytes.Buffer, d document) error {
 	if t.limited || len(t.notes.texts) > 0 {
 		fmt.Fprintln(w)
 	}
-	if t.limited && t.pinned {
-		w.WriteString(paragraph("", pinnedLegend))
-	} else if t.limited {
-		w.WriteString(paragraph("", limitLegend))
+	if t.limited {
+		for _, legend := range units.DistinctOf(d.set.Setups, func(s *runs.Setup) string { return runs.LimitLegend(s.Header.Environment.Via) }) {
+			w.WriteString(paragraph("", legend))
+		}
 	}
 	writeFields(w, t.notes.fields(), ")")
 	fmt.Fprintln(w)
@@ -70,11 +70,6 @@ func (t *table) end(w *bytes.Buffer, d document) error {
 	fmt.Fprintln(w)
 	return writeVerdictTable(w, d)
 }
-
-const (
-	limitLegend  = "The limit is the speed of a plain copy of the bytes that any all-reduce must move."
-	pinnedLegend = "The limit is the speed of each rank copying the bytes up to host memory and down from it at once."
-)
 
 // writeFields writes fields one under the other, with their values aligned.
 func writeFields(w *bytes.Buffer, fields []field, suffix string) {
@@ -108,11 +103,11 @@ func (t *table) writeHead(w *bytes.Buffer) {
 	if banner := t.banner(); banner != "" {
 		fmt.Fprintln(w, banner)
 	}
-	var titles, units []string
+	var titles, measures []string
 	for _, c := range t.layout.columns {
-		titles, units = append(titles, c.title), append(units, c.unit)
+		titles, measures = append(titles, c.title), append(measures, c.unit)
 	}
-	writeGrid(w, t.layout.columns, t.gap, [][]string{titles, units})
+	writeGrid(w, t.layout.columns, t.gap, [][]string{titles, measures})
 }
 
 // banner rules off each algorithm's columns under its name.

@@ -52,43 +52,13 @@ func percent(fraction float64, plus string) string {
 	return fmt.Sprintf("%"+plus+".1f%%", 100*fraction)
 }
 
-// verdictRule says what the rows were held to.
-func verdictRule(v *gate.Verdict) string {
-	what := "time"
-	if v.RelativeTo != "" {
-		what = "time over that of " + v.RelativeTo
-	}
-	rule := fmt.Sprintf("A row fails if its %s grows by more than %.4g%% and by more than its noise", what, 100*v.Tolerance)
-	if v.MaxNoise > 0 {
-		rule += fmt.Sprintf(", or by more than %.4g%%", 100*(v.Tolerance+v.MaxNoise))
-	}
-	return rule + "."
-}
-
-// verdictOutcome is the verdict in a few words.
-func verdictOutcome(v *gate.Verdict) string {
-	outcome := "Gate passed"
-	if !v.Passed {
-		outcome = "Gate FAILED"
-	}
-	if len(v.Rows) == 0 {
-		return outcome
-	}
-	outcome = fmt.Sprintf("%s: %s compared, %d slower, %d faster",
-		outcome, units.Count(v.Compared(), "row"), v.Count(gate.Slower), v.Count(gate.Faster))
-	if n := v.Count(gate.Noisy); n > 0 {
-		outcome += fmt.Sprintf(", %d too noisy to tell", n)
-	}
-	return outcome
-}
-
 var statusColors = map[gate.Status]string{gate.Faster: green, gate.Noise: yellow}
 
 // writeVerdictTable writes the verdict for the terminal.
 func writeVerdictTable(w *bytes.Buffer, d document) error {
 	v := d.verdict
 	if len(v.Rows) > 0 {
-		w.WriteString(paragraph("", verdictRule(v)) + "\n")
+		w.WriteString(paragraph("", v.Rule()) + "\n")
 		grid := tabwriter.NewWriter(w, 0, 0, 2, ' ', tabwriter.AlignRight)
 		writeLine := func(cells []string, color string) {
 			last := len(cells) - 1
@@ -110,7 +80,7 @@ func writeVerdictTable(w *bytes.Buffer, d document) error {
 	for _, note := range v.Notes {
 		w.WriteString(paragraph("Note: ", note))
 	}
-	fmt.Fprintln(w, d.color.paint(map[bool]string{true: green, false: red}[v.Passed], verdictOutcome(v)))
+	fmt.Fprintln(w, d.color.paint(map[bool]string{true: green, false: red}[v.Passed], v.Outcome()))
 	for _, p := range v.Problems {
 		w.WriteString(paragraph("  - ", p.Message))
 	}

@@ -3,7 +3,6 @@ package runs
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -23,11 +22,10 @@ type Table struct {
 	// Key has no size. Its label names what else differs between runs of one value.
 	Key
 	Lines []Line
-	// Means holds each column's geometric mean time in µs, over the Shared sizes: those
+	// Means holds each column's geometric mean time in µs, over the sizes
 	// at which every column that has rows is sound. It is 0 where there is none.
-	Means  []float64
-	Shared int
-	Best   int // the column with the least mean, or -1
+	Means []float64
+	Best  int // the column with the least mean, or -1
 }
 
 // A Line is one size of a table.
@@ -177,7 +175,7 @@ func newTable(cells []cell, columns int) *Table {
 	t := &Table{Key: cells[0].table, Means: make([]float64, columns)}
 	used := GroupBy(cells, func(c cell) int { return c.column })
 	slices.SortStableFunc(cells, func(a, b cell) int { return cmp.Compare(a.row.Bytes, b.row.Bytes) })
-	logs := make([]float64, columns)
+	shared := make([][]float64, columns)
 	for _, same := range GroupBy(cells, func(c cell) int64 { return c.row.Bytes }) {
 		line, times := Line{Bytes: same[0].row.Bytes, Rows: make([]*Row, columns)}, make([]float64, columns)
 		for _, c := range same {
@@ -188,15 +186,14 @@ func newTable(cells []cell, columns int) *Table {
 		line.Best = least(times)
 		t.Lines = append(t.Lines, line)
 		if !slices.ContainsFunc(used, func(column []cell) bool { return times[column[0].column] == 0 }) {
-			t.Shared++
 			for _, c := range same {
-				logs[c.column] += math.Log(c.row.TimeUS)
+				shared[c.column] = append(shared[c.column], c.row.TimeUS)
 			}
 		}
 	}
-	for _, column := range used {
-		if i := column[0].column; t.Shared > 0 {
-			t.Means[i] = math.Exp(logs[i] / float64(t.Shared))
+	for column, times := range shared {
+		if times != nil {
+			t.Means[column] = geomean(times)
 		}
 	}
 	t.Best = least(t.Means)

@@ -2,9 +2,6 @@ package runs
 
 import (
 	"cmp"
-	"slices"
-
-	"yali-bench/internal/stats"
 )
 
 // Limit is the algorithm name of the rows that measure the hardware's limit.
@@ -70,32 +67,4 @@ func (g *Group) Find(algo string) *Row {
 		return (&Group{Rows: g.other.Rows}).Find(algo)
 	}
 	return nil
-}
-
-// Sound reports whether the row's time says how fast something is: it has data,
-// and none of that is wrong. A nil row is not sound.
-func (r *Row) Sound() bool { return r != nil && r.Bytes > 0 && r.TimeUS > 0 && stats.Wrong(r.Row) == 0 }
-
-// Subjects returns the rows that a run's headline figures come from: the sound
-// ones of our own algorithms or, if it has none of ours, of the baselines.
-func Subjects(rows []*Row) []*Row {
-	wanted := IsBaseline
-	if slices.ContainsFunc(rows, func(r *Row) bool { return IsOurs(r.Algo) }) {
-		wanted = IsOurs
-	}
-	return slices.DeleteFunc(slices.Clone(rows), func(r *Row) bool { return !wanted(r.Algo) || !r.Sound() })
-}
-
-// Peak returns the row with the highest bus bandwidth among one or more.
-func Peak(rows []*Row) *Row {
-	return slices.MaxFunc(rows, func(a, b *Row) int { return cmp.Compare(stats.BusBW(a.Row), stats.BusBW(b.Row)) })
-}
-
-// MeanBusBW returns the rows' mean bus bandwidth, or 0 for no rows.
-func MeanBusBW(rows []*Row) float64 {
-	mean := 0.0
-	for _, r := range rows {
-		mean += stats.BusBW(r.Row) / float64(len(rows))
-	}
-	return mean
 }

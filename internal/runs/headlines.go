@@ -1,0 +1,98 @@
+package runs
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
+)
+
+// NoisySpread is the spread from which a time is flagged.
+const NoisySpread = 0.10
+
+// Noisy reports whether the 95% interval of the row's time is wider than NoisySpread.
+func (r *Row) Noisy() bool {
+	spread, _ := stats.Spread(r.Row)
+	return spread > NoisySpread
+}
+
+// Sound reports whether the row's time says how fast something is: it has data,
+// and none of that is wrong. A nil row is not sound.
+func (r *Row) Sound() bool { return r != nil && r.Bytes > 0 && r.TimeUS > 0 && stats.Wrong(r.Row) == 0 }
+
+// Subjects returns the rows that a run's headline figures come from: the sound
+// ones of our own algorithms or, if it has none of ours, of the baselines.
+func Subjects(rows []*Row) []*Row {
+	wanted := IsBaseline
+	if slices.ContainsFunc(rows, func(r *Row) bool { return IsOurs(r.Algo) }) {
+		wanted = IsOurs
+	}
+	return slices.DeleteFunc(slices.Clone(rows), func(r *Row) bool { return !wanted(r.Algo) || !r.Sound() })
+}
+
+// Peak returns the row with the highest bus bandwidth among one or more.
+func Peak(rows []*Row) *Row {
+	return slices.MaxFunc(rows, func(a, b *Row) int { return cmp.Compare(stats.BusBW(a.Row), stats.BusBW(b.Row)) })
+}
+
+// MeanBusBW returns the rows' mean bus bandwidth, or 0 for no rows.
+func MeanBusBW(rows []*Row) float64 {
+	mean := 0.0
+	for _, r := range rows {
+		mean += stats.BusBW(r.Row) / float64(len(rows))
+	}
+	return mean
+}
+
+// A SpeedUp sums up one of our algorithms against a baseline of its set-up, over
+// the points at which both are sound.
+type SpeedUp struct {
+	Algo, Baseline, Label string
+	Mean, Least           float64 // the mean is geometric
+}
+
+// SpeedUps returns one for each such pair that was measured together.
+func SpeedUps(rows []*Row) (all []SpeedUp) {
+	for _, own := range GroupBy(rows, func(r *Row) string { return r.Label }) {
+		algos := units.DistinctOf(own, func(r *Row) string { return r.Algo })
+		if !slices.ContainsFunc(algos, IsBaseline) {
+			continue
+		}
+		groups := Groups(own)
+		for _, baseline := range slices.DeleteFunc(slices.Clone(algos), func(algo string) bool { return !IsBaseline(algo) }) {
+			leads := map[string][]float64{}
+			for _, g := range groups {
+				theirs := g.Find(baseline)
+				for _, ours := range g.Rows {
+					if IsOurs(ours.Algo) && ours.Sound() && theirs.Sound() {
+						leads[ours.Algo] = append(leads[ours.Algo], theirs.TimeUS/ours.TimeUS)
+					}
+				}
+			}
+			for _, algo := range algos {
+				if leads[algo] != nil {
+					all = append(all, SpeedUp{algo, baseline, own[0].Label, geomean(leads[algo]), slices.Min(leads[algo])})
+				}
+			}
+		}
+	}
+	return all
+}
+
+func geomean(values []float64) float64 {
+	logs := 0.0
+	for _, x := range values {
+		logs += math.Log(x)
+	}
+	return math.Exp(logs / float64(len(values)))
+}
+
+// LimitLegend says what the limit is on a path between GPUs, which may be unknown.
+func LimitLegend(via string) string {
+	if via == "pinned" {
+		return "The limit is the speed of each rank copying the bytes up to host memory and down from it at once."
+	}
+	return "The limit is the speed of a plain copy of the bytes that any all-reduce must move."
+}
