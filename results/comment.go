@@ -10,6 +10,16 @@ import (
 // lines of a log that it quotes.
 var commentMark = regexp.MustCompile(`^\s*(#|//|;|%)`)
 
+var fence = regexp.MustCompile("(?m)^```\\w*\\r?$")
+
+// withoutFences blanks the lines that enclose a block of code in Markdown.
+func withoutFences(text []byte) []byte {
+	if !bytes.Contains(text, []byte("```")) {
+		return text
+	}
+	return fence.ReplaceAll(text, nil)
+}
+
 // commentedTwice reports whether a line is a comment of a log inside a comment.
 func commentedTwice(text string) bool {
 	rest, commented := strings.CutPrefix(strings.TrimSpace(text), "#")

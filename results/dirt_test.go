@@ -63,6 +63,7 @@ func TestDirtChangesNothing(t *testing.T) {
 		"UTF-16 BE":        utf16(unicode.BigEndian, unicode.UseBOM),
 		"UTF-16, no BOM":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
 		"Latin-1 preface":  func(log string) string { return "r\xe9sultats\n" + log },
+		"Markdown":         func(log string) string { return "```text\n" + log + "\n```\n" },
 		"JSON preface":     func(log string) string { return `{"level": "info"}` + "\n" + log },
 	} {
 		for _, file := range slices.Concat(logs, documents) {

@@ -68,7 +68,7 @@ func (h *harvest) readDocument(d *document) error {
 	var skipped error
 	switch key {
 	case oursKey:
-		run, err = d.readRun(string(value))
+		run, err = d.readRun(strings.TrimSuffix(string(value), ".0"))
 	case ncclKey:
 		run, skipped, err = d.readNCCL()
 	default:
@@ -105,7 +105,13 @@ func (d *document) firstMember(names []string) (string, jsontext.Value, error) {
 
 func (d *document) decode(into any) error {
 	dec := d.decoder()
-	if err := json.UnmarshalDecode(dec, into); err != nil {
+	err := json.UnmarshalDecode(dec, into)
+	if errors.As(err, new(*json.SemanticError)) {
+		reflect.ValueOf(into).Elem().SetZero()
+		dec = d.decoder()
+		err = json.UnmarshalDecode(dec, into, respelt)
+	}
+	if err != nil {
 		return d.explain(err)
 	}
 	d.end = d.start + int(dec.InputOffset())
@@ -136,6 +142,8 @@ func (d *document) explain(err error) error {
 // wanted names the JSON that a type takes.
 func wanted(t reflect.Type) string {
 	switch t.Kind() {
+	case reflect.Pointer:
+		return wanted(t.Elem())
 	case reflect.Bool:
 		return "true or false"
 	case reflect.Int, reflect.Int64, reflect.Uint64:

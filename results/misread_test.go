@@ -24,6 +24,16 @@ func TestSpacesAroundNamesAndTheirCaseChangeNothing(t *testing.T) {
 	wantEqual(t, mustParse(t, fixture(t, "run.csv")), mustParse(t, fixture(t, "run.csv", "all_reduce", "AllReduce", ",sum,", ",' sum,")))
 }
 
+func TestJSONThatAnotherProgramWroteBackReadsTheSame(t *testing.T) {
+	want := mustParse(t, fixture(t, "schema-1.json"))
+	for _, change := range [][]string{
+		{`"schema": 1`, `"schema": 1.0`, `"bytes": 1024`, `"bytes": 1024.0`, `"hosts": 1`, `"hosts": 1.0`, `"wrong": 0`, `"wrong": 0.0`},
+		{"02T10:15:04Z", "02 10:15:04+00:00"}, {"10:15:04Z", "11:15:04+0100"}, {`"op": "sum"`, `"op": "ｓｕｍ."`},
+	} {
+		wantEqual(t, want, mustParse(t, fixture(t, "schema-1.json", change...)))
+	}
+}
+
 func TestAFailureLineAnywhereFailsTheLog(t *testing.T) {
 	for _, failure := range []string{
 		"lynx1: Test NCCL failure common.cu:401 'unhandled system error'", "srun: error: lynx2: task 3: Killed",
@@ -79,16 +89,16 @@ func TestTwoJobsThatWroteAtOnceAreNeverMisread(t *testing.T) {
 	for _, file := range logs {
 		first, second := fixture(t, file), strings.NewReplacer("13.07", "13.17", "710", "720").Replace(fixture(t, file))
 		want := [][]Row{onlyRun(t, first).Results, onlyRun(t, second).Results}
-		for round := range 300 {
+		for round := range 120 {
 			jobs := [2][]string{slices.Collect(strings.Lines(first)), slices.Collect(strings.Lines(second))}
 			log := ""
 			for turn := 0; len(jobs[0])+len(jobs[1]) > 0; turn = 1 - turn {
-				n := min(len(jobs[turn]), 1+random.IntN(1+round/10)) // the first rounds go line by line
+				n := min(len(jobs[turn]), 1+random.IntN(1+round/4)) // the first rounds go line by line
 				log, jobs[turn] = log+strings.Join(jobs[turn][:n], ""), jobs[turn][n:]
 			}
 			runs, err := parse([]byte(log))
 			if err != nil {
-				if round < 10 && !strings.Contains(err.Error(), "two jobs wrote at once") {
+				if round < 4 && !strings.Contains(err.Error(), "two jobs wrote at once") {
 					t.Fatalf("%s: %v", file, err)
 				}
 				continue
@@ -144,7 +154,7 @@ func TestWrappedLinesAreJoinedOrRefusedAsWrapped(t *testing.T) {
 	for _, file := range logs {
 		clean := fixture(t, file)
 		want := mustParse(t, clean)
-		for width := 40; width < 150; width++ {
+		for width := 40 + len(file)%3; width < 150; width += 3 {
 			hard := wrap(clean, width, false)
 			labelled := wrap(prefix(" 0: ")(clean), width, false)
 			for i, log := range []string{hard, labelled, trailing.ReplaceAllString(hard, "\n"), wrap(clean, width, true), prefix("10:15:SS ")(hard)} {

@@ -3,6 +3,8 @@ package results
 import (
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/width"
 )
 
 // tidy drops the spaces around a name, and the invisible characters that a copy
@@ -11,22 +13,34 @@ func tidy(name string) string {
 	return strings.TrimFunc(name, func(r rune) bool { return unicode.IsSpace(r) || r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) })
 }
 
-// tidyName is for the names of a closed set, which are in lower case.
-func tidyName(name string) string { return strings.ToLower(tidy(name)) }
+// tidyName is for the names of a closed set, which are in lower-case ASCII and
+// have no full stop.
+func tidyName(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		name = width.Fold.String(name)
+	}
+	return strings.TrimSuffix(strings.ToLower(tidy(name)), ".")
+}
 
 var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
 
+// collectiveName takes all-reduce's name with any separator, or none.
+func collectiveName(name string) string {
+	if name = tidyName(name); name != allReduce && withoutSeparators.Replace(name) != "allreduce" {
+		return name
+	}
+	return allReduce
+}
+
 // tidyNames gives the row's names their one spelling, so that rows pair by them.
 func (r *Row) tidyNames() {
-	for _, name := range [...]*string{&r.Collective, &r.Datatype, &r.Op, &r.Placement, &r.Delivery} {
+	for _, name := range [...]*string{&r.Datatype, &r.Op, &r.Placement, &r.Delivery} {
 		*name = tidyName(*name)
 	}
 	if r.Algo, r.Chosen = tidy(r.Algo), tidy(r.Chosen); !strings.Contains(r.Algo, " ") { // else it has a label
-		r.Algo = strings.ToLower(r.Algo)
+		r.Algo = tidyName(r.Algo)
 	}
-	if r.Collective != allReduce && withoutSeparators.Replace(r.Collective) == "allreduce" {
-		r.Collective = allReduce
-	}
+	r.Collective = collectiveName(r.Collective)
 }
 
 // tidyNames does the same for the names by which set-ups are told apart.

@@ -50,6 +50,9 @@ func (h *harvest) readRCCL(d *document) error {
 	if err := d.decode(&record); err != nil {
 		return err
 	}
+	if collectiveName(record.Name) == allReduce {
+		record.Name = allReduce
+	}
 	if r := h.rccl; r == nil || r.name != record.Name || r.job != record.rcclJob || d.opensList {
 		if err := h.endRCCL(); err != nil {
 			return err
@@ -66,7 +69,7 @@ func (h *harvest) readRCCL(d *document) error {
 }
 
 func (r *rcclRecord) row() (*ncclRow, error) {
-	if r.Name != "AllReduce" {
+	if r.Name != allReduce {
 		return &ncclRow{}, named("name", r.Name)
 	}
 	if r.Bytes == nil || r.InPlace == nil || r.US == nil {
@@ -98,7 +101,7 @@ func (h *harvest) endRCCL() error {
 		return nil
 	}
 	start := line{number: r.line}
-	if r.name != "AllReduce" {
+	if r.name != allReduce {
 		return h.add(start, nil, errorAt(r.line, "skipped %d rows of another collective: %.40s", len(r.rows), r.name), nil)
 	}
 	r.markRCCL()

@@ -16,6 +16,7 @@ func TestRCCLsJSONInEachLayoutGivesTheRowsOfItsText(t *testing.T) {
 		"one to a line": fixture(t, "rccl.json", "[\n", "", "]\n", "", "},", "}", `"numCycle":0, `, ""),
 		"without MPI":   fixture(t, "rccl.json", `"nodes":1, "ranks":2, "ranksPerNode":2, "gpusPerRank":2`, `"gpus":4`),
 		"split in two":  fixture(t, "rccl.json", `"nodes":1, "ranks":2`, `"nodes":2, "ranks":4`),
+		"padded":        fixture(t, "rccl.json", "AllReduce", " allreduce "),
 		"indented":      fixture(t, "rccl.json", ", ", ",\n    ", "{", "  {\n    ", "}", "\n  }"),
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -78,7 +78,7 @@ func gather(text []byte) (*harvest, error) {
 		return h, h.readJSON(text)
 	}
 	// A job's log may hold any of the formats, and then none is overlooked.
-	log, table := cutAtCSV(text)
+	log, table := cutAtCSV(withoutFences(text))
 	err := cmp.Or(h.readJSON(embeddedJSON(log)), h.readLog(log), h.readCSV(table, lineOf(log, len(log))))
 	h.markFailures(log)
 	return h, err
