@@ -8,6 +8,8 @@
 #   model     spin and gcc, for the protocol models
 #   browser   chromium, for the report's browser test
 #   nvcc      the pinned CUDA compiler, from conda-forge
+#   more-mpi  Intel MPI, MVAPICH, MPICH 5 and Open MPI 5, from conda-forge, off PATH
+#   slurm     Debian's Slurm and munge, only unpacked, so that no service starts
 #
 # Root gets the system's packages. Anyone else gets conda-forge's, or failing that
 # Debian's unpacked, under .tools/; the Makefile puts .tools/bin on PATH.
@@ -18,7 +20,7 @@ readonly staticcheck_version=v0.8.2
 readonly nvcc_version=12.0.76 # emits PTX 8.0, which drivers from 525 on load
 
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
-PATH=$PATH:$tools/bin
+PATH=$PATH:$tools/bin:/usr/sbin:/sbin
 conda=$(type -P micromamba mamba conda | head -n 1 || true)
 apt_updated=false
 
@@ -66,25 +68,35 @@ expose() {
   chmod +x "$tools/bin/$1"
 }
 
-# from_conda COMMAND PACKAGE...
-from_conda() {
-  local command=$1 prefix=$tools/conda/$1
+# conda_prefix NAME PACKAGE... installs packages into .tools/conda/NAME.
+conda_prefix() {
+  local prefix=$tools/conda/$1
   shift
   say "installing $* from conda-forge into $prefix"
   rm -rf "$prefix"
-  quietly "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@" &&
-    expose "$command" "$prefix/bin/$command"
+  quietly "$conda" create -q -y -p "$prefix" --override-channels -c conda-forge "$@"
 }
 
-# from_debs COMMAND PACKAGE FILE unpacks a package, with the dependencies that the
-# system lacks, and exposes its FILE (a pattern) as COMMAND.
-from_debs() {
-  local root=$tools/debian deb program arch
-  say "unpacking the system's $2 package into $root"
-  apt_get install --download-only --reinstall "$2" || return
+# from_conda COMMAND PACKAGE...
+from_conda() { conda_prefix "$@" && expose "$1" "$tools/conda/$1/bin/$1"; }
+
+# unpack ROOT PACKAGE... unpacks packages, with the dependencies that the system
+# lacks. It runs none of their scripts.
+unpack() {
+  local root=$1 deb
+  shift
+  say "unpacking the system's $* into $root"
+  mkdir -p "$tools/apt/archives/partial"
+  apt_get -o "Dir::Cache::archives=$tools/apt/archives" install --download-only --reinstall "$@" || return
   for deb in "$tools"/apt/archives/*.deb; do
     dpkg -x "$deb" "$root" && rm "$deb" || return
   done
+}
+
+# from_debs COMMAND PACKAGE FILE unpacks a package, and exposes its FILE (a pattern) as COMMAND.
+from_debs() {
+  local root=$tools/debian program arch
+  unpack "$root" "$2" || return
   program=$(compgen -G "$root/$3" | head -n 1)
   arch=$(uname -m)-linux-gnu
   expose "$1" "$program" "$root/usr/lib/$arch:$root/lib/$arch:$root/usr/lib:$root/usr/lib/$arch/pulseaudio"
@@ -150,7 +162,24 @@ setup_nvcc() {
   expose ptxas "$tools/conda/nvcc/bin/ptxas"
 }
 
-(($# > 0)) || fail "name a group: mpi, both-mpi, lint, model, browser or nvcc"
+setup_more_mpi() {
+  local package
+  for package in impi_rt mvapich mpich=5 openmpi=5; do
+    [[ ! -x $tools/conda/${package%=*}/bin/mpiexec ]] || continue
+    [[ -n $conda ]] || fail "$package comes from conda-forge: put micromamba or conda on PATH"
+    conda_prefix "${package%=*}" "$package"
+  done
+}
+
+setup_slurm() {
+  need ip iproute2 iproute - -
+  [[ ! -d $tools/slurm ]] || return 0
+  have apt-get || fail "Slurm comes from Debian's packages, which takes apt-get"
+  unpack "$tools/slurm.partial" slurmctld slurmd slurm-client slurm-wlm-basic-plugins munge
+  mv "$tools/slurm.partial" "$tools/slurm"
+}
+
+(($# > 0)) || fail "name a group: mpi, both-mpi, lint, model, browser, nvcc, more-mpi or slurm"
 for group; do
   [[ $(type -t "setup_${group//-/_}") == function ]] || fail "unknown group $group"
   "setup_${group//-/_}"
