@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"yali-bench/internal/fault"
 	"yali-bench/internal/sys"
 )
 
@@ -60,6 +61,9 @@ func (c *Comm) await(what string, done condition, missing func() string) error {
 		return c.refusal
 	}
 	ok, err := poll(c.p.timeout, done)
+	for !ok && err == nil && fault.Held() {
+		ok, err = poll(c.p.timeout, done)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", what, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/fault"
 	"yali-bench/internal/launch"
 )
 
@@ -87,7 +88,7 @@ func (w *watchdog) watch(period time.Duration) *site {
 			continue
 		}
 		waited += period
-		if s := w.site.Load(); waited >= s.limit {
+		if s := w.site.Load(); waited >= s.limit && !fault.Held() {
 			return s
 		}
 	}

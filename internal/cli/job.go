@@ -154,11 +154,11 @@ func (a *app) rankName() string {
 	return fmt.Sprintf("rank %d (%s)", a.launcher.Rank, host)
 }
 
-// pause holds this rank at a named point of a test build, for long enough
-// that a test can kill or freeze it there.
+// pause holds this rank at a named point of a test build, until a test or the
+// launcher ends it.
 func (j *job) pause(point string) {
 	if at, _ := fault.Lookup("pause", j.world.Rank()); at == point {
 		fmt.Fprintf(j.app.stderr, "paused %d\n", os.Getpid())
-		time.Sleep(5 * time.Second)
+		time.Sleep(maxTimeout)
 	}
 }
