@@ -132,17 +132,19 @@ func (c *Comm) finalize() error {
 func (c *Comm) Abort(code int) { c.p.abortJob(code) }
 
 const (
-	// flushTime lets MPICH's launcher pass on a last message, which it drops once it hears of the abort.
+	// flushTime lets the launcher pass on last messages, which it may drop once it hears of the abort.
 	flushTime = 50 * time.Millisecond
 	// abortTime bounds MPI_Abort, which may wait for the launcher or for a lock that a stalled call holds.
 	abortTime = 250 * time.Millisecond
 )
 
 func (p *process) abortJob(code int) {
+	p.hydra.flush()
 	if p.running.Swap(false) {
 		time.Sleep(flushTime)
 		go p.call(p.abort, p.handles["MPI_COMM_WORLD"], uintptr(code))
 	}
 	time.Sleep(abortTime)
+	p.hydra.abort(code) // MPI_Abort is stuck, or could not be called because MPI has not started
 	os.Exit(code)
 }

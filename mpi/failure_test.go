@@ -127,11 +127,18 @@ func TestAFrozenRankEndsTheJobAndIsNamed(t *testing.T) {
 	})
 }
 
+// outlivedByOutput runs a rank whose output stays open and busy until the launcher
+// has collected its status. Hydra then counts the ranks that it has killed itself,
+// which otherwise it does only now and then. The loop has an end since Intel's
+// launcher collects nothing while the output is open.
+const outlivedByOutput = `setsid sh -c 'for i in $(seq 200); do kill -0 $0 && echo && sleep 0.05 || exit; done' $$ 2>/dev/null & exec "$0"`
+
 func TestARankThatNeverStartsMPIEndsTheJob(t *testing.T) {
 	t.Parallel()
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
 		t.Parallel()
-		expect(t, l.Command(2, os.Args[0]), "init", exit.Timeout,
+		cmd := l.Command(1, os.Args[0], ":", "-n", "1", "sh", "-c", outlivedByOutput, os.Args[0])
+		expect(t, cmd, "init", exit.Timeout,
 			`(?s)drained.*MPI_Init: timed out after 5s waiting for rank 1\n|waiting for rank 1\n.*drained`)
 	})
 }

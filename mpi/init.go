@@ -50,6 +50,7 @@ type process struct {
 	*library
 	timeout  time.Duration
 	watchdog *watchdog
+	hydra    *hydra
 	running  atomic.Bool // between MPI_Init and MPI_Finalize
 	rank     int         // in the world
 	members  []member    // by world rank
@@ -84,7 +85,7 @@ func Init(o Options) (*Comm, error) {
 	if timeout < 0 {
 		timeout = noLimit
 	}
-	p := &process{library: lib, timeout: max(timeout, leastStartTime)}
+	p := &process{library: lib, hydra: findHydra(), timeout: max(timeout, leastStartTime)}
 	p.watchdog = startWatchdog(timeout, o.OnStall, p.abortJob)
 	world, err := p.start(launcher)
 	if err != nil {
