@@ -1,4 +1,5 @@
-// Package signals keeps Go's signal handlers in place while C libraries start.
+// Package signals keeps Go's signal handlers in place while C libraries start, and
+// gives a crash its exit code.
 package signals
 
 import (
