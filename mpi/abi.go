@@ -1,5 +1,10 @@
 package mpi
 
+import (
+	"fmt"
+	"unsafe"
+)
+
 // A constant is a predefined MPI handle. In Open MPI that is the address of a
 // symbol; in MPICH's interface it is a number.
 type constant struct {
@@ -49,10 +54,26 @@ var (
 	mpichABI   = abi{inPlace: ^uintptr(0), typeShared: 1, anySource: -2, sourceIndex: 2}
 )
 
-// chooseABI fills in l.abi and l.handles. It knows Open MPI by its symbols.
+func (l *library) isOpenMPI() bool { return l.has(constants["MPI_COMM_WORLD"].symbol) }
+
+// hasStandardABI asks an MPI 5 library. One with an interface of its own gives the version -1.
+func (l *library) hasStandardABI() bool {
+	query, err := l.so.Lookup("MPI_Abi_get_version")
+	if err != nil {
+		return false
+	}
+	major, minor := new(int32), new(int32)
+	err = l.call(function{"MPI_Abi_get_version", query}, uintptr(unsafe.Pointer(major)), uintptr(unsafe.Pointer(minor)))
+	return err == nil && *major > 0
+}
+
+// chooseABI fills in l.abi and l.handles.
 func (l *library) chooseABI() (err error) {
+	if l.hasStandardABI() {
+		return fmt.Errorf("%s has the MPI 5 standard ABI, which is not supported", l.so.Name)
+	}
 	l.handles = map[string]uintptr{}
-	if _, err := l.so.Lookup(constants["MPI_COMM_WORLD"].symbol); err != nil {
+	if !l.isOpenMPI() {
 		l.abi = mpichABI
 		for name, c := range constants {
 			l.handles[name] = c.number

@@ -1,28 +1,26 @@
 package mpi
 
 import (
-	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/launch"
 )
 
 // A hydra is this rank's socket to Hydra, the launcher of MPICH and its kin. Its
 // methods do nothing on nil, which stands for any other launcher.
-type hydra struct {
-	fd    int
-	inode uint64 // MPI_Finalize closes the socket, and another file may take its number
-}
+type hydra struct{ fd int }
 
-func findHydra() *hydra {
-	fd, err := strconv.Atoi(os.Getenv("PMI_FD"))
-	var stat unix.Stat_t
-	if err != nil || os.Getenv("MPI_LOCALRANKID") == "" || unix.Fstat(fd, &stat) != nil {
+func findHydra(launcher launch.Launcher) *hydra {
+	if os.Getenv("MPI_LOCALRANKID") == "" {
 		return nil
 	}
-	return &hydra{fd, stat.Ino}
+	if fd, ok := launcher.PMISocket(); ok {
+		return &hydra{fd}
+	}
+	return nil
 }
 
 // flush waits until Hydra has read what this rank printed. It drops what it has
@@ -43,12 +41,9 @@ func unread(fd int) bool {
 	return bytes > 0
 }
 
-// abort sends what MPI_Abort would, on which Hydra exits with code. Where a rank
-// merely exits, Hydra kills the rest and reports the bitwise or of all the statuses
-// that it happens to collect in time: 9 if one of them is that of a killed rank.
+// abort makes Hydra end the job, and exit with code.
 func (h *hydra) abort(code int) {
-	var stat unix.Stat_t
-	if h != nil && unix.Fstat(h.fd, &stat) == nil && stat.Ino == h.inode {
-		unix.Send(h.fd, fmt.Appendf(nil, "cmd=abort exitcode=%d\n", code), unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT)
+	if h != nil {
+		unix.Send(h.fd, launch.PMIAbort(code), unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT)
 	}
 }

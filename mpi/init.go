@@ -14,7 +14,6 @@ package mpi
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -22,6 +21,7 @@ import (
 	"time"
 	"unsafe"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
 	"yali-bench/internal/signals"
 )
@@ -29,7 +29,7 @@ import (
 // Options configure [Init]. The zero value is ready to use.
 type Options struct {
 	// Library is the name or path of libmpi. The default is $YALI_MPI_LIBRARY,
-	// or else the library that suits the launcher.
+	// or else the launcher's own library; under srun, that of the mpirun on PATH.
 	Library string
 	// Timeout is the longest wait for a peer. Zero means a minute, and a negative
 	// value no limit. Starting MPI is always allowed five seconds.
@@ -75,17 +75,20 @@ func Init(o Options) (*Comm, error) {
 	launcher := launch.Detect()
 	handlers := signals.Save()
 	defer handlers.Restore()
-	lib, err := load(cmp.Or(o.Library, os.Getenv(launch.LibraryVariable)), launcher)
+	lib, err := load(o.Library, launcher)
 	if err != nil {
 		return nil, err
 	}
 	handlers.Restore()
+	if err := lib.checkLauncher(launcher); err != nil {
+		return nil, err
+	}
 
 	timeout := cmp.Or(o.Timeout, defaultTimeout)
 	if timeout < 0 {
 		timeout = noLimit
 	}
-	p := &process{library: lib, hydra: findHydra(), timeout: max(timeout, leastStartTime)}
+	p := &process{library: lib, hydra: findHydra(launcher), timeout: max(timeout, leastStartTime)}
 	p.watchdog = startWatchdog(timeout, o.OnStall, p.abortJob)
 	world, err := p.start(launcher)
 	if err != nil {
@@ -110,6 +113,10 @@ func (p *process) start(launcher launch.Launcher) (*Comm, error) {
 		return nil, err
 	}
 	p.running.Store(true)
+	if launcher.Family == launch.Unknown && os.Getenv("PMIX_RANK") != "" {
+		// Slurm would leave the other ranks to time out, and report that.
+		signals.CallOnCrash(p.abort.addr, p.handles["MPI_COMM_WORLD"], exit.Failure)
+	}
 
 	// Errors that belong to no communicator go to the world before MPI 4, and to MPI_COMM_SELF since.
 	for _, comm := range []string{"MPI_COMM_WORLD", "MPI_COMM_SELF"} {
@@ -142,15 +149,6 @@ func (p *process) openWorld() (*Comm, error) {
 		world.worldRanks[i] = i
 	}
 	return world, nil
-}
-
-func (p *process) wrongLauncher(launcher launch.Launcher, size int) error {
-	advice := "Use the mpirun that came with that library, or set " + launch.LibraryVariable + " to the launcher's libmpi"
-	if launcher.Name == "srun" {
-		advice = "Give srun --mpi=pmix for Open MPI or --mpi=pmi2 for MPICH, or use mpirun"
-	}
-	return fmt.Errorf("%s started %d tasks, but %s (%s) sees %d\n%s",
-		launcher.Name, launcher.Size, p.version, p.so.Name, size, advice)
 }
 
 // meet tells every rank of the world where the others run.

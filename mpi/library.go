@@ -24,6 +24,7 @@ type library struct {
 	abi
 	handles map[string]uintptr // by the keys of constants
 	so      *dl.Library
+	origin  launch.Origin
 	version string
 
 	initThread, finalize, abort, getVersion, errorString, setErrhandler function
@@ -34,21 +35,29 @@ type library struct {
 
 // load opens the library at path, or if that is empty the one that suits the launcher.
 func load(path string, launcher launch.Launcher) (*library, error) {
-	names := []string{path}
-	if path == "" {
-		names = launcher.Libraries()
+	noGTL := loadGTL()
+	choice, err := launcher.Library(path)
+	l := &library{origin: choice.Origin}
+	if err == nil {
+		l.so, err = dl.Open(choice.Names...)
 	}
-	so, err := dl.Open(names...)
 	if err != nil {
 		return nil, fmt.Errorf("load MPI: %w\nInstall the launcher's MPI runtime, or set %s to its libmpi",
 			err, launch.LibraryVariable)
 	}
-	l := &library{so: so}
 	if err := l.bind(); err != nil {
 		return nil, fmt.Errorf("load MPI: %w\nSet %s to the libmpi of Open MPI 4 or later, or of MPICH",
 			err, launch.LibraryVariable)
 	}
+	if noGTL != nil && l.needsGTL() {
+		return nil, noGTL
+	}
 	return l, nil
+}
+
+func (l *library) has(symbol string) bool {
+	_, err := l.so.Lookup(symbol)
+	return err == nil
 }
 
 func (l *library) bind() (err error) {
@@ -92,6 +101,9 @@ func shortVersion(text string) string {
 //go:uintptrescapes
 func (l *library) call(f function, args ...uintptr) error {
 	result, _, _ := purego.SyscallN(f.addr, args...)
+	if f.addr == l.finalize.addr && int32(result) == 0 {
+		l.runExitHandlers()
+	}
 	return l.check(f, int32(result))
 }
 

@@ -1,14 +1,14 @@
 package cli
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/launch"
 )
 
 // linger is how long a rank that failed without MPI stays, so that the others can
@@ -25,7 +25,7 @@ func (a *app) refuse(cmd *cobra.Command, err error) {
 		if a.refuseJob(cmd, err) {
 			return
 		}
-	case firstOnHost(err.Error()):
+	case launch.Claim(os.Getppid(), err): // once among siblings
 		a.printError(fmt.Errorf("%s: %w", a.rankName(), err))
 	}
 	time.Sleep(linger)
@@ -43,16 +43,4 @@ func (a *app) refuseJob(cmd *cobra.Command, err error) bool {
 		j.end(j.greet(newGreeting(cmd, err)))
 	}
 	return failed == nil
-}
-
-// firstOnHost reports whether no sibling of this process has claimed the message.
-// The claim is the name of an abstract socket, which nothing connects to, and
-// which unlike a file vanishes with the process.
-func firstOnHost(message string) bool {
-	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return true
-	}
-	name := fmt.Sprintf("@%s-%d-%.16x", programName, os.Getppid(), sha256.Sum256([]byte(message)))
-	return unix.Bind(socket, &unix.SockaddrUnix{Name: name}) != unix.EADDRINUSE
 }

@@ -4,8 +4,10 @@ package dl
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 )
 
 // A Library stays loaded until the process ends.
@@ -38,4 +40,21 @@ func (l *Library) Lookup(symbol string) (uintptr, error) {
 		return 0, fmt.Errorf("%s has no %s: %w", l.Name, symbol, err)
 	}
 	return addr, nil
+}
+
+// Locate returns the file in which the loader found a symbol, and the address at
+// which that file is loaded; or zeros.
+func (l *Library) Locate(symbol string) (path string, base uintptr) {
+	addr, err := l.Lookup(symbol)
+	dladdr, missing := purego.Dlsym(purego.RTLD_DEFAULT, "dladdr")
+	if err != nil || missing != nil {
+		return "", 0
+	}
+	info := new(struct { // Dl_info
+		file *byte
+		base uintptr
+		_    [2]uintptr
+	})
+	purego.SyscallN(dladdr, addr, uintptr(unsafe.Pointer(info)))
+	return unix.BytePtrToString(info.file), info.base
 }

@@ -25,6 +25,9 @@ type Launcher struct {
 	Family  Family // of the libraries that can join its jobs; Unknown if either may
 }
 
+// Srun is the Name of Slurm's launcher.
+const Srun = "srun"
+
 // signatures lists the variables that launchers set. An mpirun inside a Slurm
 // step passes Slurm's on as well, so the order matters.
 var signatures = []struct {
@@ -34,7 +37,7 @@ var signatures = []struct {
 	{"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", OpenMPI},
 	{"MPICH's mpirun", "PMI_RANK", "PMI_SIZE", MPICH},
 	{"MVAPICH's mpirun_rsh", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", MPICH},
-	{"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", Unknown},
+	{Srun, "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", Unknown},
 }
 
 // Detect returns the launcher of this process. A batch script is not a launcher,
@@ -56,7 +59,7 @@ func detect(e env) Launcher {
 			if size == 1 {
 				return Launcher{}
 			}
-			l.Name, l.Family = "srun", Unknown
+			l.Name, l.Family = Srun, Unknown
 		}
 		return l
 	}

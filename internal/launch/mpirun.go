@@ -2,13 +2,13 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -24,7 +24,7 @@ type Mpirun struct {
 }
 
 // Find returns the launcher that $YALI_MPIRUN names, or else the first installed
-// one that suits $YALI_MPI_LIBRARY.
+// one that suits $YALI_MPI_LIBRARY or the launcher of this process.
 func Find() (Mpirun, error) {
 	if name := os.Getenv(mpirunVariable); name != "" {
 		path, err := exec.LookPath(name)
@@ -34,7 +34,7 @@ func Find() (Mpirun, error) {
 		return identify(path), nil
 	}
 	want := familyOfLibrary(os.Getenv(LibraryVariable))
-	if m, ok := FindFamily(want); ok {
+	if m, ok := FindFamily(cmp.Or(want, Detect().Family)); ok {
 		return m, nil
 	}
 	if want != Unknown {
@@ -55,16 +55,28 @@ func FindFamily(want Family) (Mpirun, bool) {
 	return Mpirun{}, false
 }
 
-// mpirunPaths returns the installed launchers, starting with any beside the chosen library.
+// mpirunPaths returns the installed launchers, starting with any beside the chosen
+// library, and then any beside the launcher of this process.
 func mpirunPaths() []string {
-	names := []string{
-		"mpirun", "mpiexec",
-		"mpirun.openmpi", "mpirun.mpich", // Debian
-		"/usr/lib64/openmpi/bin/mpirun", "/usr/lib64/mpich/bin/mpirun", // Red Hat
-	}
+	names := []string{"mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich"} // the last two are Debian's
+	var first []string
 	if library := os.Getenv(LibraryVariable); filepath.IsAbs(library) {
-		names = slices.Insert(names, 0, filepath.Join(library, "../../bin/mpirun"))
+		first = append(first, filepath.Join(library, "../../bin/mpirun"), filepath.Join(library, "../../../bin/mpirun"))
 	}
+	if dir := os.Getenv("OMPI_LIBDIR_LOC"); dir != "" {
+		first = append(first, filepath.Join(dir, "../bin/mpirun"))
+	}
+	if _, program := daemon(); program != "" {
+		for _, name := range names {
+			first = append(first, filepath.Join(program, "..", name))
+		}
+	}
+	redHat := []string{"/usr/lib64/openmpi/bin/mpirun", "/usr/lib64/mpich/bin/mpirun"}
+	return installed(slices.Concat(first, names, redHat)...)
+}
+
+// installed returns the paths of those programs that exist.
+func installed(names ...string) []string {
 	var paths []string
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
@@ -86,6 +98,7 @@ func identify(path string) Mpirun {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
 	ask := exec.CommandContext(ctx, path, "--version")
+	ask.Env = append(ownEnvironment(), ownPath(path))
 	ask.WaitDelay = time.Second
 	answer, _ := ask.CombinedOutput()
 	says := func(word string) bool { return bytes.Contains(answer, []byte(word)) }
@@ -98,15 +111,23 @@ func identify(path string) Mpirun {
 	return Mpirun{path, Unknown}
 }
 
+// ownPath returns a PATH on which a launcher finds its own helpers first. Intel
+// MPI's mpirun is a script that runs any mpiexec.hydra.
+func ownPath(launcher string) string {
+	dir, _ := filepath.Abs(filepath.Dir(launcher))
+	return "PATH=" + dir + ":" + os.Getenv("PATH")
+}
+
 // Command returns a command that runs argv as ranks processes on this host, for
-// any user and any number of cores. The ranks inherit this process's CPUs, and
+// any user and any number of cores. The ranks inherit this thread's CPUs, and
 // the command's Env.
 func (m Mpirun) Command(ranks int, argv ...string) *exec.Cmd {
-	var args, defaults []string
+	var args, defaults, settings []string
 	switch m.Family {
 	case OpenMPI:
 		args = []string{"--allow-run-as-root", "--oversubscribe", "--bind-to", "none"}
-		if ranks > runtime.NumCPU() {
+		settings = noOtherHosts
+		if ranks > allowedCPUs(0).Count() {
 			defaults = append(defaults, "OMPI_MCA_mpi_yield_when_idle=1")
 		}
 		if _, err := exec.LookPath("ssh"); err != nil {
@@ -114,7 +135,8 @@ func (m Mpirun) Command(ranks int, argv ...string) *exec.Cmd {
 			defaults = append(defaults, "OMPI_MCA_plm_rsh_agent=false")
 		}
 	case MPICH:
-		defaults = []string{"HYDRA_LAUNCHER=fork"}
+		args = []string{"-launcher", "fork", "-hosts", "localhost"}
+		settings = []string{ownPath(m.Path)}
 	}
 	path := m.Path
 	if m.Family == OpenMPI && filepath.Dir(path) == "/bin" {
@@ -124,6 +146,6 @@ func (m Mpirun) Command(ranks int, argv ...string) *exec.Cmd {
 		}
 	}
 	cmd := exec.Command(path, slices.Concat(args, []string{"-n", strconv.Itoa(ranks)}, argv)...)
-	cmd.Env = append(defaults, os.Environ()...) // the last of two values wins
+	cmd.Env = slices.Concat(defaults, ownEnvironment(), settings) // the last of two values wins
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,6 +47,21 @@ func environment(pid int) env {
 func executable(pid int) string {
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 	return path
+}
+
+// daemons are the programs that are a rank's parent on its own host.
+var daemons = []string{
+	"orterun", "orted", "prterun", "prted", "prte", "hydra_pmi_proxy", "pmi_proxy", "mpispawn",
+}
+
+// daemon returns the launcher's process above this one and its program, or zeros.
+func daemon() (pid int, program string) {
+	for pid := range ancestors(os.Getpid()) {
+		if path := executable(pid); slices.Contains(daemons, filepath.Base(path)) {
+			return pid, path
+		}
+	}
+	return 0, ""
 }
 
 // copiesUnder returns the descendants of root that run this process's executable.

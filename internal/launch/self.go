@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
@@ -14,10 +15,6 @@ import (
 
 // selfVariable marks the ranks that Self started.
 const selfVariable = "YALI_SELF_LAUNCHED"
-
-// oneHost keeps Open MPI from looking for networks, which can take it over a second.
-// The caller's environment overrides it.
-var oneHost = []string{"OMPI_MCA_btl=^tcp,ofi,openib,usnic,uct", "OMPI_MCA_mtl=^ofi,psm,psm2"}
 
 // A JobError reports a job that ran and failed. Its ranks or its launcher have
 // already said why, so there is nothing to print.
@@ -28,10 +25,10 @@ func (e *JobError) Error() string { return fmt.Sprintf("the job ended with exit 
 // ExitCode returns the job's exit code.
 func (e *JobError) ExitCode() int { return e.Code }
 
-// Self runs this program as ranks processes under mpirun, on this process's
-// standard output and error, and waits for them. args is the whole command line;
-// the ranks see the base name of args[0]. Self returns nil if the job succeeded,
-// a *JobError if it failed, and another error if it could not be started.
+// Self runs this program as ranks processes on this host, under mpirun and on this
+// process's standard output and error, and waits for them. args is the whole
+// command line; the ranks see the base name of args[0]. Self returns nil if the
+// job succeeded, a *JobError if it failed, and another error if it could not start.
 func Self(ranks int, args []string) error {
 	if launcher := os.Getenv(selfVariable); launcher != "" {
 		return fmt.Errorf("%s started this process without giving it a rank\n"+
@@ -46,8 +43,12 @@ func Self(ranks int, args []string) error {
 		return fmt.Errorf("start %d ranks: %w", ranks, err)
 	}
 	defer remove()
+	// The launcher inherits this thread's CPUs, and is signalled if the thread ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	unbind(ranks)
 	cmd := mpirun.Command(ranks, append([]string{program}, args[1:]...)...)
-	cmd.Env = slices.Concat(oneHost, cmd.Env, []string{selfVariable + "=" + mpirun.Path})
+	cmd.Env = slices.Concat(noNetworks, cmd.Env, []string{selfVariable + "=" + mpirun.Path})
 	stderr := &quietWriter{out: os.Stderr}
 	defer stderr.flush()
 	// Standard output goes through a pipe too: Open MPI would ignore a write that fails.

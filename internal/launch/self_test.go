@@ -139,8 +139,9 @@ func TestSignalsReachEveryRank(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer time.AfterFunc(time.Minute, func() { cmd.Process.Kill() }).Stop()
+			defer time.AfterFunc(mpitest.Patience, func() { cmd.Process.Kill() }).Stop()
 			lines := bufio.NewReader(stdout)
+			lines.ReadString('\n')
 			lines.ReadString('\n')
 			cmd.Process.Signal(sig)
 			rest, _ := io.ReadAll(lines)

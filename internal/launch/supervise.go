@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"syscall"
 	"time"
 )
@@ -15,15 +14,13 @@ import (
 // end it. Open MPI 4 crashes if it is told so while it is ending one.
 const patience = 3 * time.Second
 
-// supervise runs the launcher to its end, and passes on SIGINT and SIGTERM.
+// supervise runs the launcher to its end, and passes on SIGINT and SIGTERM. The
+// caller must be locked to its thread, whose end sends Pdeathsig.
 func supervise(cmd *exec.Cmd) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	defer signal.Stop(signals)
 
-	// The kernel sends Pdeathsig when the thread that started the child ends.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("start the launcher: %w", err)
