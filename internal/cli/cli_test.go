@@ -108,8 +108,6 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"NCCL_TESTS_SPLIT_MASK=0x7 all_reduce_perf": "NCCL_TESTS_SPLIT_MASK=0x7 is not supported",
 		"NCCL_TESTS_SPLIT=%2 all_reduce_perf":       "NCCL_TESTS_SPLIT=%2 is not supported",
 		"NCCL_TESTS_DEVICE=1 all_reduce_perf":       "NCCL_TESTS_DEVICE=1 is not supported",
-
-		"OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1 yali-bench -g 8": "Pass -g 1",
 	}
 	for flags, want := range cases {
 		lines["yali-bench "+flags] = want

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,7 +41,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	f.transport.Device, f.transport.Via, f.transport.Timeout = "auto", "auto", defaultTimeout
 	cmd.Annotations = map[string]string{jobAnnotation: "true"}
 	flags := cmd.Flags()
-	flags.VarP(intValue(&f.ranks, 1, maxRanks), "ngpus", "g", "ranks to start when there is no launcher (default 2); under one, only 1")
+	flags.VarP(intValue(&f.ranks, 1, maxRanks), "ngpus", "g", "ranks to start when there is no launcher (default 2), or under a launcher of one task")
 	flags.BoolVar(&f.allowSingle, "allow-single-rank", f.allowSingle, "run even with one rank, which exchanges nothing")
 	flags.Var(choiceValue(&f.transport.Device, "auto", "cuda", "host"), "device", "auto takes the host only where there is no NVIDIA GPU")
 	flags.Var(choiceValue(&f.transport.Via, "auto", "peer", "pinned"), "via", "how GPUs reach each other: their mapped memory, or pinned host memory; auto takes peer where it works")
@@ -79,19 +81,23 @@ type startError struct{ error }
 func (e startError) Unwrap() error { return e.error }
 
 // job runs body on every rank of an MPI job, starting the ranks if no launcher
-// did. Before body, the ranks check that they are the same version and that
-// cmd's flags, as they stand now, have the same values.
+// did, or if -g asks a launcher's only task for several. Before body, the ranks
+// check that they are the same version and that cmd's flags, as they stand now,
+// have the same values.
 //
 // Body returns nil on every rank, or an mpi.AgreedError or a sharedError on every
 // rank, which rank 0 prints. Any other error is printed by the rank that has
 // it and aborts the job. If body did not run because MPI could not start, the
 // error is a startError and has not been printed.
 func (a *app) job(cmd *cobra.Command, f *jobFlags, body func(*job) error) error {
-	if !a.launcher.Present {
+	several := f.ranks > 1 && !launch.BySelf()
+	if !a.launcher.Present || several && a.launcher.Size == 1 {
 		return a.launch(f)
 	}
-	if f.ranks > 1 && !launch.BySelf() {
-		return exit.Usagef("-g %d under %s: each rank drives one GPU\nPass -g 1, and ask the launcher for one rank per GPU.", f.ranks, a.launcher.Name)
+	if several {
+		return exit.Usagef("-g %d under %s with several tasks: each rank drives one GPU\n"+
+			"Ask the launcher for one rank per GPU, and keep its other options:\n  %s %s",
+			f.ranks, a.launcher.Name, a.launcher.LineFor(f.ranks), withoutRankFlag(a.args))
 	}
 	j, err := a.join(f.mpiLibrary, f.transport.Timeout)
 	if err != nil {
@@ -103,9 +109,28 @@ func (a *app) job(cmd *cobra.Command, f *jobFlags, body func(*job) error) error 
 	}
 	if err == nil {
 		j.pause("setup")
+		if fault.Enabled {
+			j.crash()
+		}
 		err = body(j)
 	}
 	return j.end(err)
+}
+
+var rankFlag = regexp.MustCompile(`^(-g|--ngpus)=?(\d*)$`)
+
+// withoutRankFlag returns a command line, less its -g, for a shell.
+func withoutRankFlag(args []string) string {
+	var words []string
+	for i := 0; i < len(args); i++ {
+		switch match := rankFlag.FindStringSubmatch(args[i]); {
+		case match == nil:
+			words = append(words, shellWord(args[i]))
+		case match[2] == "":
+			i++ // the value is the next word
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 var errSingleRank = exit.Usagef("one rank has no peer, so its figures say nothing about all-reduce\n" +
