@@ -51,8 +51,8 @@ add_node() {
   echo "NodeName=$1 CPUs=$2 Gres=gpu:$2" >>$dir/slurm.conf
   for ((gpu = 0; gpu < $2; gpu++)); do
     touch "$dir/$1/gpu$gpu"
-    echo "NodeName=$1 Name=gpu File=$dir/$1/gpu$gpu" >>$dir/gres.conf
   done
+  echo "NodeName=$1 Name=gpu File=$dir/$1/gpu[0-$(($2 - 1))]" >>$dir/gres.conf
 }
 
 # daemon NAME COMMAND...

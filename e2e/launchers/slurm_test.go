@@ -1,0 +1,140 @@
+package launchers
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/launch"
+	"yali-bench/internal/mpitest"
+)
+
+// onSlurm runs a script on the login node of a new cluster, whose nodes host1,
+// host2 and so on have the CPUs that cpus lists. $SWEEP is a short sweep.
+func onSlurm(t *testing.T, cpus, script string, env ...string) outcome {
+	t.Helper()
+	needAllLaunchers(t)
+	cmd := exec.Command(filepath.Join(repository, "scripts/with-slurm.sh"), cpus, "timeout", "300", "bash", "-ec", script)
+	return run(t, cmd, append(env, "SWEEP="+strings.Join(sweep(t), " "))...)
+}
+
+// module returns what loading m's module does.
+func (m mpi) module() string { return "PATH=" + m.file("bin") + ":" + os.Getenv("PATH") }
+
+// batch returns a script that submits a job, waits for it, and shows its output.
+func batch(options, script string) string {
+	return fmt.Sprintf("trap 'cat slurm-*.out' EXIT\nsbatch --wait %s <<'END'\n%s\nEND", options, script)
+}
+
+func TestSrunRunsTheMPIOnPATH(t *testing.T) {
+	needAllLaunchers(t)
+	for _, c := range []struct{ name, plugin, module, library string }{
+		{"the system's Open MPI", "pmix", "", "^Open MPI v4"},
+		{"the system's MPICH", "pmi2", "", "^MPICH 4"},
+		{"Open MPI 5", "pmix", openMPI5.module(), openMPI5.library},
+		{"MPICH 5", "pmi2", mpich5.module(), mpich5.library},
+		{"MVAPICH", "pmi2", mvapich.module(), mvapich.library},
+		{"Intel MPI", "pmi2", intelMPI.module(), intelMPI.library},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			onSlurm(t, "2,2", "srun -N 2 -n 3 --mpi="+c.plugin+" $SWEEP --algo ring,mpi", c.module).
+				expectRun(c.library, "host1", "host1", "host2")
+		})
+	}
+}
+
+func TestSrunWithTheWrongPluginSaysWhatToPass(t *testing.T) {
+	needAllLaunchers(t)
+	for _, c := range []struct{ name, plugin, module, want string }{
+		{"the system's Open MPI", "none", "", "pmix"},
+		{"Open MPI 5", "pmi2", openMPI5.module(), "pmix"},
+		{"MPICH 5 with none", "none", mpich5.module(), "pmi2"},
+		{"MPICH 5 with PMIx", "pmix", mpich5.module(), "pmi2"},
+		{"MVAPICH", "pmix", mvapich.module(), "pmi2"},
+		{"Intel MPI", "none", intelMPI.module(), "pmi2"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			o := onSlurm(t, "2", "srun -n 2 --mpi="+c.plugin+" $SWEEP", c.module).expect(exit.Failure, "Give srun --mpi="+c.want)
+			if strings.Contains(o.output, "MPI_Init") {
+				t.Errorf("MPI aborted:\n%s", o.output)
+			}
+		})
+	}
+}
+
+func TestSbatchReturnsTheExitCode(t *testing.T) {
+	needAllLaunchers(t)
+	for _, c := range []struct {
+		name, fault, flags string
+		code               int
+	}{
+		{"success", "", "", exit.OK},
+		{"no library", "", "--mpi-library /nowhere", exit.Failure},
+		{"a crash", "crash=segv@1", "", exit.Failure},
+		{"bad usage", "", "--sizes 3", exit.Usage},
+		{"wrong data", "skip-call=2@1", "", exit.WrongData},
+		{"a time-out", "pause=setup@1", "-T 0.5", exit.Timeout},
+		{"a floor", "", "--min-busbw 1000000", exit.Regression},
+	} {
+		for _, plugin := range []string{"pmix", "pmi2"} {
+			t.Run(c.name+" with "+plugin, func(t *testing.T) {
+				job := "#!/bin/sh\nsrun --mpi=" + plugin + " --kill-on-bad-exit $SWEEP " + c.flags
+				onSlurm(t, "1,1", batch("-N 2", job), "YALI_FAULT="+c.fault).expect(c.code)
+			})
+		}
+	}
+}
+
+func TestTheManualsJobScript(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(repository, "docs/ci.md"))
+	must(t, err)
+	job := regexp.MustCompile("(?s)```bash\n(#!/bin/bash\n#SBATCH.*?)\n```").FindSubmatch(page)
+	if job == nil {
+		t.Fatal("docs/ci.md has no job script")
+	}
+	// The script runs as it stands. The program that it calls adds flags that do without GPUs.
+	script := fmt.Sprintf(`ln -s %q scripts
+export HOME=$PWD YALI_BENCH=$PWD/on-the-host
+cat >on-the-host <<END
+#!/bin/sh
+exec %q "\$@" --device host --distinct-gpus=false --algo ring -e 1M --samples 3 -n 1 \$MORE
+END
+chmod +x on-the-host
+RUNS=1 LAUNCHER="srun -N 2 -n 16 --mpi=pmix" scripts/ci-perf.sh record perf-baseline/2x8 -b 1M -f 4
+export MORE="--tolerance 1000000%%"
+%s
+cp perf-*/result.json %s`, filepath.Join(repository, "scripts"), mpitest.Binary(t), batch("", string(job[1])), resultFile)
+	onSlurm(t, "8,8", script).expectRun("^Open MPI", strings.Fields(strings.Repeat("host1 ", 8)+strings.Repeat("host2 ", 8))...)
+}
+
+func TestRanksThatTheProgramStartsStayOnItsNode(t *testing.T) {
+	needAllLaunchers(t)
+	eachMPI(t, func(t *testing.T, m mpi) {
+		for _, script := range []string{
+			batch("-N 2 -n 4", "#!/bin/sh\n$SWEEP -g 4"),
+			"salloc -N 2 -n 4 srun -N 1 -n 1 -w host1 --mpi=pmix $SWEEP -g 4",
+			"salloc -N 2 -n 4 srun -N 1 -n 1 -w host1 --mpi=pmi2 $SWEEP -g 4",
+		} {
+			o := onSlurm(t, "2,2", script, "YALI_MPIRUN="+m.Path)
+			o.expectRun(m.library, "host1", "host1", "host1", "host1")
+			o.expect(exit.OK, "4 ranks on 1 host", "Link +shared memory\n")
+		}
+	})
+}
+
+func TestMpirunInAnAllocationUsesItsNodes(t *testing.T) {
+	for _, family := range []launch.Family{launch.OpenMPI, launch.MPICH} {
+		l := installed(t, family)
+		onSlurm(t, "1,1", batch("-N 2", "#!/bin/sh\n"+l.Path+" $SWEEP")).expectRun("", "host1", "host2")
+	}
+}
+
+func TestSrunIsGivenTheEquivalentLine(t *testing.T) {
+	o := onSlurm(t, "2,2", "srun -N 2 --mpi=pmix $SWEEP -g2").expect(exit.Usage, equivalentLine.String())
+	onSlurm(t, "2,2", equivalentLine.FindString(o.output)).expectRun("^Open MPI", "host1", "host1", "host2", "host2")
+}
