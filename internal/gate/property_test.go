@@ -87,7 +87,13 @@ func TestMakingANewRowSlowerNeverTurnsAFailureIntoAPass(t *testing.T) {
 			}
 		}
 		stats.Summarize(r.Row, 2)
-		wantFailuresKept(t, before, Compare(c.old, c.new, c.options))
+		after := Compare(c.old, c.new, c.options)
+		wantFailuresKept(t, before, after)
+		for i, r := range before.Rows { // what would turn a verdict that was closer
+			if now := after.Rows[i].New; now.Value < r.New.Value*(1-slack) || now.Low < r.New.Low*(1-slack) {
+				t.Fatalf("%+v became %+v", r.New, now)
+			}
+		}
 	})
 }
 

@@ -2,6 +2,8 @@ package runs
 
 import (
 	"hash/maphash"
+	"math"
+	"math/bits"
 	"slices"
 
 	"yali-bench/internal/stats"
@@ -12,15 +14,13 @@ var seed = maphash.MakeSeed()
 
 // digest is equal for rows that hold the same measurement.
 func (r *Row) digest() uint64 {
-	var h maphash.Hash
-	h.SetSeed(seed)
-	maphash.WriteComparable(&h, r.Key())
-	maphash.WriteComparable(&h, stats.Wrong(r.Row))
-	maphash.WriteComparable(&h, r.TimeUS)
+	sum := maphash.Comparable(seed, r.Key()) ^ uint64(stats.Wrong(r.Row))
+	mix := func(us float64) { sum = bits.RotateLeft64((sum^math.Float64bits(us))*0x9e3779b97f4a7c15, 29) } // far cheaper than maphash
+	mix(r.TimeUS)
 	for _, us := range r.SamplesUS {
-		maphash.WriteComparable(&h, us)
+		mix(us)
 	}
-	return h.Sum64()
+	return sum
 }
 
 // distinctRows drops the copies that a merged file holds of its sources' rows,
