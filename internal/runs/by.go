@@ -193,7 +193,7 @@ func newTable(cells []cell, columns int) *Table {
 	}
 	for column, times := range shared {
 		if times != nil {
-			t.Means[column] = geomean(times)
+			t.Means[column] = Geomean(times)
 		}
 	}
 	t.Best = least(t.Means)

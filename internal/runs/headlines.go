@@ -73,7 +73,7 @@ func SpeedUps(rows []*Row) (all []SpeedUp) {
 			}
 			for _, algo := range algos {
 				if leads[algo] != nil {
-					all = append(all, SpeedUp{algo, baseline, own[0].Label, geomean(leads[algo]), slices.Min(leads[algo])})
+					all = append(all, SpeedUp{algo, baseline, own[0].Label, Geomean(leads[algo]), slices.Min(leads[algo])})
 				}
 			}
 		}
@@ -81,7 +81,8 @@ func SpeedUps(rows []*Row) (all []SpeedUp) {
 	return all
 }
 
-func geomean(values []float64) float64 {
+// Geomean returns the geometric mean of one or more positive values.
+func Geomean(values []float64) float64 {
 	logs := 0.0
 	for _, x := range values {
 		logs += math.Log(x)
