@@ -3,12 +3,10 @@ package mpitest
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -31,8 +29,6 @@ func Main(m *testing.M) {
 	if os.Getenv(testVariable) != "" {
 		os.Exit(runAsRank(m))
 	}
-	// Jobs spend much of their time waiting, for a launcher or for a time-out.
-	flag.Set("test.parallel", strconv.Itoa(3*runtime.GOMAXPROCS(0))) // -parallel overrides it
 	code := m.Run()
 	removeBinaries()
 	os.Exit(code)
