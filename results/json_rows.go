@@ -3,8 +3,8 @@ package results
 import (
 	"bytes"
 	"errors"
-	"math"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -46,15 +46,15 @@ func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// A sampleList is most of a result file. It is read without reflection where it
-// is spelt as we write it.
+// A sampleList is most of a result file. It is read without reflection, into a
+// slice of its own size.
 type sampleList []float64
 
 func (s *sampleList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if dec.PeekKind() == '[' {
 		_, rest, _ := bytes.Cut(dec.UnreadBuffer(), []byte("["))
 		if list, _, closed := bytes.Cut(rest, []byte("]")); closed {
-			if *s = shortDecimals(list); *s != nil {
+			if *s = numbers(list); *s != nil {
 				_, err := dec.ReadValue() // checks the syntax
 				return err
 			}
@@ -63,29 +63,15 @@ func (s *sampleList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return json.UnmarshalDecode(dec, (*[]float64)(s))
 }
 
-// shortDecimals reads numbers between commas. It returns nil unless each has at
-// most 15 digits, no sign and no exponent: those, and their power of ten, are
-// exact in a float64, so one division rounds as strconv does.
-func shortDecimals(list []byte) []float64 {
+// numbers reads numbers between commas. It returns nil if there is anything else.
+func numbers(list []byte) []float64 {
 	values := make([]float64, 0, bytes.Count(list, []byte(","))+1)
 	for number := range bytes.SplitSeq(list, []byte(",")) {
-		var mantissa int64
-		digits, point := 0, math.MaxInt
-		for _, c := range number {
-			switch {
-			case c <= ' ':
-			case '0' <= c && c <= '9':
-				mantissa, digits = 10*mantissa+int64(c-'0'), digits+1
-			case c == '.':
-				point = digits
-			default:
-				return nil
-			}
-		}
-		if digits == 0 || digits > 15 {
+		value, err := strconv.ParseFloat(string(bytes.TrimSpace(number)), 64)
+		if err != nil {
 			return nil
 		}
-		values = append(values, float64(mantissa)/math.Pow10(max(0, digits-point)))
+		values = append(values, value)
 	}
 	return values
 }

@@ -33,6 +33,7 @@ func TestDamagedSamplesAreRefused(t *testing.T) {
 	wantRefusals(t, map[string]refusal{
 		"two points": bad("2.0.3,", "bad JSON"),
 		"a space":    bad("2. 03,", "bad JSON"),
+		"infinity":   bad("inf,", "bad JSON"),
 		"text":       bad(`"2.03",`, `"/results/0/samples_us/4" must be a finite number`),
 		"negative":   bad("-2.03,", "one of samples_us is -2.03"),
 	})

@@ -86,7 +86,7 @@ func BenchmarkRead100000Rows(b *testing.B) {
 	run := read(b, "testdata/schema-1.json")
 	row := run.Results[0]
 	for len(row.SamplesUS) < 20 {
-		row.SamplesUS = append(row.SamplesUS, 2.0481)
+		row.SamplesUS = append(row.SamplesUS, 2.0481033333333335)
 	}
 	run.Results = nil
 	for i := range 100_000 {
