@@ -29,6 +29,10 @@ var sharings = map[string]string{
 	"host":        "host memory",
 }
 
+var exchanges = map[string]string{"staged": "staged between groups", "cuda-aware": "CUDA-aware MPI between groups"}
+
+func asIs(text string) string { return text }
+
 // summary says in a line what the run ran on.
 func summary(run *results.Run) string {
 	env := &run.Environment
@@ -49,7 +53,11 @@ func summary(run *results.Run) string {
 	if env.Device == "host" {
 		hardware = env.CPU
 	}
-	return units.Joined(" · ", ranks, hosts, hardware, sharings[env.Sharing], timing, started)
+	parts := []string{ranks, hosts, hardware, sharings[env.Sharing], only(env.Via == "pinned", "through pinned host memory"), exchanges[env.Exchange], timing}
+	for _, label := range entries(run.Labels, asIs) {
+		parts = append(parts, label.Name+"="+label.Value)
+	}
+	return units.Joined(" · ", append(parts, started)...)
 }
 
 // facts returns the cards that have something to say.
@@ -63,7 +71,8 @@ func facts(run *results.Run) []factList {
 		{"Settings", members(run.Config)},
 		{"Tool", tool},
 		{"Labels", entries(run.Labels, func(value string) string { return value })},
-		{"Variables", entries(run.Environment.Variables, func(value string) string { return value })},
+		{"Labels", entries(run.Labels, asIs)},
+		{"Variables", entries(run.Environment.Variables, asIs)},
 		{"Phases", entries(run.Phases, func(seconds float64) string { return fmt.Sprintf("%.3f s", seconds) })},
 	}
 	return slices.DeleteFunc(all, func(l factList) bool { return len(l.Facts) == 0 })
@@ -111,7 +120,8 @@ func rankTable(ranks []results.Rank) table {
 	for _, r := range ranks {
 		rows = append(rows, tableRow{cells: []string{strconv.Itoa(r.Rank), r.Host, r.GPU, number(r.Ordinal), r.PCI, number(r.NUMA), r.Affinity, r.UUID}})
 	}
-	if t := newTable([]string{"rank", "host", "GPU", "ordinal", "PCI", "NUMA", "CPUs", "UUID"}, rows); len(t.Head) > 1 {
+	columns := slices.Concat(figures("rank"), textColumn("host"), textColumn("GPU"), figures("ordinal", "PCI", "NUMA"), textColumn("CPUs"), textColumn("UUID"))
+	if t := newTable(2, columns, rows); len(t.Columns) > 2 || len(ranks) > 0 && ranks[0].Host != "" {
 		return t
 	}
 	return table{}

@@ -2,144 +2,216 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
+	"yali-bench/internal/chart"
+	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
-// sweep returns a run in which ring takes half of NCCL's time and twice the limit's.
-func sweep(sizes int) *results.Run {
-	run := runOf()
-	for i := range sizes {
-		bytes := int64(1024) << (i % 24) * int64(1+i/24)
-		for j, algo := range []string{"copy", "ring", "nccl"} {
-			us := float64(int(1)<<j) * (2 + float64(bytes)/1e6)
-			r := row(algo, bytes, us*0.9, us*0.95, us, us, us*1.05, us*1.1)
-			r.P50US, r.P99US, r.MaxUS = new(us), new(2*us), new(3*us)
-			run.Results = append(run.Results, r)
-		}
-	}
-	return run
-}
-
-func render(t *testing.T, run *results.Run) string {
-	t.Helper()
-	var page strings.Builder
-	if err := HTML(&page, runs.Single(run), nil); err != nil {
-		t.Fatal(err)
-	}
-	for _, broken := range []string{"NaN", "Inf", "ZgotmplZ"} {
-		if strings.Contains(page.String(), broken) {
-			t.Errorf("the page has %s", broken)
-		}
-	}
-	return page.String()
+func sectionsOf(all ...*results.Run) []*section {
+	return newPage(runs.Merge(runs.Of(all...)), nil).Sections
 }
 
 // legends returns the names of each chart's lines, by the chart's title.
 func legends(s *section) map[string][]string {
 	all := map[string][]string{}
 	for _, c := range s.Charts {
-		all[c.Title] = units.DistinctOf(c.Lines, func(l chartLine) string { return l.Name })
+		all[c.Title] = units.DistinctOf(c.Curves, func(c chart.Curve) string { return c.Name })
 	}
 	return all
 }
 
+// cells returns the named columns of a table, a line for each row.
+func cells(t *testing.T, from table, titles ...string) (lines []string) {
+	t.Helper()
+	for _, r := range from.Rows {
+		var line []string
+		for _, title := range titles {
+			i := slices.IndexFunc(from.Columns, func(c column) bool { return c.Title == title })
+			if i < 0 {
+				t.Fatalf("no column %q in %v", title, from.Columns)
+			}
+			line = append(line, r.cells[i])
+		}
+		lines = append(lines, strings.Join(line, "|"))
+	}
+	return lines
+}
+
+// logOf returns a run of nccl-tests.
+func logOf(rows ...results.Row) *results.Run {
+	run := runOf(rows...)
+	run.Tool = results.Tool{Name: "nccl-tests"}
+	return run
+}
+
+func labelled(value string, rows ...results.Row) *results.Run {
+	run := runOf(rows...)
+	run.Labels = map[string]string{"build": value}
+	return run
+}
+
+func inPlace(r results.Row) results.Row {
+	r.Placement = "in"
+	return r
+}
+
 func TestASweepShowsItsLimitSpeedUpAndTail(t *testing.T) {
-	s := sections(rowsOf(sweep(1).Results))[0]
+	s := sectionsOf(sweep(1))[0]
 	wantEqual(t, map[string][]string{
-		"Bus bandwidth": {"copy (the limit)", "ring", "nccl"},
-		"Latency":       {"copy (the limit)", "ring", "nccl"},
-		"Speed-up":      {"ring over nccl"},
-		"Tail latency":  {"ring p50", "ring p99", "ring max", "nccl p50", "nccl p99", "nccl max"},
+		"Bus bandwidth":      {"copy (the limit)", "ring", "nccl"},
+		"Latency":            {"copy (the limit)", "ring", "nccl"},
+		"Speed-up over nccl": {"ring over nccl"},
+		"Tail latency":       {"ring", "nccl"},
 	}, legends(s))
 	wantEqual(t, []*tile{
 		{"Peak bus bandwidth", "0.384", "GB/s", "ring at 1 KiB"},
 		{"Shortest time", "4.00", "µs", "ring at 1 KiB"},
 		{"Share of the limit", "50", "%", "ring at 1 KiB"},
-		{"Speed-up", "2.00", "×", "ring at 1 KiB, over nccl"},
+		{"Speed-up over nccl", "2.00", "×", "ring at 1 KiB"},
 	}, s.Tiles)
-	wantEqual(t, []string{"1 KiB", "ring", "4.00", "3.60 – 4.40", "0.256", "0.384", "50%", "2.00×", "4.00", "8.00", "12.01", "0"}, s.Table.Rows[1].cells)
-}
-
-func TestPointsLieOnLogarithmicAxesWithTheirIntervals(t *testing.T) {
-	c := curve{points: []point{{4, 1, 1, 1}, {16, 10, 1, 100}, {64, 100, 100, 100}}}
-	wantEqual(t, chartLine{
-		Line: "M0.00 100.00 50.00 50.00 100.00 0.00",
-		Dots: "M0.00 100.00h0M50.00 50.00h0M100.00 0.00h0",
-		Band: "M0.00 100.00 50.00 0.00 100.00 0.00 100.00 0.00 50.00 100.00 0.00 100.00z",
-	}, c.paths(axis{from: 4, to: 64}, axis{from: 1, to: 100}))
+	wantEqual(t, []string{"1 KiB", "ring", "4.00", "0.384", "2.00×", "50%", "0.256", "3.68–4.32", "4.00", "8.00", "12.01", "0", "fastest"}, s.Table.Rows[1].cells)
 }
 
 func TestASpeedUpsIntervalSpansBothRows(t *testing.T) {
 	own, other := row("ring", 8, 1, 2, 2, 2, 2, 4), row("nccl", 8, 6, 8, 8, 8, 8, 10)
-	p := speedUp(&runs.Row{Row: &own}, &runs.Row{Row: &other})
-	wantEqual(t, []float64{1.5, 4, 10}, []float64{p.low, p.value, p.high})
+	wantEqual(t, chart.Point{Y: 4, Low: 1.5, High: 10, Doubtful: true}, speedUp(&runs.Row{Row: &own}, &runs.Row{Row: &other}))
 }
 
-func TestAxesHoldTheirDataAndAFewTicks(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		a, b := rapid.Int64Min(1).Draw(t, "size"), rapid.Int64Min(1).Draw(t, "other size")
-		x, y := math.Pow(10, rapid.Float64Range(-30, 30).Draw(t, "power")), math.Pow(10, rapid.Float64Range(-30, 30).Draw(t, "other power"))
-		for ax, values := range map[*axis][]float64{
-			new(sizeAxis(min(a, b), max(a, b))):  {float64(a), float64(b)},
-			new(valueAxis(min(x, y), max(x, y))): {x, y},
-		} {
-			if len(ax.ticks) == 0 || len(ax.ticks) > maxValueTicks {
-				t.Fatalf("ticks %v", ax.ticks)
-			}
-			for _, v := range append(values, ax.ticks[0].value, ax.ticks[len(ax.ticks)-1].value) {
-				if p := ax.percent(v); !(-1e-6 <= p && p <= 100+1e-6) {
-					t.Fatalf("%v lies at %v%% of %v", v, p, ax)
-				}
-			}
-		}
-	})
+func TestEachReferenceHasItsSpeedUpsAndNoiseIsFlagged(t *testing.T) {
+	p := newPage(runs.Single(runOf(
+		row("ring", 8, 1), row("nccl", 8, 2), row("mpi", 8, 10, 20, 30, 30, 40, 90),
+		row("ring", 4, 1), row("nccl", 4, 8), row("mpi", 4, 120),
+	)), nil)
+	wantEqual(t, []string{"ring over nccl|4.00×|2.00×|", "ring over mpi|~60.00×|~30.00×|noisy in 1 of 2 rows"},
+		cells(t, p.SpeedUps, "speed-up", "geometric mean", "at least", "note"))
+	s := p.Sections[0]
+	wantEqual(t, []string{"8 B|ring|1.00|2.00×|~30.00×", "8 B|nccl|2.00||", "8 B|mpi|~30.00||", "mean|ring||4.00×|~60.00×"},
+		cells(t, s.Table, "size", "algo", "time, µs", "vs nccl", "vs mpi")[3:])
+	wantEqual(t, []*tile{{"Speed-up over nccl", "2.00", "×", "ring at 8 B"}, {"Speed-up over mpi", "~30.00", "×", "ring at 8 B, noisy"}}, s.Tiles[2:])
+	wantEqual(t, []string{"ring over mpi"}, legends(s)["Speed-up over mpi"])
+}
+
+func TestAMergedLogIsAReferenceBesideTheRunsOwn(t *testing.T) {
+	ours := runOf(row("ring", 8, 2), row("nccl", 8, 4), row("mpi", 8, 6))
+	otherSize := logOf(row("nccl", 8, 9))
+	otherSize.Environment.Ranks = otherSize.Environment.Ranks[:2]
+	s := sectionsOf(ours, logOf(row("nccl", 8, 1)), otherSize)[0]
+	var got []string
+	for _, tile := range s.Tiles[2:] {
+		name, _ := runs.CutLabel(tile.Name)
+		got = append(got, fmt.Sprint(name, " ", strings.Contains(tile.Name, "nccl-tests"), " ", tile.Value))
+	}
+	wantEqual(t, []string{"Speed-up over nccl false 2.00", "Speed-up over mpi false 3.00", "Speed-up over nccl true 0.50"}, got)
+	wantEqual(t, []string{"2.00|few samples", "4.00|few samples", "6.00|few samples", "1.00|fastest, few samples", "9.00|few samples"}, cells(t, s.Table, "time, µs", "note")[:5])
+}
+
+func TestTheFastestIsNeverTheLimitAWrongRowOrAnEmptyOne(t *testing.T) {
+	run := runOf(row("copy", 8, 1), row("packet", 8, 2), row("ring", 8, 4), row("mpi", 8, 3), row("ring", 0, 1), row("mpi", 0, 2), row("ring", 16, 1))
+	run.Results[1].Wrong = new(int64(1))
+	marked := slices.DeleteFunc(cells(t, sectionsOf(run)[0].Table, "size", "algo", "note"), func(line string) bool { return !strings.Contains(line, "fastest") })
+	wantEqual(t, []string{"8 B|mpi|fastest, few samples"}, marked)
 }
 
 func TestWrongRowsAreFlaggedAndNotDrawn(t *testing.T) {
 	run := runOf(row("ring", 8, 2), row("packet", 8, 1))
 	run.Results[1].Wrong, run.Complete = new(int64(3)), false
-	s := sections(rowsOf(run.Results))[0]
+	s := sectionsOf(run)[0]
 	wantEqual(t, []string{"ring"}, legends(s)["Latency"])
 	wantEqual(t, "ring at 8 B", s.Fastest.Note)
-	wantText(t, render(t, run), "Wrong data in 1 row", "The run is incomplete", `wrong"><td>8 B</td><td>packet</td>`)
+	wantText(t, render(t, run), "Wrong data in 1 row", "The run is incomplete", `<a href="#row-2">packet float32 sum out 8 B</a>`, `<tr id="row-2" class="c3 failed">`)
+}
+
+func TestTheVerdictListsEachFailedRowWorstFirst(t *testing.T) {
+	old := runOf(row("ring", 8, 2), row("ring", 16, 2), row("ring", 32, 2), row("ring", 64, 2))
+	run := runOf(row("ring", 8, 3), row("ring", 16, 2), row("ring", 32, 8))
+	p := newPage(runs.Single(run), gate.Compare(runs.Of(old), runs.Of(run), gate.Defaults))
+	columns := []string{"size", "old, µs", "new, µs", "change", "gate"}
+	wantEqual(t, []string{"32 B|2.00|8.00|+300.0%|SLOWER", "8 B|2.00|3.00|+50.0%|SLOWER", "64 B|2.00|||MISSING"}, cells(t, p.Verdict.Failures, columns...))
+	wantEqual(t, []string{"8 B|2.00|3.00|+50.0%|SLOWER", "16 B|2.00|2.00|+0.0%|ok", "32 B|2.00|8.00|+300.0%|SLOWER"}, cells(t, p.Sections[0].Table, columns...))
+	var targets []string
+	for _, problem := range p.Verdict.Problems {
+		targets = append(targets, units.DistinctOf(problem.Links, func(l link) string { return l.ID })...)
+	}
+	slices.Sort(targets)
+	wantEqual(t, []string{"failure-3", "row-1", "row-3"}, targets)
+}
+
+func TestOnlyAGatedPageHasAVerdict(t *testing.T) {
+	run := sweep(2)
+	wantText(t, renderSet(t, runs.Single(run), gate.Compare(runs.Of(run), runs.Of(run), gate.Defaults)), "<title>Passed", `class="verdict passed"`)
+	wantText(t, renderSet(t, runs.Single(runOf()), gate.Compare(runs.Of(run), runs.Of(runOf()), gate.Defaults)), "<title>FAILED", "the new run has no rows")
+	wantEqual(t, false, strings.Contains(render(t, run), `class="verdict`))
 }
 
 func TestInPlaceRowsShareTheLimit(t *testing.T) {
-	run := runOf(row("copy", 8, 1), row("ring", 8, 2), row("ring", 8, 4))
-	run.Results[2].Placement = "in"
-	s := sections(rowsOf(run.Results))[1]
+	s := sectionsOf(runOf(row("copy", 8, 1), row("ring", 8, 2), inPlace(row("ring", 8, 4))))[1]
 	wantEqual(t, "float32 · sum · in place", s.Title)
 	wantEqual(t, "25", s.Tiles[2].Value)
 	wantEqual(t, 1, len(s.Table.Rows))
 }
 
-func TestSetUpsAreComparedByAlgorithmButShareNoLimit(t *testing.T) {
-	s := sections(rowsOf([]results.Row{row("ring [old]", 8, 4), row("copy [old]", 8, 1), row("ring [new]", 8, 2)}))[0]
-	wantEqual(t, []string{"ring [new] over ring [old]"}, legends(s)["Speed-up"])
-	wantEqual(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up"}, units.DistinctOf(s.Tiles, func(t *tile) string { return t.Name }))
+func TestALimitServesOnlyItsOwnSetUp(t *testing.T) {
+	withLog := sectionsOf(runOf(row("copy", 8, 1), row("ring", 8, 2)), logOf(row("nccl", 8, 4), inPlace(row("nccl", 8, 4))))
+	wantEqual(t, []string{"copy (the limit of ring)", "ring", "nccl"}, legends(withLog[0])["Latency"])
+	wantEqual(t, []string{"copy|", "ring|50%", "nccl|"}, cells(t, withLog[0].Table, "algo", "of limit")[:3])
+	wantEqual(t, []string{"nccl"}, legends(withLog[1])["Latency"])
+
+	two := sectionsOf(labelled("a", row("copy", 8, 1), row("ring", 8, 2)), labelled("b", row("copy", 8, 1), inPlace(row("ring", 8, 2))))
+	wantEqual(t, []string{"ring [build=b]", "copy [build=b] (the limit)"}, legends(two[1])["Latency"])
+}
+
+func TestSetUpsAreComparedByAlgorithm(t *testing.T) {
+	s := sectionsOf(labelled("old", row("ring", 8, 4), row("copy", 8, 1)), labelled("new", row("ring", 8, 2)))[0]
+	wantEqual(t, []string{"ring [build=new] over ring [build=old]"}, legends(s)["Speed-up over [build=old]"])
+	wantEqual(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up over ring [build=old]"}, units.DistinctOf(s.Tiles, func(t *tile) string { return t.Name }))
+}
+
+func TestByMarksTheBestValueAtEachSize(t *testing.T) {
+	view := newPage(by(t, "build", labelled("a", row("ring", 8, 2), row("ring", 16, 32)), labelled("b", row("ring", 8, 4), row("ring", 16, 4))), nil).Comparison
+	wantEqual(t, []string{"8 B|2.00★|4.00", "16 B|32.00|4.00★", "geometric mean|8.00|4.00★", "speed-up over a|1.00×|2.00×"}, cells(t, view.Sweeps[0].Parts[0], "size", "a", "b"))
+}
+
+func TestSeriesThatCannotBeToldApartAreOnlyInTheTable(t *testing.T) {
+	var setups []*results.Run
+	unknown := runOf()
+	for i := range 40 {
+		setups, unknown.Results = append(setups, labelled(fmt.Sprint(i), row("ring", 8, 2))), append(unknown.Results, row(fmt.Sprint("algo", i), 8, 2))
+	}
+	for want, s := range map[int]*section{chart.Variants: sectionsOf(setups...)[0], 40: sectionsOf(unknown)[0]} {
+		wantEqual(t, want, len(units.DistinctOf(s.Charts[0].Curves, func(c chart.Curve) string { return fmt.Sprint(c.Look) })))
+		wantEqual(t, want, len(s.Charts[0].Curves))
+		wantEqual(t, want < 40, strings.Contains(s.Remark, "35 of 40"))
+		wantEqual(t, 40, len(units.Distinct(cells(t, s.Table, "algo"))))
+	}
+}
+
+func TestThePageSaysWhatTheLimitIsOnItsPath(t *testing.T) {
+	run := sweep(1)
+	run.Environment.Via = "pinned"
+	wantText(t, render(t, run), "through pinned host memory", "up to host memory")
 }
 
 func TestRowsWithNoRankCountShowAlgorithmBandwidth(t *testing.T) {
 	r := row("mpi", 8, 2)
 	r.BusBW = nil
-	wantEqual(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sections(rowsOf([]results.Row{r}))[0]))
+	wantEqual(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sectionsOf(runOf(r))[0]))
 }
 
 func TestOddRunsStillMakeAPage(t *testing.T) {
 	wantText(t, render(t, &results.Run{}), "There are no rows")
-	wantText(t, render(t, runOf(row("ring", 0, 2))), "<td>0 B</td>")
+	wantText(t, render(t, runOf(row("ring", 0, 2))), ">0 B</td>")
 	wantText(t, render(t, runOf(row("ring", 8, 1), row("ring", 8, 3))), "measured more than once", "<td>2.00</td>")
-	wantText(t, render(t, runOf(row("ring", math.MaxInt64, 1e-6), row("ring", 1, 1e15))), "<td>1 B</td>")
+	wantText(t, render(t, runOf(row("ring", math.MaxInt64, 1e-6), row("ring", 1, 1e15))), ">1 B</td>")
 
 	many := sweep(1)
 	many.Results[0].Datatype, many.Results[1].Op = "int8", "max"
@@ -151,7 +223,7 @@ func TestALongSweepKeepsEveryRow(t *testing.T) {
 	for i := range 3000 {
 		run.Results = append(run.Results, row("ring", int64(8+8*i), 2))
 	}
-	wantEqual(t, 3000, strings.Count(render(t, run), "<td>ring</td>"))
+	wantEqual(t, 3000, strings.Count(render(t, run), ">ring</td>"))
 }
 
 func TestAFailedWriteIsReported(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/chart"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
@@ -14,12 +15,20 @@ import (
 // A section shows one type, operator and placement.
 type section struct {
 	ID, Title     string
+	Failures      int
 	Open          bool
-	Peak, Fastest *tile // nil if no row is right
+	Peak, Fastest *tile // nil if no row is sound
 	Tiles         []*tile
-	Charts        []*chart
+	Charts        []*chart.Lines
+	Remark        string // on the charts
 	Table         table
 }
+
+// openSections is how many sections start unfolded, besides those with a failure.
+const openSections = 2
+
+// ShowsRows reports whether the table starts unfolded.
+func (s *section) ShowsRows() bool { return s.Failures > 0 || len(s.Table.Rows) <= 200 }
 
 // A tile is a headline figure.
 type tile struct{ Name, Value, Unit, Note string }
@@ -31,31 +40,63 @@ func sweepOf(r *runs.Row) runs.Point {
 	return p
 }
 
-func sections(rows []*runs.Row) []*section {
-	look, bySize := stylesOf(rows), func(a, b *runs.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
-	limits := map[runs.Point][]*runs.Row{}
-	for _, r := range rows {
-		if r.Algo == runs.Limit {
-			limits[sweepOf(r)] = append(limits[sweepOf(r)], r)
+func sections(rows []*runs.Row, setups []*runs.Setup, m *marks) []*section {
+	setupOf := map[*runs.Run]*runs.Setup{}
+	for _, setup := range setups {
+		for _, run := range setup.Runs {
+			setupOf[run] = setup
 		}
 	}
+	// A copy has no placement of its own, so a set-up's limit serves both.
+	type place struct {
+		runs.Point
+		setup *runs.Setup
+	}
+	placeOf := func(r *runs.Row) place { return place{sweepOf(r), setupOf[r.From]} }
+	limits := map[place][]*runs.Row{}
+	for _, r := range rows {
+		if r.Algo == runs.Limit {
+			limits[placeOf(r)] = append(limits[placeOf(r)], r)
+		}
+	}
+	looks, bySize := looksOf(rows), func(a, b *runs.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
 	var all []*section
 	for i, own := range runs.GroupBy(rows, sweepOf) {
-		sweep := sweepOf(own[0])
-		s := &section{ID: fmt.Sprint("sweep-", i+1), Title: title(sweep), Open: i < openSections}
-		drawn := own
-		if limits[sweep] == nil { // a copy has no placement of its own
-			sweep.Placement = "out"
-			drawn = slices.Concat(own, limits[sweep])
+		drawn := slices.Clone(own)
+		for _, same := range runs.GroupBy(own, placeOf) {
+			if here := placeOf(same[0]); limits[here] == nil {
+				here.Placement = map[string]string{"out": "in", "in": "out"}[here.Placement]
+				drawn = append(drawn, limits[here]...)
+			}
 		}
+		l := newLineup(drawn, looks, setupOf)
 		slices.SortStableFunc(own, bySize)
-		slices.SortStableFunc(drawn, bySize)
-		l, bw := newLineup(drawn, look), bandwidthOf(own)
-		s.setTiles(l, bw)
-		s.Charts, s.Table = charts(l, bw), rowTable(own, l)
+		s := &section{ID: fmt.Sprint("sweep-", i+1), Title: title(sweepOf(own[0])), Table: rowTable(own, l, m)}
+		for _, r := range own {
+			if m.failed(r) {
+				s.Failures++
+			}
+		}
+		bw := bandwidthOf(own)
+		s.Open = i < openSections || s.Failures > 0
+		s.Charts, s.Remark = charts(l, bw, m)
+		s.setTiles(runs.Subjects(own), l, bw)
 		all = append(all, s)
 	}
 	return all
+}
+
+// overview lists the sections.
+func overview(sections []*section) table {
+	var lines []tableRow
+	for _, s := range sections {
+		line := tableRow{link: s.ID, class: only(s.Failures > 0, "failed"), cells: []string{s.Title, "", "", only(s.Failures > 0, fmt.Sprint(s.Failures))}}
+		if s.Peak != nil {
+			line.cells[1], line.cells[2] = s.Peak.Value, s.Fastest.Value
+		}
+		lines = append(lines, line)
+	}
+	return newTable(1, append(textColumn("sweep"), figures("peak, GB/s", "shortest, µs", "failed rows")...), lines)
 }
 
 func title(p runs.Point) string {
@@ -81,27 +122,28 @@ func bandwidthOf(rows []*runs.Row) bandwidth {
 	return bandwidth{"Bus bandwidth", func(r *runs.Row) float64 { return stats.BusBW(r.Row) }}
 }
 
-func (s *section) setTiles(l *lineup, bw bandwidth) {
-	var rows []*runs.Row
-	for _, subject := range l.subjects() {
-		rows = append(rows, subject.rows...)
-	}
-	if rows = slices.DeleteFunc(rows, func(r *runs.Row) bool { return r.Bytes == 0 }); len(rows) == 0 {
+// setTiles takes the rows that headline figures come from.
+func (s *section) setTiles(rows []*runs.Row, l *lineup, bw bandwidth) {
+	if len(rows) == 0 {
 		return
 	}
-	where := func(r *runs.Row) string { return r.Name() + " at " + units.Bytes(r.Bytes) }
+	newTile := func(name, value, unit string, r *runs.Row, noisy bool) *tile {
+		t := &tile{name, flagged(value, noisy), unit, r.Name() + " at " + units.Bytes(r.Bytes) + only(noisy, ", noisy")}
+		s.Tiles = append(s.Tiles, t)
+		return t
+	}
 	peak := slices.MaxFunc(rows, func(a, b *runs.Row) int { return cmp.Compare(bw.of(a), bw.of(b)) })
 	fastest := slices.MinFunc(rows, func(a, b *runs.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
-	s.Peak = &tile{"Peak " + strings.ToLower(bw.name), units.Figure(bw.of(peak)), "GB/s", where(peak)}
-	s.Fastest = &tile{"Shortest time", units.Figure(fastest.TimeUS), "µs", where(fastest)}
-	s.Tiles = []*tile{s.Peak, s.Fastest}
+	s.Peak = newTile("Peak "+strings.ToLower(bw.name), units.Figure(bw.of(peak)), "GB/s", peak, peak.Noisy())
+	s.Fastest = newTile("Shortest time", units.Figure(fastest.TimeUS), "µs", fastest, fastest.Noisy())
 
-	best := l.byName[peak.Name()]
-	if share, ok := l.limit(best).lead(peak); ok {
-		s.Tiles = append(s.Tiles, &tile{"Share of the limit", fmt.Sprintf("%.0f", 100*share), "%", where(peak)})
+	best := l.seriesOf(peak)
+	if share, ok := leadOver(best.limit, peak); ok {
+		newTile("Share of the limit", fmt.Sprintf("%.0f", 100*share.ratio), "%", peak, share.noisy)
 	}
-	ref := l.reference(best)
-	if lead, ok := ref.lead(peak); ok {
-		s.Tiles = append(s.Tiles, &tile{"Speed-up", units.Figure(lead), "×", where(peak) + ", over " + best.nameFor(ref)})
+	for _, ref := range l.references {
+		if lead, ok := leadOver(ref.of[best], peak); ok {
+			newTile("Speed-up over "+best.nameFor(ref.of[best]), factor(lead.ratio), "×", peak, lead.noisy)
+		}
 	}
 }

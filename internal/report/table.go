@@ -4,97 +4,140 @@ import (
 	"fmt"
 	"html/template"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
-	"yali-bench/internal/runs"
-	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 )
 
-// A table has only the columns in which some row has a value.
+// A table has only the columns in which some row has a value. Its first one or
+// two say which row it is, and stay in view as the rest scroll.
 type table struct {
-	Head []string
-	Rows []tableRow
+	Keys    int
+	Columns []column
+	Rows    []tableRow
+}
+
+type column struct {
+	Title string
+	Text  bool // else figures, which never wrap
+}
+
+// textColumn and figures make columns.
+func textColumn(title string) []column { return []column{{title, true}} }
+
+func figures(titles ...string) []column {
+	columns := make([]column, len(titles))
+	for i, title := range titles {
+		columns[i].Title = title
+	}
+	return columns
 }
 
 type tableRow struct {
-	Class string
-	cells []string
+	id, class string
+	link      string // the id that the last key leads to
+	cells     []string
 }
 
-// Cells escapes a row in one step: a template action for each cell would take
-// most of the time of a long page.
-func (r tableRow) Cells() template.HTML {
-	var html strings.Builder
-	for _, cell := range r.cells {
-		html.WriteString("<td>" + template.HTMLEscapeString(units.Printable(cell)) + "</td>")
-	}
-	return template.HTML(html.String())
-}
-
-func newTable(head []string, rows []tableRow) table {
-	for i := len(head) - 1; i >= 0; i-- {
+func newTable(keys int, columns []column, rows []tableRow) table {
+	for i := len(columns) - 1; i >= keys; i-- {
 		if !slices.ContainsFunc(rows, func(r tableRow) bool { return r.cells[i] != "" }) {
-			head = slices.Delete(head, i, i+1)
+			columns = slices.Delete(columns, i, i+1)
 			for j := range rows {
 				rows[j].cells = slices.Delete(rows[j].cells, i, i+1)
 			}
 		}
 	}
-	return table{head, rows}
+	return table{keys, columns, rows}
 }
 
-// rowTable takes rows that are sorted by size.
-func rowTable(rows []*runs.Row, l *lineup) table {
-	var lines []tableRow
-	for i, r := range rows {
-		s := l.byName[r.Name()]
-		line := tableRow{cells: []string{
-			units.Exact(r.Bytes), units.Joined(" → ", r.Name(), r.Chosen), units.Figure(r.TimeUS), interval(r), units.Figure(r.AlgBW), known(r.BusBW),
-			ratio(l.limit(s), r, 100, "%.0f%%"), ratio(l.reference(s), r, 1, "%.2f×"),
-			known(r.P50US), known(r.P99US), known(r.MaxUS), cache(r), wrong(r),
-		}}
-		if i > 0 && rows[i-1].Bytes != r.Bytes {
-			line.Class = "next"
-		}
-		if stats.Wrong(r.Row) > 0 {
-			line.Class += " wrong"
-		}
-		lines = append(lines, line)
-	}
-	return newTable([]string{
-		"size", "algorithm", "time, µs", "95% interval", "algbw, GB/s", "busbw, GB/s", "of limit", "speed-up",
-		"p50, µs", "p99, µs", "max, µs", "cache", "wrong",
-	}, lines)
-}
-
-func interval(r *runs.Row) string {
-	if r.LowUS == nil || r.HighUS == nil {
-		return ""
-	}
-	return units.Figure(*r.LowUS) + " – " + units.Figure(*r.HighUS)
-}
-
-func ratio(other *series, r *runs.Row, scale float64, form string) string {
-	if lead, ok := other.lead(r); ok {
-		return fmt.Sprintf(form, scale*lead)
+// Class returns the CSS classes of a column's cells.
+func (t table) Class(i int) string {
+	switch {
+	case i == t.Keys-1 && t.Columns[i].Text:
+		return "key name"
+	case i < t.Keys:
+		return "key"
+	case t.Columns[i].Text:
+		return "text"
 	}
 	return ""
 }
 
-func cache(r *runs.Row) string {
-	if r.CacheWarm {
-		return "warm"
+// Widths gives the style sheet, in characters, what it cannot measure: the widths
+// of the first key and the name, and the least that the whole table needs on paper.
+func (t table) Widths() template.CSS {
+	const wordsUpTo = 14 // longer ones are broken
+	longestWord := func(text string) (longest int) {
+		for word := range strings.FieldsSeq(text) {
+			longest = max(longest, min(utf8.RuneCountInString(word), wordsUpTo))
+		}
+		return longest
 	}
-	return ""
+	widest, all := make([]int, len(t.Columns)), 0
+	for i, c := range t.Columns {
+		need := longestWord(c.Title)
+		for _, r := range t.Rows {
+			if widest[i] = max(widest[i], utf8.RuneCountInString(r.cells[i])); c.Text {
+				need = max(need, longestWord(r.cells[i]))
+			} else {
+				need = max(need, widest[i])
+			}
+		}
+		all, widest[i] = all+need+1, max(widest[i], need) // with the space between columns
+	}
+	return template.CSS(fmt.Sprintf("--first: %d; --name: %d; --all: %d", widest[0], widest[t.Keys-1], all))
 }
 
-func wrong(r *runs.Row) string {
-	if r.Wrong == nil {
-		return "unchecked"
+// Body escapes the rows in one step: a template action for each cell would take
+// most of the time of a long page.
+func (t table) Body() template.HTML {
+	var html strings.Builder
+	attribute := func(name, value string) {
+		if value = strings.TrimSpace(value); value != "" {
+			html.WriteString(" " + name + `="` + template.HTMLEscapeString(value) + `"`)
+		}
 	}
-	return strconv.FormatInt(*r.Wrong, 10)
+	for _, r := range t.Rows {
+		html.WriteString("\n<tr")
+		attribute("id", r.id)
+		attribute("class", r.class)
+		html.WriteString(">")
+		for i, cell := range r.cells {
+			class := t.Class(i)
+			if strings.HasSuffix(cell, bestMark) && class == "" {
+				class = "best"
+			}
+			html.WriteString("<td")
+			attribute("class", class)
+			if cell = template.HTMLEscapeString(units.Printable(cell)); r.link != "" && i == t.Keys-1 {
+				cell = `<a href="#` + template.HTMLEscapeString(r.link) + `">` + cell + "</a>"
+			}
+			html.WriteString(">" + cell + "</td>")
+		}
+		html.WriteString("</tr>")
+	}
+	return template.HTML(html.String())
+}
+
+// What the page puts on figures.
+const bestMark, noisyMark = "★", "~"
+
+// flagged marks a figure that rests on a noisy time.
+func flagged(figure string, noisy bool) string {
+	if noisy {
+		return noisyMark + figure
+	}
+	return figure
+}
+
+// factor prints a ratio as the terminal does, unless that would leave no digit.
+func factor(ratio float64) string {
+	if ratio < 0.01 {
+		return units.Figure(ratio)
+	}
+	return fmt.Sprintf("%.2f", ratio)
 }
 
 // known prints a figure, and nothing for one that was not measured.

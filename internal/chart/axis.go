@@ -1,4 +1,4 @@
-package report
+package chart
 
 import (
 	"math"
@@ -6,6 +6,18 @@ import (
 
 	"yali-bench/internal/units"
 )
+
+// A Scale is a kind of horizontal axis.
+type Scale struct {
+	name  string
+	axis  func(least, most float64) axis
+	exact func(value float64) string
+}
+
+// Sizes is the scale of messages, in bytes.
+var Sizes = Scale{"message size", sizeAxis, func(size float64) string { return units.Exact(wholeBytes(size)) }}
+
+func wholeBytes(size float64) int64 { return int64(min(size, 1<<63-1024)) }
 
 // An axis is logarithmic.
 type axis struct {
@@ -23,13 +35,13 @@ func (a axis) percent(value float64) float64 {
 	return 100 * math.Log(value/a.from) / math.Log(a.to/a.from)
 }
 
-// The most labels that fit on a phone.
+// The most labels that fit on a plot.
 const maxSizeTicks, maxValueTicks = 6, 10
 
 // sizeAxis spans least to most bytes and a margin. Its ticks are powers of two,
 // or the two ends where those are too few.
-func sizeAxis(least, most int64) axis {
-	low, high := math.Log2(float64(least)), math.Log2(float64(most))
+func sizeAxis(least, most float64) axis {
+	low, high := math.Log2(least), math.Log2(most)
 	margin := max((high-low)*0.04, 1e-3)
 	a := axis{from: math.Exp2(low - margin), to: math.Exp2(high + margin)}
 	for _, step := range []float64{1, 2, 5, 10, 20} {
@@ -42,9 +54,9 @@ func sizeAxis(least, most int64) axis {
 		}
 	}
 	if len(a.ticks) < 2 {
-		a.ticks = []tick{{float64(least), units.Bytes(least)}}
+		a.ticks = []tick{{least, units.Bytes(wholeBytes(least))}}
 		if high-low > margin {
-			a.ticks = append(a.ticks, tick{float64(most), units.Bytes(most)})
+			a.ticks = append(a.ticks, tick{most, units.Bytes(wholeBytes(most))})
 		}
 	}
 	return a
