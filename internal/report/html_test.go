@@ -92,12 +92,12 @@ func TestEachReferenceHasItsSpeedUpsAndNoiseIsFlagged(t *testing.T) {
 		row("ring", 8, 1), row("nccl", 8, 2), row("mpi", 8, 10, 20, 30, 30, 40, 90),
 		row("ring", 4, 1), row("nccl", 4, 8), row("mpi", 4, 120),
 	)), nil)
-	wantEqual(t, []string{"ring over nccl|4.00×|2.00×|", "ring over mpi|~60.00×|~30.00×|noisy in 1 of 2 rows"},
+	wantEqual(t, []string{"ring over nccl|4.00×|2.00×|", "ring over mpi|≈60.00×|≈30.00×|noisy in 1 of 2 rows"},
 		cells(t, p.SpeedUps, "speed-up", "geometric mean", "at least", "note"))
 	s := p.Sections[0]
-	wantEqual(t, []string{"8 B|ring|1.00|2.00×|~30.00×", "8 B|nccl|2.00||", "8 B|mpi|~30.00||", "mean|ring||4.00×|~60.00×"},
+	wantEqual(t, []string{"8 B|ring|1.00|2.00×|≈30.00×", "8 B|nccl|2.00||", "8 B|mpi|≈30.00||", "mean|ring||4.00×|≈60.00×"},
 		cells(t, s.Table, "size", "algo", "time, µs", "vs nccl", "vs mpi")[3:])
-	wantEqual(t, []*tile{{"Speed-up over nccl", "2.00", "×", "ring at 8 B"}, {"Speed-up over mpi", "~30.00", "×", "ring at 8 B, noisy"}}, s.Tiles[2:])
+	wantEqual(t, []*tile{{"Speed-up over nccl", "2.00", "×", "ring at 8 B"}, {"Speed-up over mpi", "≈30.00", "×", "ring at 8 B, noisy"}}, s.Tiles[2:])
 	wantEqual(t, []string{"ring over mpi"}, legends(s)["Speed-up over mpi"])
 }
 

@@ -111,7 +111,10 @@ func (t table) Body() template.HTML {
 			}
 			html.WriteString("<td")
 			attribute("class", class)
-			if cell = template.HTMLEscapeString(units.Printable(cell)); r.link != "" && i == t.Keys-1 {
+			if cell = template.HTMLEscapeString(units.Printable(cell)); class == "key name" {
+				cell = strings.ReplaceAll(cell, "=", "=<wbr>") // so that a long label breaks before its value, not in it
+			}
+			if r.link != "" && i == t.Keys-1 {
 				cell = `<a href="#` + template.HTMLEscapeString(r.link) + `">` + cell + "</a>"
 			}
 			html.WriteString(">" + cell + "</td>")
@@ -122,7 +125,7 @@ func (t table) Body() template.HTML {
 }
 
 // What the page puts on figures.
-const bestMark, noisyMark = "★", "~"
+const bestMark, noisyMark = "★", "≈"
 
 // flagged marks a figure that rests on a noisy time.
 func flagged(figure string, noisy bool) string {
