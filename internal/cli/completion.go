@@ -2,6 +2,7 @@ package cli
 
 import (
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/output"
+	"yali-bench/internal/runs"
 	"yali-bench/kernels"
 )
 
@@ -101,8 +103,20 @@ func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
 		return completeList(flag.Value)
 	case kind == "TYPE" || kind == "ALGO" || kind == "FORMAT":
 		return cobra.FixedCompletions(namesTakenBy(flag.Value, ""), cobra.ShellCompDirectiveNoFileComp)
+	case kind == "KEY":
+		return cobra.FixedCompletions(runs.Keys(), cobra.ShellCompDirectiveNoFileComp)
+	case flag.Name == "record-env":
+		return completeVariable
 	}
 	return cobra.NoFileCompletions
+}
+
+func completeVariable(*cobra.Command, []string, string) (offers []string, _ cobra.ShellCompDirective) {
+	for _, variable := range os.Environ() {
+		name, _, _ := strings.Cut(variable, "=")
+		offers = append(offers, name)
+	}
+	return offers, cobra.ShellCompDirectiveNoFileComp
 }
 
 // completeList offers the items that a list does not have yet, and leaves room

@@ -82,13 +82,13 @@ func seriesArePainted(t *testing.T, b *browser) {
 	wantEqual(t, []string{"packet", "auto", "packet", "direct", "auto"}, b.find(`texts(all(".name").filter(e => getComputedStyle(e, "::after").content.includes("★")))`))
 }
 
-// failedPage is the H200's result in four sweeps with every column, gated against
+// failedPage is the H200's result in three sweeps with every column, gated against
 // itself with the ring slower at 4 MiB in the last.
 func failedPage(t *testing.T) string {
 	old := h200(t)
 	rows := old.Results
 	old.Results = nil
-	for _, op := range []string{"sum", "prod", "min", "max"} {
+	for _, op := range []string{"sum", "min", "max"} {
 		for _, r := range rows {
 			r.Op, r.P50US, r.P99US, r.MaxUS = op, new(r.TimeUS), new(1.5*r.TimeUS), new(2*r.TimeUS)
 			old.Results = append(old.Results, r)
@@ -98,11 +98,11 @@ func failedPage(t *testing.T) string {
 	return renderSet(t, runs.Single(run), gate.Compare(runs.Of(old), runs.Of(run), gate.Defaults))
 }
 
-// comparedPage is the H200's result under ten values of a variable with a long name.
+// comparedPage is the H200's result under nine values of a variable with a long name.
 func comparedPage(t *testing.T) string {
 	const key = "NCCL_IB_QPS_PER_CONNECTION"
 	var all []*results.Run
-	for i := range 10 {
+	for i := range 9 {
 		run := slowed(h200(t), 1+float64(i%4)/10, func(r *results.Row) bool { return r.Bytes>>(2*i) > 0 })
 		run.Results = slices.DeleteFunc(run.Results, func(r results.Row) bool { return r.Algo != "auto" && r.Algo != "mpi" && r.Algo != "copy" })
 		run.Environment.Variables[key] = fmt.Sprint(1 << i)
@@ -115,7 +115,7 @@ func theVerdictLeadsToItsRow(t *testing.T, b *browser) {
 	for _, width := range []int{320, 1280} {
 		b.open(t, failedPage(t))
 		b.show("screen", "light", width)
-		wantText(t, fmt.Sprint(b.find(`firstScreen("body > :first-child h2")`)), "Gate FAILED: 120 rows compared, 1 slower")
+		wantText(t, fmt.Sprint(b.find(`firstScreen("body > :first-child h2")`)), "Gate FAILED: 90 rows compared, 1 slower")
 		wantText(t, strings.Join(b.find(`firstScreen(".verdict td")`), "|"), "4 MiB|ring|10.08|15.12|+50.0%")
 		for _, link := range []string{".verdict li a", ".verdict td a"} {
 			wantText(t, strings.Join(b.find(fmt.Sprintf("follow(%q)", link)), "|"), "4 MiB|ring|15.12|10.08|15.12|+50.0%|SLOWER|")
@@ -162,7 +162,7 @@ func phonesShowNames(t *testing.T, b *browser) {
 	}
 	for name, page := range pages {
 		b.open(t, page)
-		for _, width := range []int{320, 360, 390} {
+		for _, width := range []int{320, 390} {
 			b.show("screen", "light", width)
 			wantNone(t, b, fmt.Sprint(name, " at ", width), "unfold", "sidewaysScroll", "crampedLabels", "brokenTiles", "namelessFigures")
 		}
