@@ -1,18 +1,21 @@
 package nvml
 
 import (
+	"cmp"
 	"fmt"
 	"unsafe"
 )
 
-// Constants of nvml.h.
+// Constants of nvml.h. Each is the same in every version from 11.8 (driver 520) to 13.3.
 const (
-	maxLinks         = 18  // NVML_NVLINK_MAX_LINKS
+	maxLinks         = 18  // NVML_NVLINK_MAX_LINKS before 13.3; a GPU with more says so in fieldLinkCount
 	featureEnabled   = 1   // NVML_FEATURE_ENABLED
 	remoteSwitch     = 2   // NVML_NVLINK_DEVICE_TYPE_SWITCH
-	fieldCommonSpeed = 90  // NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON
+	fieldLink0Speed  = 84  // NVML_FI_DEV_NVLINK_SPEED_MBPS_L0, followed by those of links 1 to 5
+	fieldCommonSpeed = 90  // NVML_FI_DEV_NVLINK_SPEED_MBPS_COMMON, of all active links
 	fieldLinkCount   = 91  // NVML_FI_DEV_NVLINK_LINK_COUNT
-	fieldLinkSpeed   = 164 // NVML_FI_DEV_NVLINK_GET_SPEED, which newer GPUs answer instead
+	fieldLink6Speed  = 132 // NVML_FI_DEV_NVLINK_SPEED_MBPS_L6, followed by those of links 7 to 11
+	fieldLinkSpeed   = 164 // NVML_FI_DEV_NVLINK_GET_SPEED, of the link that is the field's scope
 	valueUint32      = 1   // NVML_VALUE_TYPE_UNSIGNED_INT
 	valueUlong       = 2   // NVML_VALUE_TYPE_UNSIGNED_LONG
 	valueUint64      = 3   // NVML_VALUE_TYPE_UNSIGNED_LONG_LONG
@@ -38,7 +41,7 @@ type fieldValue struct {
 type Ports struct {
 	ToSwitch   int            // active NVLinks to NVSwitches
 	ToGPU      map[string]int // other active NVLinks, by the far end's PCI address
-	NVLinkMBps int            // of one link, in one direction
+	NVLinkMBps int            // of the slowest active link, in one direction
 
 	// Generation is the best that GPU and slot share: an idle link drops below it.
 	Generation      int
@@ -61,23 +64,45 @@ func ReadPorts(pci string) (Ports, error) {
 		if d.linkNumber("nvmlDeviceGetNvLinkState", link) != featureEnabled {
 			continue
 		}
-		if d.linkNumber("nvmlDeviceGetNvLinkRemoteDeviceType", link) == remoteSwitch {
+		// A virtual machine has the switches hidden from it.
+		if far := d.farEnd(link); far == "" || d.linkNumber("nvmlDeviceGetNvLinkRemoteDeviceType", link) == remoteSwitch {
 			p.ToSwitch++
-		} else if far, err := d.farEnd(link); err == nil {
+		} else {
 			p.ToGPU[far]++
 		}
-		if p.NVLinkMBps == 0 {
-			p.NVLinkMBps = max(d.field(fieldCommonSpeed, 0), d.field(fieldLinkSpeed, link))
+		if rate := d.linkMBps(link); rate > 0 {
+			p.NVLinkMBps = min(cmp.Or(p.NVLinkMBps, rate), rate)
 		}
 	}
 	return p, nil
 }
 
-// farEnd returns the PCI address that a link leads to, as sysfs spells it.
-func (d device) farEnd(link int) (string, error) {
+// linkMBps returns the rate of an active link. Which fields answer depends on the
+// GPU and the driver, so it tries them from the most specific on.
+func (d device) linkMBps(link int) int {
+	fields := []int{fieldLinkSpeed}
+	if link < 6 {
+		fields = append(fields, fieldLink0Speed+link)
+	} else if link < 12 {
+		fields = append(fields, fieldLink6Speed+link-6)
+	}
+	for _, id := range append(fields, fieldCommonSpeed) {
+		if rate := d.field(id, link); rate > 0 {
+			return rate
+		}
+	}
+	return 0
+}
+
+// farEnd returns the PCI address that a link leads to, as sysfs spells it, or "" if
+// that is no device of this system.
+func (d device) farEnd(link int) string {
+	const lastBus = 0xff
 	var far pciInfo
-	err := d.call("nvmlDeviceGetNvLinkRemotePciInfo_v2", d.handle, uintptr(link), uintptr(unsafe.Pointer(&far)))
-	return fmt.Sprintf("%04x:%02x:%02x.0", far.domain, far.bus, far.device), err
+	if d.call("nvmlDeviceGetNvLinkRemotePciInfo_v2", d.handle, uintptr(link), uintptr(unsafe.Pointer(&far))) != nil || far.bus >= lastBus {
+		return ""
+	}
+	return fmt.Sprintf("%04x:%02x:%02x.0", far.domain, far.bus, far.device)
 }
 
 // number returns the answer to a query about the device, or 0 if it has none.
@@ -99,8 +124,8 @@ func (d device) linkNumber(query string, link int) int {
 }
 
 // field returns an unsigned field's value, or 0 if the device has none.
-func (d device) field(id uint32, scope int) int {
-	v := fieldValue{field: id, scope: uint32(scope)}
+func (d device) field(id, scope int) int {
+	v := fieldValue{field: uint32(id), scope: uint32(scope)}
 	if d.call("nvmlDeviceGetFieldValues", d.handle, 1, uintptr(unsafe.Pointer(&v))) != nil || v.status != 0 {
 		return 0
 	}
