@@ -2,6 +2,7 @@ package ipc
 
 import (
 	_ "embed"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -24,24 +25,28 @@ var probeKernel = sync.OnceValues(func() (cuda.Kernel, error) { return cuda.Load
 // cudaMemory is GPU memory, shared through CUDA IPC handles.
 type cudaMemory struct{ addr uintptr }
 
-func (m *cudaMemory) allocate(bytes int64) (uintptr, []byte, error) {
+func (m *cudaMemory) allocate(bytes int64) (uintptr, error) {
 	if err := cuda.Init(); err != nil {
-		return 0, nil, err
+		return 0, err
 	}
 	bytes = mem.RoundUp(bytes, cudaBlock)
 	addr, err := cuda.Alloc(bytes)
 	if err != nil {
-		return 0, nil, err
+		return 0, err
 	}
 	m.addr = addr
 	if err := defaultStream.Fill(addr, 0, bytes); err != nil {
-		return 0, nil, err
+		return 0, err
 	}
-	if err := defaultStream.Synchronize(); err != nil {
-		return 0, nil, err
+	return addr, defaultStream.Synchronize()
+}
+
+func (m *cudaMemory) export() ([]byte, error) {
+	handle, err := cuda.Export(m.addr)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nThis system may have no CUDA IPC, like some virtual GPUs", err)
 	}
-	handle, err := cuda.Export(addr)
-	return addr, handle.Bytes[:], err
+	return handle.Bytes[:], nil
 }
 
 // offer has nothing to do: whoever holds a handle may open it.
@@ -51,7 +56,9 @@ func (*cudaMemory) open(handle []byte) (uintptr, error) {
 	var h cuda.Handle
 	copy(h.Bytes[:], handle)
 	addr, err := cuda.Import(h)
-	if err != nil {
+	if errors.Is(err, cuda.ErrTooManyPeers) {
+		return 0, fmt.Errorf("%w\nWithout NVSwitch a GPU can have only 8 peers. Split the host with --group-size 8, or start fewer ranks", err)
+	} else if err != nil {
 		return 0, fmt.Errorf("%w\nThat rank's GPU may be hidden from this rank. Under Slurm, add --gpu-bind=none; "+
 			"give containers all the GPUs, and the host's IPC and PID namespaces", err)
 	}
@@ -70,7 +77,9 @@ func (m *cudaMemory) free() error {
 func (*cudaMemory) write(addr uintptr, data []byte) error { return cuda.Upload(addr, data) }
 func (*cudaMemory) read(data []byte, addr uintptr) error  { return cuda.Download(data, addr) }
 
-func (*cudaMemory) move(words []wordCopy) error {
+func (*cudaMemory) move(words []wordCopy) error { return moveByKernel(words) }
+
+func moveByKernel(words []wordCopy) error {
 	kernel, err := probeKernel()
 	if err != nil {
 		return err

@@ -33,25 +33,26 @@ func fitsHost(bytes int64, ranks int) error {
 	return nil
 }
 
-func (m *hostMemory) allocate(bytes int64) (uintptr, []byte, error) {
+func (m *hostMemory) allocate(bytes int64) (uintptr, error) {
 	fd, err := unix.MemfdCreate("yali-bench", unix.MFD_CLOEXEC)
 	if err != nil {
-		return 0, nil, os.NewSyscallError("memfd_create", err)
+		return 0, os.NewSyscallError("memfd_create", err)
 	}
 	m.file, m.bytes = os.NewFile(uintptr(fd), "memfd"), wholePages(bytes)
 	if err := m.file.Truncate(m.bytes); err != nil {
-		return 0, nil, err
+		return 0, err
 	}
 	if m.addr, err = mapFile(m.file, m.bytes); err != nil {
-		return 0, nil, err
+		return 0, err
 	}
-	if err := commit(m.file, m.addr, m.bytes); err != nil {
-		return 0, nil, err
-	}
+	return m.addr, commit(m.file, m.addr, m.bytes)
+}
+
+func (m *hostMemory) export() (_ []byte, err error) {
 	if m.mailbox, err = newMailbox(); err != nil {
-		return 0, nil, err
+		return nil, err
 	}
-	return m.addr, []byte(m.mailbox.address), nil
+	return []byte(m.mailbox.address), nil
 }
 
 func (m *hostMemory) offer(handle []byte) error {

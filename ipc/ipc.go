@@ -1,5 +1,5 @@
 // Package ipc allocates memory that the other ranks of a host can map: GPU
-// memory through CUDA IPC, and host memory through memfd.
+// memory through CUDA IPC, and host memory, which GPUs may use too, through memfd.
 //
 // Share and Close are collective, and fail on every rank or on none.
 package ipc
@@ -20,8 +20,9 @@ type Kind uint8
 
 // The kinds of memory.
 const (
-	Host Kind = iota
-	CUDA      // on the GPU of the current context; a process keeps to one GPU
+	Host   Kind = iota
+	CUDA        // on the GPU of the current context; a process keeps to one GPU
+	Pinned      // on the host, at addresses for the GPU of the current context
 )
 
 // maxBytes is beyond any machine, and keeps sums of sizes from overflowing.
@@ -29,15 +30,17 @@ const maxBytes = 1 << 48
 
 // A memory is one rank's side of a region.
 type memory interface {
-	// allocate returns zeroed memory, and the handle by which peers know it.
-	allocate(bytes int64) (addr uintptr, handle []byte, err error)
+	// allocate returns zeroed memory.
+	allocate(bytes int64) (uintptr, error)
+	// export returns the handle by which peers know that memory.
+	export() ([]byte, error)
 	// offer lets the rank with the given handle open this rank's memory.
 	offer(handle []byte) error
 	// open maps the memory of a rank that has made its offer.
 	open(handle []byte) (uintptr, error)
 	// unmap undoes open.
 	unmap(addr uintptr) error
-	// free undoes as much of allocate as succeeded.
+	// free undoes as much of allocate and export as succeeded.
 	free() error
 
 	// write and read reach this rank's own memory.
@@ -76,8 +79,11 @@ func Share(c *mpi.Comm, k Kind, bytes int64) (*Region, error) {
 
 func newRegion(c *mpi.Comm, k Kind) *Region {
 	r := &Region{comm: c, memory: new(hostMemory), addrs: make([]uintptr, c.Size())}
-	if k == CUDA {
+	switch k {
+	case CUDA:
 		r.memory = new(cudaMemory)
+	case Pinned:
+		r.memory = new(pinnedMemory)
 	}
 	return r
 }
@@ -136,19 +142,24 @@ func (r *Region) connect(mine export) error {
 func (r *Region) allocate(mine *export) (err error) {
 	c := r.comm
 	switch {
-	case mine.Kind > CUDA:
+	case mine.Kind > Pinned:
 		return fmt.Errorf("unknown kind of memory %d", mine.Kind)
 	case mine.Bytes < 1 || mine.Bytes > maxBytes:
 		return errors.New("the size is out of range")
 	case fault.Enabled && allocationFails(c.Rank()):
 		return errors.New("out of memory (injected fault)")
-	case mine.Kind == Host:
+	case mine.Kind != CUDA:
 		if err := fitsHost(mine.Bytes, c.Size()); err != nil {
 			return err
 		}
 	}
-	if r.addrs[c.Rank()], mine.Handle, err = r.memory.allocate(max(mine.Bytes, probeBytes(c.Size()))); err != nil {
+	if r.addrs[c.Rank()], err = r.memory.allocate(max(mine.Bytes, probeBytes(c.Size()))); err != nil {
 		return err
+	}
+	if c.Size() > 1 { // a lone rank works where there is no IPC
+		if mine.Handle, err = r.memory.export(); err != nil {
+			return err
+		}
 	}
 	return r.plantToken(mine.Token)
 }

@@ -10,7 +10,6 @@ import (
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mpitest"
-	"yali-bench/internal/topology"
 	"yali-bench/mpi"
 )
 
@@ -44,20 +43,28 @@ func TestHostMemory(t *testing.T) {
 func TestGPUMemory(t *testing.T) {
 	mpitest.NeedGPU(t)
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
-		for _, claim := range claims {
-			t.Run(claim.name, func(t *testing.T) {
-				_, err := topology.Place(world, topology.Request{Device: "cuda"})
-				must(t, err)
-				claim.body(t, world, CUDA)
-			})
+		for _, kind := range []Kind{CUDA, Pinned} {
+			for _, claim := range claims {
+				t.Run(claim.name, func(t *testing.T) {
+					openFirstGPU(t)
+					claim.body(t, world, kind)
+					wantNothingLeft(t)
+				})
+			}
 		}
 		t.Run("a bad handle names the launcher option", func(t *testing.T) {
-			_, err := topology.Place(world, topology.Request{Device: "cuda"})
-			must(t, err)
-			_, err = new(cudaMemory).open(make([]byte, len(cuda.Handle{}.Bytes)))
+			openFirstGPU(t)
+			_, err := new(cudaMemory).open(make([]byte, len(cuda.Handle{}.Bytes)))
 			wantError(t, err, "cuIpcOpenMemHandle", "--gpu-bind=none")
 		})
 	})
+}
+
+func openFirstGPU(t *testing.T) {
+	devices, err := cuda.Devices()
+	must(t, err)
+	_, err = devices[0].Open()
+	must(t, err)
 }
 
 func peersSeeStores(t *testing.T, world *mpi.Comm, kind Kind) {
@@ -92,7 +99,7 @@ func oneRankShares(t *testing.T, world *mpi.Comm, kind Kind) {
 }
 
 func refusalFailsAll(t *testing.T, world *mpi.Comm, kind Kind) {
-	tooMuch := map[Kind]string{Host: "MiB of memory", CUDA: "OUT_OF_MEMORY"}[kind]
+	tooMuch := map[Kind]string{Host: "MiB of memory", Pinned: "MiB of memory", CUDA: "OUT_OF_MEMORY"}[kind]
 	for _, cause := range []struct {
 		bytes int64
 		text  string

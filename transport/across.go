@@ -42,7 +42,7 @@ type foldFunc func(dst uintptr, srcs []uintptr, bytes int64) error
 
 // openBridge fails on every rank or on none.
 func (c *Comm) openBridge() (_ *bridge, err error) {
-	b := &bridge{Across: plan.NewAcross(c.place.GroupOf, c.world.Rank(), c.layout.GPU())}
+	b := &bridge{Across: plan.NewAcross(c.place.GroupOf, c.world.Rank(), c.layout.Limits)}
 	if b.link, err = c.world.Split(0); err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (c *Comm) openBridge() (_ *bridge, err error) {
 func (c *Comm) moor(b *bridge, inboxBytes int64) error {
 	windowBytes := b.ChunkBytes(plan.Ring)
 	each := windowBytes + inboxBytes
-	buffer, err := c.Register(plan.Depth * each)
+	buffer, err := c.register(plan.Depth*each, true)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ type acrossCall struct {
 	bytes      int64
 	chunkBytes int64
 	full, last *recipe // for a chunk of chunkBytes, and for a shorter one
-	windowed   bool    // chunks are worked on in a window, and not in the output
+	windowed   bool    // chunks are gathered in a window, and not in the output
 	fold       foldFunc
 
 	chunks [plan.Depth]chunk // by berth
@@ -34,6 +34,7 @@ type chunk struct {
 	berth    int
 	dst, src uintptr
 	work     uintptr // the chunk on the device
+	gathered uintptr // where a gather puts it
 	wire     uintptr // the route's range, where MPI reads and writes it
 	pending  []transfer
 }
@@ -109,8 +110,11 @@ func (a *acrossCall) admit(i int64, dst, src uintptr) {
 		k.recipe = a.last
 	}
 	berth := a.berth[k.berth]
-	if k.work = k.dst; a.windowed {
-		k.work = berth.window
+	if k.gathered = k.dst; a.windowed {
+		k.gathered = berth.window
+	}
+	if k.work = k.gathered; a.comm.layout.Pinned { // a window is then across PCIe
+		k.work = k.dst
 	}
 	if k.wire = berth.stage; k.wire == 0 {
 		k.wire = k.share()
@@ -173,9 +177,9 @@ func (a *acrossCall) gather(k *chunk) error {
 		return err
 	}
 	if k.gather != nil {
-		if err := k.gather.AllReduce(k.work, k.work); err != nil {
+		if err := k.gather.AllReduce(k.gathered, k.work); err != nil {
 			return err
 		}
 	}
-	return a.move(k.dst, k.work, k.bytes)
+	return a.move(k.dst, k.gathered, k.bytes)
 }

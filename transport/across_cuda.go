@@ -2,13 +2,12 @@ package transport
 
 import (
 	"errors"
-	"slices"
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
 	"yali-bench/kernels"
-	"yali-bench/mpi"
 )
 
 // A cudaPort either stages what MPI moves in pinned memory, where the CPU folds
@@ -24,15 +23,10 @@ type cudaPort struct {
 }
 
 // openCUDAPort fails on every rank or on none.
-func (c *Comm) openCUDAPort(b *bridge, e *cudaEngine) error {
-	aware, err := mpi.Gather(c.world, "ask whether MPI takes GPU memory", c.world.CUDAAware())
-	if err != nil {
-		return err
-	}
+func (c *Comm) openCUDAPort(b *bridge, e *cudaEngine) (err error) {
 	p := &cudaPort{cudaEngine: e, longest: b.InboxBytes()}
 	b.port = p
-	// A kernel has room for MaxRanks inputs.
-	if slices.Contains(aware, false) || c.place.Groups > plan.MaxRanks {
+	if c.place.Exchange == topology.Staged {
 		err = p.stageInHost(c, b)
 	} else {
 		err = p.stayOnGPU(c, b)
@@ -48,6 +42,7 @@ func (p *cudaPort) stageInHost(c *Comm, b *bridge) (err error) {
 		return err
 	}
 	bytes := plan.Depth * 2 * p.longest
+	defer c.place.NearGPU()()
 	if p.staging, err = cuda.AllocPinned(bytes); err != nil {
 		return err
 	}
@@ -89,7 +84,7 @@ func (p *cudaPort) folder(t kernels.Type, op kernels.Op, ranks int) (foldFunc, e
 		return nil, err
 	}
 	a := &l.Args
-	a.rank, a.ranks, a.mine, a.outs, a.divisor = 0, 1, p.counters, 1, uint32(ranks)
+	a.rank, a.ranks, a.mine, a.own, a.outs, a.divisor = 0, 1, p.counters, p.counters, 1, uint32(ranks)
 	return func(dst uintptr, srcs []uintptr, bytes int64) error {
 		a.ins, a.out[0] = uint32(copy(a.in[:], srcs)), dst
 		a.bytes, a.chunks = bytes, uint32(mem.CeilDiv(bytes, shape.ChunkBytes))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"yali-bench/internal/fault"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/sys"
 	"yali-bench/mpi"
@@ -66,13 +67,13 @@ func (a *acrossCall) await(t transfer) error {
 			return nil
 		case c.aborted.Load():
 			return errAborted
-		case waited > c.timeout:
+		case waited > c.timeout && !fault.Held():
 			return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s to %s a message through MPI, in an all-reduce of %d bytes\n"+
 				"The network is down, or a rank of that group has died, is frozen or made a different call. If it is only slow, raise -T.",
 				c.timeout, a.link.Name(t.peer), t.verb, a.bytes)}
 		case waited > restAfter:
 			time.Sleep(nap)
-		case c.place.Crowded:
+		case c.place.Crowded || waited > sys.SpinTime: // MPI may have a thread on this core
 			sys.Yield()
 		}
 	}

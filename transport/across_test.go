@@ -130,7 +130,7 @@ func skippedGroupTimesOut(t *testing.T, s split) {
 
 func abortEndsAWaitAcross(t *testing.T, s split) {
 	r := s.connect(t, Options{})
-	call, addr := r.smallCall(Spec{Algo: plan.Direct, Type: kernels.Float32})
+	call, addr := r.smallCall(Spec{Algo: plan.Ring, Type: kernels.Float32})
 	if !r.lastGroup() {
 		time.AfterFunc(100*time.Millisecond, func() { r.Abort(time.Second) })
 		wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait()), "aborted")

@@ -106,8 +106,8 @@ func basesMayWrap(t *testing.T, j job) {
 			}
 		}
 		r.play(shots)
-		for algo, bases := range r.ledger.bases {
-			if steps := bases[0] - first; steps < 4 {
+		for _, algo := range r.layout.Algos() {
+			if steps := r.ledger.bases[algo][0] - first; steps < 4 {
 				t.Errorf("%s took %d steps from %#x, too few to wrap", algo, steps, first)
 			}
 		}

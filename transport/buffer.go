@@ -8,7 +8,7 @@ import (
 	"yali-bench/ipc"
 )
 
-// A Buffer is device memory that the peers have mapped.
+// A Buffer is device memory that the peers have mapped, if they have peer access.
 type Buffer struct {
 	comm   *Comm
 	region *ipc.Region
@@ -18,15 +18,25 @@ type Buffer struct {
 
 // Register allocates a zeroed buffer of the same size on every rank. It fails
 // on every rank or on none.
-func (c *Comm) Register(bytes int64) (*Buffer, error) {
+func (c *Comm) Register(bytes int64) (*Buffer, error) { return c.register(bytes, !c.layout.Pinned) }
+
+// register allocates a buffer in the memory that the group shares, or on this rank's GPU alone.
+func (c *Comm) register(bytes int64, shared bool) (_ *Buffer, err error) {
 	if err := c.Wait(); err != nil {
 		return nil, err
 	}
-	region, err := ipc.Share(c.group, c.memory, bytes)
+	var region *ipc.Region
+	rank := 0
+	if shared {
+		region, err = c.share(bytes)
+		rank = c.group.Rank()
+	} else {
+		region, err = ipc.Share(c.alone, ipc.CUDA, bytes)
+	}
 	if err := c.world.Agree("register a buffer", err); err != nil {
 		return nil, err
 	}
-	b := &Buffer{c, region, region.Addr(c.group.Rank()), bytes}
+	b := &Buffer{c, region, region.Addr(rank), bytes}
 	c.buffers.all = append(c.buffers.all, b)
 	return b, nil
 }

@@ -8,6 +8,16 @@
 // communicator refuses all further work, and the outputs of the calls that were
 // in flight are undefined on every rank.
 //
+// A process keeps the GPU that it gets first, on every communicator. Parts of the
+// world that connect by themselves get different GPUs, but nearness to their CPUs
+// counts only if all the ranks of their host have connected together before.
+//
+// # Without peer access
+//
+// Where GPUs cannot map each other's memory, or Options.Via says so, the slots and
+// flags are in pinned host memory. Ring and packet then work as ever, with the same
+// bits. Preparing a direct call is an error.
+//
 // # Across hosts
 //
 // The ranks of a host, or at most Options.GroupSize of them, are a group. With
@@ -34,7 +44,6 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
-	"yali-bench/ipc"
 	"yali-bench/mpi"
 )
 
@@ -78,7 +87,7 @@ type Comm struct {
 // Connect picks this rank's device, allocates the scratch and maps that of its
 // peers. It fails on every rank or on none.
 func Connect(world *mpi.Comm, o Options) (*Comm, error) {
-	place, err := topology.Place(world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, GroupSize: o.GroupSize})
+	place, err := topology.Place(world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, Via: o.Via, GroupSize: o.GroupSize})
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +103,15 @@ func Connect(world *mpi.Comm, o Options) (*Comm, error) {
 	if c.group, err = world.Split(place.Group); err != nil {
 		return nil, err
 	}
+	if c.layout.Pinned {
+		if c.alone, err = world.Split(world.Rank()); err != nil {
+			return nil, err
+		}
+	}
 	c.ledger = newLedger(c.layout, o.FirstBase)
 	open := openHost
-	if c.memory = ipc.Host; place.GPU != nil {
-		open, c.memory = openCUDA, ipc.CUDA
+	if place.GPU != nil {
+		open = openCUDA
 	}
 	c.engine, err = open(&c.site)
 	if err := world.Agree("connect", err); err != nil {
@@ -163,6 +177,9 @@ func (c *Comm) Close() error {
 	}
 	if err := c.engine.close(); err != nil {
 		return fmt.Errorf("close: %w", err)
+	}
+	if c.alone != nil {
+		return errors.Join(c.alone.Close(), c.group.Close())
 	}
 	return c.group.Close()
 }

@@ -24,9 +24,10 @@ type cudaStatus struct {
 type cudaCall struct {
 	src, dst            uintptr
 	bytes               int64
-	mine                uintptr
+	mine, own           uintptr
 	rank, ranks         uint32
 	chunkBytes, overlap uint32
+	stagger, pinned     uint32
 
 	slotsOffset       uint32
 	slots, slotBytes  uint32

@@ -25,6 +25,7 @@ func (g *cudaGraph) replay() error {
 	if err := g.graph.Launch(e.calls); err != nil {
 		return err
 	}
+	e.oursLast = g.launches > 0
 	return e.pace(g.launches)
 }
 

@@ -54,6 +54,7 @@ func (e *cudaEngine) launch(l *cudaLaunch, dst, src uintptr) error {
 	}
 	l.Args.dst, l.Args.src = dst, src
 	e.pacer.launches++
+	e.oursLast = true
 	return l.Run()
 }
 
@@ -97,11 +98,15 @@ func (e *cudaEngine) arguments(p plan.Plan) cudaCall {
 	c := cudaCall{
 		bytes: p.Bytes, messageBytes: p.Bytes, chunkBytes: uint32(p.ChunkBytes), chunks: uint32(p.Chunks), stages: uint32(p.Stages),
 		rank: uint32(rank), ranks: uint32(ranks), divisor: uint32(ranks), ins: uint32(ranks), outs: uint32(ranks),
-		mine: e.area(p.Algo, rank), slotsOffset: uint32(slotsOffset(area)), slots: uint32(area.Slots), slotBytes: uint32(area.SlotBytes),
-		common: e.common(), status: uintptr(unsafe.Pointer(&e.pinned.status)), timeoutNS: uint64(e.timeout),
+		mine: e.scratch.area(p.Algo, rank), own: e.scratch.ownArea(p.Algo), stagger: uint32(p.StaggerCycles),
+		slotsOffset: uint32(slotsOffset(area)), slots: uint32(area.Slots), slotBytes: uint32(area.SlotBytes),
+		common: e.scratch.common(), status: uintptr(unsafe.Pointer(&e.pinned.status)), timeoutNS: uint64(e.timeout),
+	}
+	if e.layout.Pinned {
+		c.pinned = 1
 	}
 	for r := range ranks {
-		c.area[r] = e.area(p.Algo, r)
+		c.area[r] = e.scratch.area(p.Algo, r)
 	}
 	if p.Algo == plan.Direct {
 		lo, hi := plan.Share(p.Bytes, rank, ranks)

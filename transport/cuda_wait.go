@@ -13,14 +13,21 @@ import (
 // hostGrace lets a kernel's own time-out, which names the peer, come first.
 const hostGrace = time.Second
 
-// progress is a copy of the first lane's counters, for each algorithm. That lane
-// is active in every call.
-type progress [3]cudaCounters
+// progress is a copy of the first lane's counters, for each algorithm: those with
+// its flags, and those with its base. That lane is active in every call.
+type progress [3][2]cudaCounters
 
-func (e *cudaEngine) wait() error { return e.await(e.calls.Done) }
+func (e *cudaEngine) wait() error {
+	err := e.await(e.calls.Done)
+	e.oursLast = false
+	return err
+}
 
 // await polls done. Our kernels time out by themselves; the deadline here is for
 // other work on the stream, and starts again whenever a lane has moved.
+//
+// It yields between polls, since other work, such as NCCL's, may need a thread that
+// shares this core. Our kernels need none, so the first polls for them only spin.
 func (e *cudaEngine) await(done func() (bool, error)) error {
 	start := time.Now()
 	var moved, looked time.Duration
@@ -46,7 +53,7 @@ func (e *cudaEngine) await(done func() (bool, error)) error {
 		if e.idle != nil {
 			e.idle()
 		}
-		if e.place.Crowded {
+		if e.place.Crowded || !e.oursLast || now > sys.SpinTime {
 			sys.Yield()
 		}
 	}
@@ -61,7 +68,9 @@ func (e *cudaEngine) progressed(seen *progress) bool {
 	*seen = e.pinned.progress
 	for i, algo := range plan.Algos {
 		// A copy that fails shows as no progress, and then as a time-out.
-		_ = e.side.Copy(uintptr(unsafe.Pointer(&e.pinned.progress[i])), e.area(algo, e.group.Rank()), countersBytes)
+		for j, from := range []uintptr{e.scratch.area(algo, e.group.Rank()), e.scratch.ownArea(algo)} {
+			_ = e.side.Copy(uintptr(unsafe.Pointer(&e.pinned.progress[i][j])), from, countersBytes)
+		}
 	}
 	return changed
 }
@@ -103,7 +112,7 @@ func (e *cudaEngine) drain(deadline time.Time) {
 	}
 	word := &e.pinned.status.abort
 	atomic.StoreUint32(word, 1)
-	if e.place.Context.Bind() != nil || e.side.Copy(e.common(), uintptr(unsafe.Pointer(word)), 4) != nil {
+	if e.place.Context.Bind() != nil || e.side.Copy(e.scratch.common(), uintptr(unsafe.Pointer(word)), 4) != nil {
 		return
 	}
 	for time.Now().Before(deadline) {

@@ -17,12 +17,18 @@ import (
 type site struct {
 	place     *topology.Placement
 	group     *mpi.Comm // the ranks that map each other's memory
-	memory    ipc.Kind
+	alone     *mpi.Comm // this rank by itself; nil unless the group shares pinned memory
 	layout    plan.Layout
 	timeout   time.Duration
 	firstBase uint64
 	buffers   *registry
 	idle      func() // if not nil, a wait that lasts keeps calling it
+}
+
+// share allocates memory that the group's ranks map. It is collective over them.
+func (s *site) share(bytes int64) (*ipc.Region, error) {
+	defer s.place.NearGPU()()
+	return ipc.Share(s.group, s.place.Memory(), bytes)
 }
 
 // An engine runs the algorithms on one kind of device.

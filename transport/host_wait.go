@@ -51,7 +51,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 			return errAborted
 		case waited < min(yieldFor, c.timeout):
 			sys.Yield()
-		case waited < c.timeout:
+		case waited < c.timeout || fault.Held():
 			time.Sleep(nap) // also hands a lone P to other goroutines
 		case !reached(f.load(), seq): // this rank may be the one that stood still
 			return c.expired(kind, peer, lane, seq, c.plan.Bytes)

@@ -20,30 +20,31 @@ type job struct {
 // claims hold on every device. Starting a job is slow, so one job tests them all.
 var claims = []struct {
 	name      string
-	mostRanks int // zero for any number
+	mostRanks int  // zero for any number
+	direct    bool // it needs that algorithm
 	body      func(*testing.T, job)
 }{
-	{"any count, alignment and placement is reduced", 0, anyCountIsReduced},
-	{"the default layout wraps its slots", 8, defaultLayoutWraps},
-	{"calls may differ from one to the next", 0, callsMayDiffer},
-	{"one, two or four slots are enough", 8, fewSlotsAreEnough},
-	{"sequence bases may wrap", 3, basesMayWrap},
-	{"a scatter and a gather make an all-reduce", 0, partsMakeAWhole},
-	{"graphs replay between plain calls", 8, graphsReplay},
-	{"every type and operator keeps the bit contract", 0, bitContractHolds},
-	{"an audit finds a base that is off", 2, auditFindsABase},
-	{"misuse is refused", 2, misuseIsRefused},
-	{"a skipped call times out and names the rank", 3, skippedCallTimesOut},
-	{"a late peer does not get the data of a later call", 2, latePeerGetsNoLaterCall},
-	{"a late peer is kept out of a failed rank's buffers", 2, latePeerIsKeptOut},
-	{"abort ends a wait", 2, abortEndsAWait},
+	{"any count, alignment and placement is reduced", 0, false, anyCountIsReduced},
+	{"the default layout wraps its slots", 8, false, defaultLayoutWraps},
+	{"calls may differ from one to the next", 0, false, callsMayDiffer},
+	{"one, two or four slots are enough", 8, false, fewSlotsAreEnough},
+	{"sequence bases may wrap", 3, false, basesMayWrap},
+	{"a scatter and a gather make an all-reduce", 0, true, partsMakeAWhole},
+	{"graphs replay between plain calls", 8, false, graphsReplay},
+	{"every type and operator keeps the bit contract", 0, false, bitContractHolds},
+	{"an audit finds a base that is off", 2, false, auditFindsABase},
+	{"misuse is refused", 2, true, misuseIsRefused},
+	{"a skipped call times out and names the rank", 3, false, skippedCallTimesOut},
+	{"a late peer does not get the data of a later call", 2, false, latePeerGetsNoLaterCall},
+	{"a late peer is kept out of a failed rank's buffers", 2, true, latePeerIsKeptOut},
+	{"abort ends a wait", 2, false, abortEndsAWait},
 }
 
 func testClaims(t *testing.T, launcher mpitest.Launcher, device string, ranks int) {
 	t.Run(fmt.Sprintf("%d ranks under %s", ranks, launcher.Name), func(t *testing.T) {
 		launcher.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 			for _, claim := range claims {
-				if claim.mostRanks != 0 && ranks > claim.mostRanks {
+				if claim.mostRanks != 0 && ranks > claim.mostRanks || claim.direct && device == pinnedDevice {
 					continue
 				}
 				// After a failure on one rank, the ranks are out of step.

@@ -30,7 +30,9 @@ func (s shot) bytes() int64 { return s.Count * int64(s.Type.Size()) }
 
 func (j job) connect(t *testing.T, o Options) *rig {
 	t.Helper()
-	o.Device = j.device
+	if o.Device = j.device; j.device == pinnedDevice {
+		o.Device, o.Via = "cuda", "pinned"
+	}
 	c, err := Connect(j.world, o)
 	must(t, err)
 	checker, err := verify.New(c.place.GPU, c.Stream(), j.world.Rank())
@@ -48,14 +50,14 @@ func (r *rig) close() {
 // methods returns a float32 sum by each algorithm and delivery of this device.
 func (r *rig) methods() (all []Spec) {
 	for _, delivery := range []string{plan.Vector, plan.Bulk} {
-		for _, algo := range plan.Algos {
+		for _, algo := range r.layout.Algos() {
 			p, err := r.layout.Plan(plan.Request{Algo: algo, Bytes: 1 << 20, Delivery: delivery})
 			if delivery == plan.Vector || err == nil && p.Delivery == delivery {
 				all = append(all, Spec{Algo: algo, Delivery: delivery, Type: kernels.Float32})
 			}
 		}
 	}
-	if r.layout.Arch >= 90 && len(all) == len(plan.Algos) {
+	if r.layout.Arch >= 90 && !r.layout.Pinned && len(all) == len(plan.Algos) {
 		r.t.Fatal("no algorithm has bulk delivery on this GPU")
 	}
 	return all

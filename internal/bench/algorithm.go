@@ -8,6 +8,8 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
 	"yali-bench/kernels"
 )
 
@@ -42,6 +44,8 @@ type method struct {
 	repeat func(dst, src uintptr, calls int64, stride uintptr) error
 	// group, if not nil, wraps the calls of one iteration.
 	group func(enqueue func() error) error
+	// around, if not nil, wraps each run of iterations.
+	around func(enqueue func() error) error
 	// guard, if not nil, wraps work in which a library may wait with no deadline.
 	guard func(work func() error) error
 
@@ -80,7 +84,10 @@ type entrant struct {
 func (b *Bench) enrol() error {
 	names := b.cfg.Algos
 	if b.optional() {
-		names = Algos
+		names = slices.DeleteFunc(slices.Clone(Algos), b.lacks)
+		if len(names) < len(Algos) {
+			b.warnf("direct is skipped: it %v", plan.ErrNeedsPeerAccess)
+		}
 	}
 	for i, name := range names {
 		if name == Copy || slices.Contains(names[:i], name) {
@@ -99,7 +106,9 @@ func (b *Bench) enrol() error {
 	case b.cfg.NoLimit:
 	case b.place.Groups > 1:
 		b.warnf("there is no copy limit across hosts or groups: it depends on the network")
-	case b.crossesLink():
+	case b.place.Via == topology.Pinned:
+		b.entrants = append(b.entrants, entrant{Copy, &pinnedCopy{b: b}})
+	case b.place.Sharing == topology.Distinct && b.world.Size() > 1:
 		b.entrants = append(b.entrants, entrant{Copy, &linkCopy{b: b}})
 	default:
 		b.entrants = append(b.entrants, entrant{Copy, localCopy{b: b}})
@@ -107,16 +116,24 @@ func (b *Bench) enrol() error {
 	return nil
 }
 
+// lacks reports whether name is one of our algorithms that cannot take the ranks' path.
+func (b *Bench) lacks(name string) bool {
+	return slices.Contains(plan.Algos, name) && !slices.Contains(b.layout.Algos(), name)
+}
+
 func (b *Bench) newAlgorithm(name string) (algorithm, error) {
 	switch name {
 	case NCCL:
 		return newNCCL(b)
 	case MPI:
-		return &mpiBaseline{b: b}, nil
+		return newMPI(b), nil
 	}
 	// A setting that the plan refuses should end the run before it has begun.
-	_, err := b.layout.Plan(b.request(plan.Direct, b.cases[0].Bytes))
-	if err != nil {
+	algo := name
+	if name == Auto {
+		algo = plan.Ring
+	}
+	if _, err := b.layout.Plan(b.request(algo, b.cases[0].Bytes)); err != nil {
 		return nil, exit.Usagef("%w", err)
 	}
 	return ours{b: b, name: name}, nil
@@ -126,17 +143,25 @@ func (b *Bench) newAlgorithm(name string) (algorithm, error) {
 func (b *Bench) optional() bool { return slices.Contains(b.cfg.Algos, All) }
 
 // excuse turns an agreed failure of an optional baseline into a note, and takes
-// that baseline out of the run.
+// that baseline out of the run. So it does for the limit beside baselines alone,
+// which must run where IPC does not.
 func (b *Bench) excuse(name string, err error) error {
-	if err == nil || !b.optional() || name != NCCL && name != MPI || exit.Code(err) == exit.Timeout {
+	excused := b.optional() && (name == NCCL || name == MPI) || name == Copy && b.cfg.onlyBaselines()
+	if err == nil || !excused || exit.Code(err) == exit.Timeout {
 		return err
 	}
 	b.entrants = slices.DeleteFunc(b.entrants, func(e entrant) bool { return e.name == name })
-	b.warnf("%s is skipped: %s", name, oneLine(err))
+	b.warnf("%s is skipped: %s", name, units.OneLine(err))
 	return nil
 }
 
-func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
+// noteOneCore warns that a baseline's thread, which does work, has to share a core with a rank.
+func (b *Bench) noteOneCore(algo, work string) {
+	if rank := b.place.OnOneCore(); rank != "" {
+		b.warnf("%s is bound to one core, which it shares with the thread that %s, so %s may read slower than it is: "+
+			"give each rank two, with mpirun --map-by slot:PE=2 or srun --cpus-per-task=2", rank, work, algo)
+	}
+}
 
 // vet refuses, or notes, the types and operators that a cannot reduce.
 func (b *Bench) vet(name string, a algorithm) error {

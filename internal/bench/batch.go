@@ -20,15 +20,9 @@ var averages = map[string]func(byRank []float64) float64{
 	},
 }
 
-// A batch is the outcome of timed steps.
-type batch struct {
-	byRank []float64       // µs for each call
-	steps  []time.Duration // this rank's, under Latency
-}
-
-// run times one batch. It is collective, and every rank learns all ranks' times.
+// run times one batch. It is collective, and returns each rank's µs for a call.
 // With witnessed, the outputs of some of the timed calls are checked.
-func (t *trial) run(steps int64, witnessed bool) (batch, error) {
+func (t *trial) run(steps int64, witnessed bool) ([]float64, error) {
 	b := t.b
 	err := t.leadIn(steps)
 	var witnesses []witness
@@ -36,21 +30,21 @@ func (t *trial) run(steps int64, witnessed bool) (batch, error) {
 		witnesses, err = b.checker.arm(t, t.rotation, *t.cursor, t.calls(steps))
 	}
 	if err != nil {
-		return batch{}, during(t.what, err)
+		return nil, during(t.what, err)
 	}
 	mine, err := t.time(steps)
 	if err != nil {
-		return batch{}, during(t.what, err)
+		return nil, during(t.what, err)
 	}
-	byRank, err := mpi.Gather(b.world, t.what, microseconds(mine.total)/float64(t.calls(steps)))
+	byRank, err := mpi.Gather(b.world, t.what, microseconds(mine)/float64(t.calls(steps)))
 	if err != nil {
-		return batch{}, err
+		return nil, err
 	}
 	t.pace.observe(slices.Max(byRank) * float64(t.calls(1)))
 	if err = b.checker.check(t, witnesses); err == nil && t.kind == ourReduction {
 		err = b.comm.Audit()
 	}
-	return batch{byRank, mine.steps}, t.agree(err)
+	return byRank, t.agree(err)
 }
 
 // leadIn makes a few calls off the clock, so that a batch starts from the caches

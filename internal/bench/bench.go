@@ -34,10 +34,12 @@ type Bench struct {
 	entrants []entrant
 	faults   faults
 
-	comm    *transport.Comm
-	gpu     *gpu // nil on the host
-	pool    *pool
-	checker *checker
+	comm      *transport.Comm
+	alone     *mpi.Comm // this rank by itself, which comm is on if only baselines run
+	gpu       *gpu      // nil on the host
+	pool      *pool
+	checker   *checker
+	latencies []byte // the mapping behind the trials' latencies
 
 	ramped bool // the clocks have been brought up
 	ended  bool // closed, or failed in a way that rules out collective calls
@@ -78,7 +80,11 @@ func (b *Bench) survey() (_ poolShape, err error) {
 		return poolShape{}, err
 	}
 	b.warnings = slices.Concat(b.place.Warnings, b.warnings)
-	if b.layout, err = plan.NewLayout(b.place.Limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes}); err != nil {
+	limits := b.place.Limits
+	if b.cfg.onlyBaselines() {
+		limits.Ranks, limits.Pinned = 1, false
+	}
+	if b.layout, err = plan.NewLayout(limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes}); err != nil {
 		err = exit.Usagef("%w", err)
 	} else {
 		err = b.cfg.suits(b.place)
@@ -111,12 +117,19 @@ func (b *Bench) readConfig() (err error) {
 
 func (b *Bench) connect(shape poolShape) (err error) {
 	defer b.phase("connect")()
-	if b.comm, err = transport.Connect(b.world, b.cfg.Transport); err != nil {
-		return err
+	ranks := b.world
+	if b.cfg.onlyBaselines() { // they want only a stream and buffers, so nothing is shared
+		if b.alone, err = b.world.Split(b.world.Rank()); err != nil {
+			return err
+		}
+		ranks, b.env.Exchange = b.alone, ""
 	}
-	b.env.ScratchBytes = b.comm.ScratchBytes()
-	buffer, err := b.comm.Register(shape.bytes())
-	if err != nil {
+	var buffer *transport.Buffer
+	if b.comm, err = transport.Connect(ranks, b.cfg.Transport); err == nil {
+		b.env.ScratchBytes = b.comm.ScratchBytes()
+		buffer, err = b.comm.Register(shape.bytes())
+	}
+	if err := b.world.Agree("connect", err); err != nil {
 		return err
 	}
 	b.pool = newPool(buffer.Addr(), shape)
@@ -178,7 +191,10 @@ func (b *Bench) Close() error {
 	if b.gpu != nil {
 		err = errors.Join(err, b.gpu.close())
 	}
-	return errors.Join(err, b.comm.Close())
+	if err = errors.Join(err, b.comm.Close()); err == nil && b.alone != nil {
+		return b.alone.Close()
+	}
+	return err
 }
 
 // agree is mpi's Agree, but also says what a time-out happened in.

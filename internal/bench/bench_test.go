@@ -165,6 +165,7 @@ func TestWhatCannotRunIsRefusedOnEveryRank(t *testing.T) {
 			{"no size holds", exit.Usage, func(c *Config) { c.Sizes = []int64{0, 3} }},
 			{"64 TiB needs 128.00 TiB", exit.Usage, func(c *Config) { c.Sizes = []int64{8, 64 << 40} }},
 			{"is free", exit.Usage, func(c *Config) { c.Sizes, c.ShrinkToFit = []int64{1<<63 - 1}, true }},
+			{"keeps the time of every call, which needs 21.83 TiB", exit.Usage, func(c *Config) { c.Timing, c.Iters, c.Samples = Latency, 100_000_000, 10_000 }},
 			{"MPI has no avg", exit.Failure, func(c *Config) { c.Algos, c.Ops = []string{MPI}, []kernels.Op{kernels.Avg} }},
 		} {
 			cfg := brief("host", 8)
@@ -208,4 +209,14 @@ func TestBulkDeliveryIsKnownToPassRingBy(t *testing.T) {
 	if got := cfg.withoutBulk(); !slices.Equal(got, []string{"ring"}) {
 		t.Errorf("got %q, want only ring", got)
 	}
+}
+
+func TestLatenciesThatDoNotFitAreAnErrorOnceTheirNumberIsKnown(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("host", 8)
+		cfg.Timing, cfg.Samples = Latency, 1<<36
+		b := open(t, world, cfg)
+		_, err := b.Measure(b.cases[0])
+		wantError(t, err, exit.Usage, "keeps the time of every call", "Lower -n or --samples")
+	})
 }

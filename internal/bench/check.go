@@ -56,11 +56,14 @@ func (k *checker) next(t *trial) verify.Pattern {
 }
 
 // stock fills all inputs of t's pool that its size can reach with ordinary numbers.
-func (k *checker) stock(t *trial) error {
+func (k *checker) stock(t *trial) (err error) {
 	element := int64(t.c.Type.Size())
 	r := t.pool.rotation(t.count, element)
 	t.pool.fresh = 0
-	return k.reductions.Fill(r.src, r.extent()/element, t.c.pattern(k.b.cfg.Seed, 0, k.b.world.Size(), true))
+	for _, side := range t.pool.sides() {
+		err = cmp.Or(err, k.reductions.Fill(r.src+side, r.extent()/element, t.c.pattern(k.b.cfg.Seed, 0, k.b.world.Size(), true)))
+	}
+	return err
 }
 
 // A witness is an output whose call has inputs of its own, and is checked.
@@ -79,18 +82,20 @@ func (t *trial) witnesses(slots int64) int64 {
 // It fills their inputs, and poisons and guards their outputs.
 func (k *checker) arm(t *trial, r rotation, first, calls int64) ([]witness, error) {
 	distinct := min(calls, r.slots)
-	witnesses := make([]witness, t.witnesses(distinct/r.gap))
-	spacing := distinct / int64(len(witnesses))
-	for i := range witnesses {
-		dst, src := r.slot(first + calls - 1 - int64(i)*spacing)
-		w, prepare := witness{dst, k.next(t), r.gap > 1}, k.of(t).Poison
+	count := t.witnesses(distinct / r.gap)
+	var witnesses []witness
+	for i := range count {
+		dst, src := r.slot(first + calls - 1 - i*(distinct/count))
+		pattern, prepare := k.next(t), k.of(t).Poison
 		if t.inPlace() {
 			prepare = k.of(t).Fence
 		}
-		if err := cmp.Or(k.of(t).Fill(src, t.count, w.pattern), prepare(dst, t.count, w.pattern)); err != nil {
-			return nil, err
+		for _, side := range t.pool.sides() {
+			if err := cmp.Or(k.of(t).Fill(src+side, t.count, pattern), prepare(dst+side, t.count, pattern)); err != nil {
+				return nil, err
+			}
+			witnesses = append(witnesses, witness{dst + side, pattern, r.gap > 1})
 		}
-		witnesses[i] = w
 	}
 	return witnesses, nil
 }

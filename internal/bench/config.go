@@ -129,6 +129,11 @@ func (c Config) withoutBulk() (algos []string) {
 	return algos
 }
 
+// onlyBaselines reports whether none of our algorithms is to run.
+func (c Config) onlyBaselines() bool {
+	return !slices.ContainsFunc(c.Algos, func(name string) bool { return name != NCCL && name != MPI && name != Copy })
+}
+
 // suits finds the settings that cannot work where the ranks are.
 func (c Config) suits(place *topology.Placement) error {
 	switch {
@@ -136,7 +141,7 @@ func (c Config) suits(place *topology.Placement) error {
 		return exit.Usagef("-G needs a GPU, and this run is on the host")
 	case place.GPU == nil && c.Timing == Events:
 		return exit.Usagef("--timing events needs a GPU, and this run is on the host")
-	case place.Groups > 1 && c.Graph > 0:
+	case place.Groups > 1 && c.Graph > 0 && !c.onlyBaselines():
 		return exit.Usagef("-G does not work across hosts or groups: their MPI stage cannot be in a graph")
 	}
 	return nil

@@ -68,19 +68,39 @@ func hostCopies(base method, bytes int64) []method {
 
 // gpuCopies returns the ways to copy bytes on a GPU.
 func (b *Bench) gpuCopies(base method, bytes int64) ([]method, error) {
-	kernel, err := b.gpu.copyKernel()
-	if err != nil {
+	if _, err := b.gpu.copyKernel(); err != nil {
 		return nil, err
 	}
-	stream := b.gpu.stream
-	ways := []method{base.with("memcpy", func(dst, src uintptr) error { return stream.Copy(dst, src, bytes) })}
+	var ways []method
 	for _, grid := range copyGrids(bytes, b.place.Limits.SMs/max(1, b.place.Limits.RanksPerGPU), b.gpu.overlap) {
-		launch := cuda.Bind[copyArgs](kernel, grid, stream)
-		ways = append(ways, base.with(fmt.Sprintf("kernel/%d", grid.Blocks), func(dst, src uintptr) error {
-			launch.Args = copyArgs{dst, src, bytes}
-			return launch.Run()
-		}))
+		ways = append(ways, base.with(copyLabel(grid), b.gpu.copier(b.gpu.stream, bytes, grid)))
 	}
+	return b.alsoInGraphs(ways, bytes), nil
+}
+
+// copier returns what enqueues a copy by the kernel, which must have loaded, or by
+// the copy engine if the grid is zero.
+func (g *gpu) copier(stream cuda.Stream, bytes int64, grid cuda.Grid) func(dst, src uintptr) error {
+	if grid.Blocks == 0 {
+		return func(dst, src uintptr) error { return stream.Copy(dst, src, bytes) }
+	}
+	kernel, _ := g.copyKernel()
+	launch := cuda.Bind[copyArgs](kernel, grid, stream)
+	return func(dst, src uintptr) error {
+		launch.Args = copyArgs{dst, src, bytes}
+		return launch.Run()
+	}
+}
+
+func copyLabel(grid cuda.Grid) string {
+	if grid.Blocks == 0 {
+		return "memcpy"
+	}
+	return fmt.Sprint("kernel/", grid.Blocks)
+}
+
+// alsoInGraphs adds to ways of copying bytes the same ways in a graph.
+func (b *Bench) alsoInGraphs(ways []method, bytes int64) []method {
 	// A graph saves the cost of launches, which long copies hide anyway. Where
 	// each call is awaited, there is a graph only if the others have one.
 	awaited := b.cfg.Blocking || b.cfg.Timing == Latency
@@ -90,7 +110,7 @@ func (b *Bench) gpuCopies(base method, bytes int64) ([]method, error) {
 			ways = append(ways, way)
 		}
 	}
-	return ways, nil
+	return ways
 }
 
 // copyArgs is the argument of the copy kernel.
@@ -99,19 +119,23 @@ type copyArgs struct {
 	bytes    int64
 }
 
-// copyGrids returns the grids worth trying for a rank that has sms multiprocessors.
+// A block of the copy kernel moves copyBlockBytes at a time.
+const copyThreads, copyBlockBytes = 512, 512 * 16
+
+// copyGrids returns the grids worth trying for a rank that has sms multiprocessors,
+// after the zero grid.
 func copyGrids(bytes int64, sms int, overlap bool) []cuda.Grid {
-	const threads, vectorBytes, tileBytes, maxBlocks = 512, 16, 32 << 10, 1 << 30
-	useful := int(min(mem.CeilDiv(bytes, threads*vectorBytes), maxBlocks))
+	const tileBytes, maxBlocks = 32 << 10, 1 << 30
+	useful := int(min(mem.CeilDiv(bytes, copyBlockBytes), maxBlocks))
 	tiles := int(min(mem.CeilDiv(bytes, tileBytes), maxBlocks))
 	sms = max(1, sms)
 	counts := []int{min(sms, useful), min(2*sms, useful), min(4*sms, useful), tiles, useful}
 	slices.Sort(counts)
-	var grids []cuda.Grid
+	grids := []cuda.Grid{{}}
 	for _, blocks := range slices.Compact(counts) {
-		grids = append(grids, cuda.Grid{Blocks: blocks, Threads: threads})
+		grids = append(grids, cuda.Grid{Blocks: blocks, Threads: copyThreads})
 		if overlap {
-			grids = append(grids, cuda.Grid{Blocks: blocks, Threads: threads, Overlap: true})
+			grids = append(grids, cuda.Grid{Blocks: blocks, Threads: copyThreads, Overlap: true})
 		}
 	}
 	return grids

@@ -1,8 +1,11 @@
 package bench
 
 import (
+	"fmt"
+	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"yali-bench/internal/exit"
@@ -12,12 +15,14 @@ import (
 
 // faults holds what a test build injects into our algorithms on this rank.
 type faults struct {
+	announce   bool  // announce: the first call of each method says so on standard error
 	untilSkip  int64 // skip-call=N: the Nth call is not made
 	delay      float64
 	delayBytes int64 // delay=FRACTION:BYTES: calls of that size take longer by the fraction
 }
 
 func readFaults(rank int) (f faults, err error) {
+	f.announce = fault.Is("announce", rank)
 	if value, ok := fault.Lookup("skip-call", rank); ok {
 		if f.untilSkip, err = strconv.ParseInt(value, 10, 64); err != nil {
 			return f, exit.Usagef("fault skip-call: %w", err)
@@ -41,8 +46,20 @@ func (f *faults) skipping(call func(dst, src uintptr) error) func(dst, src uintp
 	}
 	return func(dst, src uintptr) error {
 		if f.untilSkip--; f.untilSkip == 0 {
+			fmt.Fprintln(os.Stderr, "skipping a call")
 			return nil
 		}
+		return call(dst, src)
+	}
+}
+
+func (f *faults) announcing(c Case, call func(dst, src uintptr) error) func(dst, src uintptr) error {
+	if !fault.Enabled || !f.announce {
+		return call
+	}
+	announce := sync.OnceFunc(func() { fmt.Fprintf(os.Stderr, "calling with %d bytes\n", c.Bytes) })
+	return func(dst, src uintptr) error {
+		announce()
 		return call(dst, src)
 	}
 }

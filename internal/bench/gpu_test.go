@@ -47,6 +47,33 @@ func TestGPUEveryModeGivesCheckedRows(t *testing.T) {
 	})
 }
 
+func TestGPUEveryModeGivesCheckedRowsThroughPinnedMemory(t *testing.T) {
+	mpitest.NeedGPU(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("cuda", 40_004)
+		cfg.Algos, cfg.Transport.Via = []string{plan.Ring, plan.Packet, Auto}, "pinned"
+		eachMode(t, cfg, func(t *testing.T, cfg Config) {
+			wantAlgos(t, sweep(t, open(t, world, cfg))[:4], "ring packet auto copy")
+		})
+		for _, lost := range []string{"up", "down"} {
+			t.Run("a limit that does not copy "+lost+" is caught", func(t *testing.T) {
+				cfg.Algos = []string{Copy}
+				b := open(t, world, cfg)
+				toHost := b.entrants[0].algorithm.(*pinnedCopy).pool.mirror
+				tamper(b, func(c Case, _ callFunc) callFunc {
+					return func(dst, src uintptr) error {
+						if lost == "up" {
+							return b.copyBytes(dst, src+toHost, c.Bytes)
+						}
+						return b.copyBytes(dst+toHost, src, c.Bytes)
+					}
+				})
+				wantWrong(t, b, "in the timed calls")
+			})
+		}
+	})
+}
+
 func TestGPUHarness(t *testing.T) {
 	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"yali-bench/internal/mem"
-	"yali-bench/internal/topology"
 	"yali-bench/ipc"
 )
 
@@ -10,49 +9,60 @@ import (
 // this many bytes to make up a larger one.
 const maxLinkPiece = 256 << 20
 
-// linkCopy is the limit between distinct GPUs: all ranks at once send to the next
-// rank what an all-reduce must send, so each link is busy in both directions.
+// linkCopy is the limit between distinct GPUs: all ranks at once send to their
+// neighbour what an all-reduce must send, so each link is busy in both directions.
 type linkCopy struct {
 	stateless
 	b      *Bench
 	region *ipc.Region
 	pool   *pool
+	next   int // the neighbour
 }
-
-func (b *Bench) crossesLink() bool { return b.place.Sharing == topology.Distinct && b.world.Size() > 1 }
 
 // shape returns that of the pool, given that of the common one.
 func (l *linkCopy) shape(s poolShape) poolShape {
+	return s.holding(largestPiece(s.largest, l.b.world.Size(), maxLinkPiece))
+}
+
+// inPieces cuts what a rank must send in c into equal pieces of count elements, of at most most bytes.
+func inPieces(c Case, ranks int, most int64) (pieces, count int64) {
+	sent := sentBytes(c.Bytes, ranks)
+	pieces = mem.CeilDiv(sent, most)
+	return pieces, mem.CeilDiv(sent, pieces*int64(c.Type.Size()))
+}
+
+// largestPiece bounds the pieces of messages of up to bytes.
+func largestPiece(bytes int64, ranks int, most int64) int64 {
 	const elementBytes = 8 // the most by which a piece is rounded up
-	s.largest = min(sentBytes(s.largest, l.b.world.Size())+elementBytes, maxLinkPiece)
-	return s
+	return min(sentBytes(bytes, ranks)+elementBytes, most)
+}
+
+func repeated(times int64, call func(dst, src uintptr) error) func(dst, src uintptr) error {
+	return func(dst, src uintptr) error {
+		for range times {
+			if err := call(dst, src); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
 func (l *linkCopy) need(s poolShape) int64 { return l.shape(s).bytes() }
 
 func (l *linkCopy) connect(s poolShape) (err error) {
 	if l.region, err = ipc.Share(l.b.world, ipc.CUDA, l.need(s)); err == nil {
-		l.pool = newPool(l.region.Addr(l.b.world.Rank()), l.shape(s))
+		l.pool, l.next = newPool(l.region.Addr(l.b.world.Rank()), l.shape(s)), l.b.place.Next()
 	}
 	return err
 }
 
 func (l *linkCopy) methods(c Case) ([]method, error) {
-	rank, ranks := l.b.world.Rank(), l.b.world.Size()
-	sent, element := sentBytes(c.Bytes, ranks), int64(c.Type.Size())
-	pieces := mem.CeilDiv(sent, maxLinkPiece)
-	count := mem.CeilDiv(sent, pieces*element)
-	ways, err := l.b.gpuCopies(method{pool: l.pool, count: count, kind: plainCopy}, count*element)
-	toPeer := l.region.Addr((rank+1)%ranks) - l.region.Addr(rank)
+	pieces, count := inPieces(c, l.b.world.Size(), maxLinkPiece)
+	ways, err := l.b.gpuCopies(method{pool: l.pool, count: count, kind: plainCopy}, count*int64(c.Type.Size()))
+	toPeer := l.region.Addr(l.next) - l.region.Addr(l.b.world.Rank())
 	across := func(way method, direction string, dstShift, srcShift uintptr) method {
-		return way.with(direction+" "+way.label, func(dst, src uintptr) error {
-			for range pieces {
-				if err := way.call(dst+dstShift, src+srcShift); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		return way.with(direction+" "+way.label, repeated(pieces, func(dst, src uintptr) error { return way.call(dst+dstShift, src+srcShift) }))
 	}
 	var methods []method
 	for _, way := range ways {

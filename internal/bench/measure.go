@@ -57,6 +57,7 @@ func (b *Bench) measure(c Case, placement string) ([]*series, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer b.dropLatencies()
 	all, err := b.sample(winners)
 	if err != nil {
 		return nil, err

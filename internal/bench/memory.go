@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"slices"
 
 	"yali-bench/internal/exit"
@@ -25,8 +26,11 @@ func fullSpan(cache int64) int64 { return max(32<<20, cache, min(2*cache, 256<<2
 // that no pool can hold. Every rank comes to the same answer.
 func (b *Bench) fit() (poolShape, error) {
 	free, err := b.place.FreeBytes()
-	if err := b.world.Agree("find the free memory", err); err != nil {
+	if err := b.world.Agree("find the free memory", cmp.Or(err, b.fitLatencies(b.leastLatencies()))); err != nil {
 		return poolShape{}, err
+	}
+	if b.place.GPU == nil {
+		free -= b.leastLatencies() * latencyBytes
 	}
 	sizes := b.sizes()
 	shape := poolShape{span: minSpan, line: 64, unalign: int64(b.cfg.Unalign)}
@@ -80,7 +84,7 @@ func (b *Bench) need(s poolShape) int64 {
 	for _, area := range b.layout.Areas {
 		bytes += area.Bytes(b.layout.Ranks)
 	}
-	if b.place.Groups > 1 {
+	if b.place.Groups > 1 && !b.cfg.onlyBaselines() {
 		bytes += b.across().ScratchBytes()
 	}
 	for _, e := range b.entrants {

@@ -2,6 +2,9 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/units"
@@ -15,6 +18,18 @@ type mpiBaseline struct {
 	staging uintptr // pinned memory, where MPI cannot take the GPU's pointers
 }
 
+// progressVariables turn on a progress thread in MPICH and its relatives.
+var progressVariables = []string{"MPIR_CVAR_ASYNC_PROGRESS", "MPICH_ASYNC_PROGRESS", "I_MPI_ASYNC_PROGRESS"}
+
+func newMPI(b *Bench) algorithm {
+	if slices.ContainsFunc(progressVariables, func(name string) bool {
+		return slices.Contains([]string{"1", "true", "yes", "on", "enable"}, strings.ToLower(os.Getenv(name)))
+	}) {
+		b.noteOneCore(MPI, "makes MPI's progress")
+	}
+	return &mpiBaseline{b: b}
+}
+
 func (m *mpiBaseline) supports(t kernels.Type, op kernels.Op) error {
 	_, err := m.b.world.Reducer(t.String(), op.String(), 1)
 	return err
@@ -22,6 +37,7 @@ func (m *mpiBaseline) supports(t kernels.Type, op kernels.Op) error {
 
 func (m *mpiBaseline) connect(s poolShape) (err error) {
 	if m.b.gpu != nil && !m.b.world.CUDAAware() {
+		defer m.b.place.NearGPU()()
 		if m.staging, err = cuda.AllocPinned(s.largest); err != nil {
 			err = fmt.Errorf("pin %s of host memory: %w", units.Bytes(s.largest), err)
 		}

@@ -12,12 +12,17 @@ import (
 	"yali-bench/internal/nccl"
 	"yali-bench/internal/signals"
 	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
 
-// ncclOverhead is room for NCCL's own buffers and kernels.
-const ncclOverhead = 768 << 20
+const (
+	// ncclOverhead is room for NCCL's own buffers and kernels.
+	ncclOverhead = 768 << 20
+	// ncclRanksPerGPU is the most that NCCL runs on one GPU without hanging.
+	ncclRanksPerGPU = 2
+)
 
 // ncclBaseline is ncclAllReduce, on plain buffers and on each set-up that the
 // library has.
@@ -51,6 +56,9 @@ func newNCCL(b *Bench) (algorithm, error) {
 	if b.place.GPU == nil {
 		return nil, exit.Usagef("NCCL needs a GPU, and this run is on the host")
 	}
+	if ranks := b.place.Limits.RanksPerGPU; ranks > ncclRanksPerGPU {
+		return nil, exit.Usagef("NCCL hangs with more than %d ranks on one GPU, and here %d share one\nStart fewer ranks, or leave nccl out", ncclRanksPerGPU, ranks)
+	}
 	lib, err := nccl.Load(b.cfg.NCCLLibrary)
 	if err == nil && b.place.Sharing != topology.Distinct {
 		err = lib.AllowSharedGPU()
@@ -77,6 +85,7 @@ func (n *ncclBaseline) connect(s poolShape) error {
 		n.abort()
 		return err
 	}
+	n.b.noteOneCore(NCCL, "moves NCCL's data over a network")
 	n.b.env.NCCL = n.lib.Version.String()
 	return nil
 }
@@ -141,7 +150,7 @@ func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
 	case lost != nil:
 		return lost
 	case err != nil:
-		n.b.warnf("nccl runs without %s buffers: %s", setup.label, oneLine(err))
+		n.b.warnf("nccl runs without %s buffers: %s", setup.label, units.OneLine(err))
 	case declined:
 		n.b.warnf("nccl runs without %s buffers: it has none on these GPUs", setup.label)
 	default:

@@ -34,14 +34,16 @@ func (o ours) requests(bytes int64) (all []plan.Request) {
 	}
 	// Groups may differ in size and so in their plans. They share only the algorithm.
 	for _, algo := range b.across().Candidates(bytes) {
-		all = append(all, b.request(algo, bytes))
+		if !b.lacks(algo) {
+			all = append(all, b.request(algo, bytes))
+		}
 	}
 	return all
 }
 
 // across is for a run with several groups.
 func (b *Bench) across() plan.Across {
-	return plan.NewAcross(b.place.GroupOf, b.world.Rank(), b.layout.GPU())
+	return plan.NewAcross(b.place.GroupOf, b.world.Rank(), b.layout.Limits)
 }
 
 func (o ours) methods(c Case) ([]method, error) {
@@ -73,7 +75,7 @@ func (o ours) method(c Case, r plan.Request, p plan.Plan) (method, error) {
 		return method{}, err
 	}
 	m := method{
-		call: b.faults.skipping(call.AllReduce), pool: b.pool, count: c.count(), kind: ourReduction,
+		call: b.faults.announcing(c, b.faults.skipping(call.AllReduce)), pool: b.pool, count: c.count(), kind: ourReduction,
 		graph: b.cfg.Graph > 0, waits: b.place.Groups > 1,
 	}
 	if o.name == Auto {

@@ -68,11 +68,11 @@ func (t *trial) ramp() error {
 	}
 	for spentUS := 0.0; spentUS < microseconds(length); {
 		steps := t.pace.stepsIn(sampleTime)
-		batch, err := t.run(steps, false)
+		byRank, err := t.run(steps, false)
 		if err != nil {
 			return err
 		}
-		spentUS += slices.Max(batch.byRank) * float64(t.calls(steps))
+		spentUS += slices.Max(byRank) * float64(t.calls(steps))
 	}
 	return nil
 }

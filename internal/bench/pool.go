@@ -2,6 +2,7 @@ package bench
 
 import (
 	"math/bits"
+	"slices"
 
 	"yali-bench/internal/mem"
 	"yali-bench/internal/verify"
@@ -52,6 +53,9 @@ func (s poolShape) bytes() int64 { return 2 * s.half() }
 type pool struct {
 	poolShape
 	base uintptr
+	// mirror, unless it is zero, is the distance to a second pool of this shape, in
+	// which a call has buffers too.
+	mirror uintptr
 
 	// cursor is the slot of the next call. Algorithms share it, so that none is
 	// handed the buffers that another has just brought into the cache.
@@ -61,6 +65,9 @@ type pool struct {
 }
 
 func newPool(base uintptr, s poolShape) *pool { return &pool{poolShape: s, base: base} }
+
+// sides returns the distances to the pool and to its mirror, if it has one.
+func (p *pool) sides() []uintptr { return slices.Compact([]uintptr{0, p.mirror}) }
 
 // A rotation is a pool cut into buffers of one size.
 type rotation struct {

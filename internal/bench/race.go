@@ -41,11 +41,11 @@ func race(trials []*trial) (*trial, error) {
 		for i := range field {
 			r := field[(i+round)%len(field)]
 			steps := r.pace.stepsIn(heatTime)
-			batch, err := r.run(steps, false)
+			byRank, err := r.run(steps, false)
 			if err != nil {
 				return nil, err
 			}
-			slowest := slices.Max(batch.byRank)
+			slowest := slices.Max(byRank)
 			r.timesUS = append(r.timesUS, slowest)
 			slices.Sort(r.timesUS)
 			spentUS += slowest * float64(r.calls(steps))

@@ -2,13 +2,11 @@ package bench
 
 import (
 	"cmp"
-	"math"
 	"runtime"
 	"slices"
 	"time"
 
 	"yali-bench/internal/mem"
-	"yali-bench/mpi"
 	"yali-bench/results"
 )
 
@@ -27,7 +25,6 @@ type series struct {
 	*trial
 	steps     int64 // in a sample
 	samplesUS []float64
-	latencies []time.Duration // of this rank's steps
 	found     findings
 
 	row   results.Row
@@ -60,6 +57,9 @@ func (b *Bench) sampleRounds(trials []*trial, mayGiveUp bool) ([]*series, error)
 		all, roundUS = append(all, s), roundUS+float64(s.steps)*t.pace.stepUS()
 	}
 	rounds := cmp.Or(b.cfg.Samples, min(max(int(microseconds(sampleBudget)/roundUS), minSamples), maxSamples))
+	if err := b.keepLatencies(all, rounds); err != nil {
+		return nil, err
+	}
 	runtime.GC()
 	for round := range rounds {
 		if mayGiveUp && slices.ContainsFunc(all, (*series).tooShort) {
@@ -97,12 +97,11 @@ func (t *trial) warmUp() (err error) {
 // place destroys the input that a later call on the same slot would need.
 func (s *series) take(last bool) error {
 	witnessed := last && s.b.cfg.Check && !s.inPlace()
-	batch, err := s.run(s.steps, witnessed)
+	byRank, err := s.run(s.steps, witnessed)
 	if err != nil {
 		return err
 	}
-	s.samplesUS = append(s.samplesUS, averages[s.b.cfg.Average](batch.byRank))
-	s.latencies = append(s.latencies, batch.steps...)
+	s.samplesUS = append(s.samplesUS, averages[s.b.cfg.Average](byRank))
 	if witnessed {
 		return s.agree(s.b.checker.collect(s.trial, "in the timed calls", &s.found))
 	}
@@ -123,20 +122,4 @@ func (s *series) conclude(placement string) error {
 		err = s.addVerdict()
 	}
 	return err
-}
-
-func (s *series) addPercentiles() error {
-	slices.Sort(s.latencies)
-	for _, p := range []struct {
-		share float64
-		field **float64
-	}{{0.5, &s.row.P50US}, {0.99, &s.row.P99US}, {1, &s.row.MaxUS}} {
-		mine := s.latencies[int(math.Ceil(p.share*float64(len(s.latencies))))-1]
-		byRank, err := mpi.Gather(s.b.world, s.what, microseconds(mine)/float64(s.calls(1)))
-		if err != nil {
-			return err
-		}
-		*p.field = new(averages[s.b.cfg.Average](byRank))
-	}
-	return nil
 }

@@ -5,29 +5,18 @@ import (
 	"time"
 )
 
-// A timing is what one rank's clock saw of a batch.
-type timing struct {
-	total time.Duration
-	steps []time.Duration // each one's time, under Latency
-}
-
 // time runs a batch of steps, which all ranks start together, and waits for it.
-func (t *trial) time(steps int64) (timing, error) {
+func (t *trial) time(steps int64) (time.Duration, error) {
 	b := t.b
-	var each []time.Duration
-	if b.cfg.Timing == Latency {
-		each = make([]time.Duration, steps)
-		clear(each) // so that its pages are not faulted in under the clock
-	}
 	if err := b.comm.Wait(); err != nil {
-		return timing{}, err
+		return 0, err
 	}
 	if err := b.world.Barrier(t.what); err != nil {
-		return timing{}, err
+		return 0, err
 	}
 	switch {
 	case b.cfg.Timing == Latency:
-		return t.timeEach(each)
+		return t.timeEach(steps)
 	case b.cfg.Timing == Events:
 		return t.timeByEvents(steps)
 	case b.cfg.Blocking:
@@ -35,7 +24,7 @@ func (t *trial) time(steps int64) (timing, error) {
 	}
 	start := time.Now()
 	err := t.complete(steps)
-	return timing{total: time.Since(start)}, err
+	return time.Since(start), err
 }
 
 // complete runs steps to their end.
@@ -47,40 +36,43 @@ func (t *trial) complete(steps int64) error {
 }
 
 // timeEach reads the clock once a step: the end of one is the start of the next.
-func (t *trial) timeEach(each []time.Duration) (timing, error) {
+func (t *trial) timeEach(steps int64) (time.Duration, error) {
 	var before time.Duration
-	start := time.Now()
-	for i := range each {
-		if err := t.complete(1); err != nil {
-			return timing{}, err
-		}
-		now := time.Since(start)
-		each[i], before = now-before, now
-	}
-	return timing{before, each}, nil
-}
-
-func (t *trial) timeBlocking(steps int64) (timing, error) {
 	start := time.Now()
 	for range steps {
 		if err := t.complete(1); err != nil {
-			return timing{}, err
+			return 0, err
+		}
+		now := time.Since(start)
+		if len(t.latencies) < cap(t.latencies) {
+			t.latencies = append(t.latencies, now-before)
+		}
+		before = now
+	}
+	return before, nil
+}
+
+func (t *trial) timeBlocking(steps int64) (time.Duration, error) {
+	start := time.Now()
+	for range steps {
+		if err := t.complete(1); err != nil {
+			return 0, err
 		}
 		if err := t.b.world.Barrier(t.what); err != nil {
-			return timing{}, err
+			return 0, err
 		}
 	}
-	return timing{total: time.Since(start)}, nil
+	return time.Since(start), nil
 }
 
 // timeByEvents adds up bursts, each short enough to fit in the launch queue.
-func (t *trial) timeByEvents(steps int64) (sum timing, _ error) {
+func (t *trial) timeByEvents(steps int64) (sum time.Duration, _ error) {
 	for burst := t.burst(); steps > 0; steps -= burst {
 		elapsed, err := t.timeBurst(min(burst, steps))
 		if err != nil {
-			return timing{}, err
+			return 0, err
 		}
-		sum.total += elapsed
+		sum += elapsed
 	}
 	return sum, nil
 }

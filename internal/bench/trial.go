@@ -31,12 +31,13 @@ type trial struct {
 	c    Case
 	what string // for errors
 
-	rotation rotation
-	cursor   *int64 // the slot of the next call
-	iters    int64  // in a step
-	replay   *transport.Graph
-	pace     pace
-	delay    delay // a fault
+	rotation  rotation
+	cursor    *int64 // the slot of the next call
+	iters     int64  // in a step
+	replay    *transport.Graph
+	pace      pace
+	latencies []time.Duration // of this rank's steps, as far as its capacity goes
+	delay     delay           // a fault
 }
 
 func (b *Bench) newTrial(algo string, m method, c Case, placement string) *trial {
@@ -123,6 +124,9 @@ func (t *trial) capture(enqueue func() error) (*transport.Graph, error) {
 
 // iterate enqueues iterations on the slots from first on.
 func (t *trial) iterate(first, iters int64) error {
+	if t.around != nil {
+		return t.around(func() error { return t.rotation.run(t.call, first, iters*int64(t.b.cfg.AggIters)) })
+	}
 	each := int64(t.b.cfg.AggIters)
 	if t.repeat != nil {
 		return t.rotation.runLaps(t.repeat, first, iters*each)

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
 	"yali-bench/internal/units"
 	"yali-bench/kernels"
 )
@@ -15,6 +19,7 @@ type planFlags struct {
 	sizes    sizeFlags
 	tuning   tuningFlags
 	device   string
+	via      string
 	limits   plan.Limits
 	algos    []string
 	datatype kernels.Type
@@ -30,7 +35,7 @@ type planReport struct {
 
 func newPlanCommand() *cobra.Command {
 	f := planFlags{
-		device: "cuda", algos: plan.Algos, datatype: kernels.Float32, format: "table",
+		device: "cuda", via: topology.Peer, algos: plan.Algos, datatype: kernels.Float32, format: "table",
 		limits: plan.Limits{Ranks: defaultRanks, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 1},
 	}
 	cmd := &cobra.Command{
@@ -60,6 +65,7 @@ func newPlanCommand() *cobra.Command {
 	f.tuning.register(flags)
 	flags.VarP(intValue(&f.limits.Ranks, 1, plan.MaxRanks), "ranks", "g", "ranks that map each other's memory")
 	flags.Var(choiceValue(&f.device, "cuda", "host"), "device", "the kind of device")
+	flags.Var(choiceValue(&f.via, topology.Peer, topology.Pinned), "via", "how the GPUs reach each other")
 	flags.Var(intValue(&f.limits.SMs, 1, 1<<10), "sms", "the GPU's multiprocessors")
 	flags.Var(intValue(&f.limits.Arch, 70, 999), "arch", "the GPU's compute capability, 90 for sm_90")
 	flags.Var(value[int]{&f.limits.SharedBytes, "SIZE", parseSharedBytes, plain[int]}, "shared-bytes", "the most shared memory that a block can have")
@@ -79,7 +85,10 @@ func parseSharedBytes(text string) (int, error) {
 
 func (f *planFlags) report() (*planReport, error) {
 	limits := f.limits
-	if f.device == "host" {
+	if limits.Pinned = f.via == topology.Pinned; f.device == "host" {
+		if limits.Pinned {
+			return nil, errors.New("--via pinned is a path between GPUs, and cannot be combined with --device host")
+		}
 		limits = plan.Limits{Ranks: limits.Ranks}
 	}
 	layout, err := plan.NewLayout(limits, f.tuning.area)
@@ -110,8 +119,12 @@ func (f *planFlags) report() (*planReport, error) {
 }
 
 func (f *planFlags) requests(layout plan.Layout, size int64) []plan.Request {
+	algos := f.algos
+	if slices.Equal(algos, plan.Algos) {
+		algos = layout.Algos()
+	}
 	var all []plan.Request
-	for _, algo := range f.algos {
+	for _, algo := range algos {
 		request := plan.Request{Algo: algo, Bytes: size, Delivery: f.tuning.delivery}
 		if algo == bench.Auto {
 			all = append(all, layout.Candidates(request)...)

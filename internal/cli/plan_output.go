@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 
-	"yali-bench/internal/plan"
 	"yali-bench/internal/show"
 	"yali-bench/internal/units"
 )
@@ -37,10 +36,13 @@ func (r *planReport) describe(text *bytes.Buffer) {
 	if r.GPU() {
 		fmt.Fprintf(text, "%d ranks, %d to a GPU of sm_%d with %d SMs and %s of shared memory for a block\n",
 			r.Ranks, r.RanksPerGPU, r.Arch, r.SMs, units.Bytes(int64(r.SharedBytes)))
+		if r.Pinned {
+			text.WriteString("The slots are in pinned host memory.\n")
+		}
 	} else {
 		fmt.Fprintf(text, "%d ranks on the host\n", r.Ranks)
 	}
-	for _, algo := range plan.Algos {
+	for _, algo := range r.Algos() {
 		area := r.Areas[algo]
 		fmt.Fprintf(text, "%-7s lanes: %d", algo, area.Lanes)
 		if area.Slots > 0 {

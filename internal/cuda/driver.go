@@ -28,10 +28,11 @@ type Status int32
 
 // The statuses that callers tell apart.
 const (
-	ErrOutOfMemory Status = 2
-	ErrStubLibrary Status = 34
-	ErrNoDevice    Status = 100
-	errNotReady    Status = 600
+	ErrOutOfMemory  Status = 2
+	ErrStubLibrary  Status = 34
+	ErrNoDevice     Status = 100
+	errNotReady     Status = 600
+	ErrTooManyPeers Status = 711
 )
 
 func (s Status) Error() string {
@@ -57,6 +58,14 @@ func declare(name string) *symbol {
 	s := &symbol{name: name}
 	symbols = append(symbols, s)
 	return s
+}
+
+// Symbols lists the driver's functions that Init looks up.
+func Symbols() (names []string) {
+	for _, s := range symbols {
+		names = append(names, s.name)
+	}
+	return names
 }
 
 // call keeps arguments converted from pointers alive and off the Go stack.

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"sync"
 	"unsafe"
 
@@ -8,17 +9,20 @@ import (
 )
 
 var (
-	cuMemGetInfo        = declare("cuMemGetInfo_v2")
-	cuMemAlloc          = declare("cuMemAlloc_v2")
-	cuMemFree           = declare("cuMemFree_v2")
-	cuMemHostAlloc      = declare("cuMemHostAlloc")
-	cuMemFreeHost       = declare("cuMemFreeHost")
-	cuMemcpy            = declare("cuMemcpy")
-	cuMemcpyAsync       = declare("cuMemcpyAsync")
-	cuMemsetD8Async     = declare("cuMemsetD8Async")
-	cuIpcGetMemHandle   = declare("cuIpcGetMemHandle")
-	cuIpcOpenMemHandle  = declare("cuIpcOpenMemHandle_v2")
-	cuIpcCloseMemHandle = declare("cuIpcCloseMemHandle")
+	cuMemGetInfo              = declare("cuMemGetInfo_v2")
+	cuMemAlloc                = declare("cuMemAlloc_v2")
+	cuMemFree                 = declare("cuMemFree_v2")
+	cuMemHostAlloc            = declare("cuMemHostAlloc")
+	cuMemFreeHost             = declare("cuMemFreeHost")
+	cuMemHostRegister         = declare("cuMemHostRegister_v2")
+	cuMemHostUnregister       = declare("cuMemHostUnregister")
+	cuMemHostGetDevicePointer = declare("cuMemHostGetDevicePointer_v2")
+	cuMemcpy                  = declare("cuMemcpy")
+	cuMemcpyAsync             = declare("cuMemcpyAsync")
+	cuMemsetD8Async           = declare("cuMemsetD8Async")
+	cuIpcGetMemHandle         = declare("cuIpcGetMemHandle")
+	cuIpcOpenMemHandle        = declare("cuIpcOpenMemHandle_v2")
+	cuIpcCloseMemHandle       = declare("cuIpcCloseMemHandle")
 )
 
 // FreeBytes returns the free memory of the current GPU.
@@ -38,9 +42,11 @@ func Alloc(bytes int64) (uintptr, error) {
 // Free releases memory from Alloc. It may wait for the device.
 func Free(addr uintptr) error { return cuMemFree.call(addr) }
 
+// portableAndMapped are the flags of host memory that kernels use.
+const portableAndMapped = 1 | 2
+
 // AllocPinned allocates host memory that kernels reach at the same address.
 func AllocPinned(bytes int64) (uintptr, error) {
-	const portableAndMapped = 1 | 2
 	var addr uintptr
 	err := cuMemHostAlloc.call(uintptr(unsafe.Pointer(&addr)), uintptr(bytes), portableAndMapped)
 	return addr, err
@@ -48,6 +54,21 @@ func AllocPinned(bytes int64) (uintptr, error) {
 
 // FreePinned releases memory from AllocPinned.
 func FreePinned(addr uintptr) error { return cuMemFreeHost.call(addr) }
+
+// Pin locks host memory that is already mapped, and returns its address for kernels.
+func Pin(host uintptr, bytes int64) (uintptr, error) {
+	if err := cuMemHostRegister.call(host, uintptr(bytes), portableAndMapped); err != nil {
+		return 0, err
+	}
+	var addr uintptr
+	if err := cuMemHostGetDevicePointer.call(uintptr(unsafe.Pointer(&addr)), host, 0); err != nil {
+		return 0, errors.Join(err, Unpin(host))
+	}
+	return addr, nil
+}
+
+// Unpin undoes Pin, given the same host address.
+func Unpin(host uintptr) error { return cuMemHostUnregister.call(host) }
 
 // Download copies device memory into dst and returns when it has arrived.
 // It is not ordered with any Stream: drain the stream first.

@@ -11,6 +11,7 @@ var (
 	cuStreamDestroy     = declare("cuStreamDestroy_v2")
 	cuStreamQuery       = declare("cuStreamQuery")
 	cuStreamSynchronize = declare("cuStreamSynchronize")
+	cuStreamWaitEvent   = declare("cuStreamWaitEvent")
 	cuEventCreate       = declare("cuEventCreate")
 	cuEventDestroy      = declare("cuEventDestroy_v2")
 	cuEventRecord       = declare("cuEventRecord")
@@ -38,6 +39,14 @@ func (s Stream) Done() (bool, error) { return ready(cuStreamQuery.call(uintptr(s
 // Synchronize waits without a deadline, so it is only for work that waits for
 // no peer.
 func (s Stream) Synchronize() error { return cuStreamSynchronize.call(uintptr(s)) }
+
+// Follow makes later work on s wait for the work that is now on leader. It records e there.
+func (s Stream) Follow(leader Stream, e Event) error {
+	if err := e.Record(leader); err != nil {
+		return err
+	}
+	return cuStreamWaitEvent.call(uintptr(s), uintptr(e), 0)
+}
 
 // An Event is a CUevent.
 type Event uintptr

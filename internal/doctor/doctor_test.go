@@ -168,10 +168,9 @@ func TestWrongDataFailsTheTrial(t *testing.T) {
 	}
 }
 
-// The mock's kernels do nothing, which to the probe is a link that loses traffic.
 func TestEachCardGetsARankAndItsFaultsAreFound(t *testing.T) {
-	mockgpu.Install(t, "GPUS=012", "NVLINKS=18", "SWITCH=1", "WIDTH=8", fmt.Sprint("PROCESS=", os.Getpid()))
-	r := reportOf(t, alone(t), false)
+	mockgpu.Install(t, "GPUS=012", "NVLINKS=18", "SWITCH=1", "WIDTH=8", "GARBAGE=1", fmt.Sprint("PROCESS=", os.Getpid()))
+	r := reportOf(t, alone(t, "--via", "peer"), false)
 	expectPairs(t, r, "0-1 NVLink 18 x 25.0 GB/s yes failed", "0-2 NVLink 17 x 25.0 GB/s yes failed", "1-2 NVLink 17 x 25.0 GB/s yes failed")
 	expectFinding(t, r.Findings, Error, "a load from", "iommu=pt")
 	expectFinding(t, r.Findings, Warning, "has 17 active NVLinks", "nvidia-smi nvlink")
@@ -180,18 +179,29 @@ func TestEachCardGetsARankAndItsFaultsAreFound(t *testing.T) {
 }
 
 func TestPairsWithoutPeerAccessAreStillDescribed(t *testing.T) {
-	mockgpu.Install(t, "PEER=0")
-	r := reportOf(t, launched(t, 2), false)
+	mockgpu.Install(t, "ISLAND=1")
+	r := reportOf(t, launched(t, 2, "--via", "peer"), false)
 	expectPairs(t, r, "0-1 PCIe gen 4 x16 no failed")
-	expectFinding(t, r.Findings, Error, "no peer access", "--group-size 1")
+	expectFinding(t, r.Findings, Error, "no peer access", "--via pinned")
+}
+
+// The mock runs no all-reduce, so here and below the trial fails.
+func TestAFallBackIsAWarningAndEachPairIsProbedOnItsOwnPath(t *testing.T) {
+	mockgpu.Install(t, "GPUS=012", "ISLAND=2")
+	r := reportOf(t, launched(t, 3), false)
+	expectPairs(t, r, "0-1 PCIe gen 4 x16 yes passed", "0-2 PCIe gen 4 x16 to host memory no passed", "1-2 PCIe gen 4 x16 to host memory no passed")
+	expectFinding(t, r.Findings, Warning, "pinned host memory, since peer access does not work", "--group-size 2")
+	if r.Via != "pinned" || r.Pairs[0].Via != "peer" || r.Trial == Skipped {
+		t.Errorf("the run goes via %s and its first pair via %s; the trial %s", r.Via, r.Pairs[0].Via, r.Trial)
+	}
 }
 
 func TestACardThatIsHiddenFromItsPeerNamesTheLauncherOption(t *testing.T) {
 	mockgpu.Install(t, "IMPORT=1")
 	perTask := `MOCK_GPUS=${OMPI_COMM_WORLD_RANK:-$PMI_RANK} exec "$@"`
 	r := reportOf(t, mpitest.Default(t).Command(2, append([]string{"sh", "-c", perTask, "sh"}, doctorArgs(t)...)...), false)
-	expectPairs(t, r, "0-1 PCIe gen 4 x16 hidden failed")
-	expectFinding(t, r.Findings, Error, "open the buffer of rank 1", "--gpu-bind=none")
+	expectPairs(t, r, "0-1 PCIe gen 4 x16 to host memory hidden passed")
+	expectFinding(t, r.Findings, Warning, "open the buffer of rank 1", "--gpu-bind=none")
 }
 
 func TestALostCardFailsWhereDistinctOnesAreRequired(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"yali-bench/internal/bench"
 	"yali-bench/internal/launch"
 	"yali-bench/internal/nccl"
 	"yali-bench/internal/topology"
@@ -90,12 +91,11 @@ func (e *exam) placeAndTest(o transport.Options) error {
 	if err != nil {
 		return e.note(err)
 	}
-	ends, err := e.describePlace(place)
-	if err != nil {
-		return err
-	}
-	_, err = topology.Place(e.world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, GroupSize: o.GroupSize})
-	if err := e.note(err); err != nil {
+	ends := e.describePlace(place)
+	if run, err := bench.Place(e.world, o); err == nil {
+		e.Via = run.Via
+		e.add(fallbackFindings(run.Fallback)...)
+	} else if err := e.note(err); err != nil {
 		return err
 	}
 	e.Pairs = listPairs(place.Regroup(o.GroupSize), ends, e.Matrix)
@@ -125,11 +125,8 @@ func (r *Report) setSoftware(me Rank) {
 }
 
 // describePlace records each rank's GPU, and returns each rank's end of its links.
-func (e *exam) describePlace(place *topology.Placement) ([]topology.End, error) {
-	ends, err := mpi.Gather(e.world, "describe the links", place.End())
-	if err != nil {
-		return nil, err
-	}
+func (e *exam) describePlace(place *topology.Placement) []topology.End {
+	ends := place.Ends()
 	e.Device, e.Sharing = topology.Host, place.Sharing
 	for rank, end := range ends {
 		r := &e.Ranks[rank]
@@ -137,7 +134,7 @@ func (e *exam) describePlace(place *topology.Placement) ([]topology.End, error) 
 			e.Device, r.GPU = topology.CUDA, &r.Visible[i]
 		}
 	}
-	return ends, nil
+	return ends
 }
 
 // inspect looks for what slows a run or skews its figures.
@@ -149,12 +146,12 @@ func (e *exam) inspect(place *topology.Placement, ends []topology.End) error {
 		mine = append(mine, warning("Start fewer ranks, or give each a core: mpirun --bind-to core, srun --cpus-per-task.",
 			"ranks on %s have to share CPUs, so their times include waiting for one", me.Host))
 	}
-	if me.GPU != nil && usesPCIe(me.Rank, e.Pairs, ends) {
+	if me.GPU != nil && e.Transport.Via != topology.Pinned && usesPCIe(me.Rank, e.Pairs, ends) {
 		mine = append(mine, here.pcieObstacles(me.GPU.PCI)...)
 	}
 	all, err := mpi.Gather(e.world, "compare findings", mine)
 	e.add(slices.Concat(all...)...)
-	e.add(sharingFindings(e.Sharing, e.Transport.Device)...)
+	e.add(sharingFindings(e.Sharing, e.Via, e.Transport.Device)...)
 	e.add(gpuFindings(e.Ranks, ends)...)
 	e.add(ncclFindings(e.Ranks, cmp.Or(e.NCCLLibrary, os.Getenv(nccl.LibraryVariable)) != "")...)
 	return err

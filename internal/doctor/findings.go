@@ -10,11 +10,13 @@ import (
 )
 
 // sharingFindings says where the figures would not be those of links between GPUs.
-func sharingFindings(sharing, requestedDevice string) []Finding {
+func sharingFindings(sharing, via, requestedDevice string) []Finding {
 	switch {
 	case sharing == topology.TimeSliced:
 		return []Finding{warning("Start one rank per GPU, or run the job under scripts/with-mps.sh.",
 			"ranks share a GPU without MPS, so they take turns and each hand-off costs milliseconds")}
+	case sharing == topology.MPS && via == topology.Pinned:
+		return []Finding{warning("Start one rank per GPU; --distinct-gpus insists on that.", "ranks share a GPU under MPS, and with it one link to the host")}
 	case sharing == topology.MPS:
 		return []Finding{warning("To measure a link, start one rank per GPU; --distinct-gpus insists on that.",
 			"ranks share a GPU under MPS, so their figures are those of its memory")}
@@ -23,6 +25,15 @@ func sharingFindings(sharing, requestedDevice string) []Finding {
 			"there is no NVIDIA GPU, so a run takes the host device")}
 	}
 	return nil
+}
+
+// fallbackFindings says why a run would go through pinned memory unasked, if it would.
+func fallbackFindings(cause error) []Finding {
+	if cause == nil {
+		return nil
+	}
+	f := linkFailure(cause, true)
+	return []Finding{warning(f.Fix, "a run would go through pinned host memory, since peer access does not work: %s", f.Problem)}
 }
 
 // ncclFindings speaks only of an NCCL that is in use: asked for, or found by some rank.

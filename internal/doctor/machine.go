@@ -3,11 +3,11 @@ package doctor
 import (
 	"encoding/binary"
 	"io/fs"
-	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"yali-bench/internal/topology"
 	"yali-bench/internal/units"
 )
 
@@ -49,8 +49,7 @@ func (m machine) pcieObstacles(pci string) []Finding {
 	if mode, _ := fs.ReadFile(m.files, devices+pci+"/iommu_group/type"); strings.HasPrefix(string(mode), "DMA") {
 		found = append(found, warning(fixIOMMU, "the IOMMU on %s translates the GPUs' addresses, which can stall or corrupt traffic between them", m.host))
 	}
-	target, _ := fs.ReadLink(m.files, devices+pci) // passes through each bridge above the GPU
-	for bridge := range strings.SplitSeq(path.Dir(target), "/") {
+	for _, bridge := range topology.Bridges(m.files, pci) {
 		if config, _ := fs.ReadFile(m.files, devices+bridge+"/config"); redirects(config) {
 			found = append(found, warning(fixACS, "bridge %s on %s has ACS on, which slows or stalls traffic between GPUs", bridge, m.host))
 		}

@@ -53,7 +53,7 @@ func (e *exam) sweep(comm *mpi.Comm, c bench.Config) ([]results.Row, error) {
 // measure fills in a pair's latency and bandwidth.
 func (e *exam) measure(comm *mpi.Comm, p *Pair) error {
 	c := e.config(latencyBytes, bandwidthBytes)
-	c.Transport.DistinctGPUs, c.Transport.GroupSize = false, 0
+	c.Transport.DistinctGPUs, c.Transport.Via, c.Transport.GroupSize = false, p.Via, 0
 	if p.Link == throughMPI {
 		c.Transport.GroupSize = 1
 	} else if e.Sharing == topology.Distinct || e.Sharing == topology.MPS {
@@ -78,7 +78,7 @@ func (e *exam) tryAllReduce() error {
 	c.Iters, c.Warmup, c.Samples = 1, 0, 1
 	var mine *Finding
 	if _, err := e.sweep(comm, c); err != nil {
-		mine = new(e.linkFailure(err))
+		mine = new(linkFailure(err, e.Sharing == topology.Distinct && e.Via == topology.Peer))
 	} else if err := comm.Close(); err != nil {
 		return err
 	}
@@ -94,10 +94,10 @@ func (e *exam) tryAllReduce() error {
 
 // linkFailure makes a finding of a failed exchange. Between GPUs, silence and
 // garbage have a likely cause that the error itself cannot know.
-func (e *exam) linkFailure(err error) Finding {
+func linkFailure(err error, betweenGPUs bool) Finding {
 	f := failure(err, seeManual)
 	silent, garbage := errors.Is(err, os.ErrDeadlineExceeded), exit.Code(err) == exit.WrongData || strings.Contains(f.Fix, "IOMMU")
-	if e.Sharing == topology.Distinct && (silent || garbage) {
+	if betweenGPUs && (silent || garbage) {
 		f.Fix = "Peer-to-peer traffic is being lost. " + fixIOMMU + " " + fixACS
 	}
 	return f
@@ -109,12 +109,12 @@ const (
 	slowLatency   = 2.0
 )
 
-// markSlow compares pairs within groups, and pairs between them, each among
-// themselves. The best is the yardstick: one bad GPU can spoil most pairs.
+// markSlow compares pairs between groups, and pairs of each path within them, each
+// among themselves. The best is the yardstick: one bad GPU can spoil most pairs.
 func markSlow(pairs []Pair) []Finding {
-	bandwidth, latency := map[bool]float64{}, map[bool]float64{}
+	bandwidth, latency := map[string]float64{}, map[string]float64{}
 	for _, p := range pairs {
-		if kind := p.Link == throughMPI; p.BusBW != nil {
+		if kind := p.kind(); p.BusBW != nil {
 			bandwidth[kind] = max(bandwidth[kind], *p.BusBW)
 			latency[kind] = min(cmp.Or(latency[kind], *p.LatencyUS), *p.LatencyUS)
 		}
@@ -122,7 +122,7 @@ func markSlow(pairs []Pair) []Finding {
 	var slow []string
 	for i := range pairs {
 		p := &pairs[i]
-		kind := p.Link == throughMPI
+		kind := p.kind()
 		if p.Slow = p.BusBW != nil && (*p.BusBW < slowBandwidth*bandwidth[kind] || *p.LatencyUS > slowLatency*latency[kind]); p.Slow {
 			slow = append(slow, p.String())
 		}

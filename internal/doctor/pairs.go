@@ -21,7 +21,7 @@ func listPairs(groupOf []int, ends []topology.End, betweenGroups bool) []Pair {
 		for b := a + 1; b < len(groupOf); b++ {
 			switch {
 			case groupOf[a] == groupOf[b]:
-				pairs = append(pairs, Pair{Ranks: [2]int{a, b}, Link: topology.Link(ends[a], ends[b]), Probe: Skipped})
+				pairs = append(pairs, Pair{Ranks: [2]int{a, b}, Link: topology.Link(ends[a], ends[b], topology.Peer), Probe: Skipped})
 			case betweenGroups && first[groupOf[a]] == a && first[groupOf[b]] == b:
 				pairs = append(pairs, Pair{Ranks: [2]int{a, b}, Link: throughMPI, Probe: Skipped})
 			}
@@ -98,7 +98,7 @@ func (e *exam) testRound(round []*Pair, place *topology.Placement) (*pairResult,
 	}
 	if mine != nil {
 		if err := e.testPair(comm, &mine.Pair, place, peer); err != nil {
-			mine.Failure = new(e.linkFailure(err))
+			mine.Failure = new(linkFailure(err, e.Sharing == topology.Distinct && mine.Via != topology.Pinned))
 			if !errors.As(err, new(*mpi.AgreedError)) {
 				return mine, nil // the peer may never come to close comm
 			}
@@ -109,7 +109,7 @@ func (e *exam) testRound(round []*Pair, place *topology.Placement) (*pairResult,
 
 func (e *exam) testPair(comm *mpi.Comm, p *Pair, place *topology.Placement, peer int) error {
 	if p.Link != throughMPI {
-		if err := probe(comm, p, place, peer); err != nil {
+		if err := e.probe(comm, p, place, peer); err != nil {
 			p.Probe = Failed
 			return err
 		}
@@ -121,21 +121,19 @@ func (e *exam) testPair(comm *mpi.Comm, p *Pair, place *topology.Placement, peer
 	return nil
 }
 
-// probe has two ranks map each other's memory, and load and store through it.
-func probe(comm *mpi.Comm, p *Pair, place *topology.Placement, peer int) error {
-	kind := ipc.Host
+// probe has two ranks share memory by the path that they would take alone, and load
+// and store through it.
+func (e *exam) probe(comm *mpi.Comm, p *Pair, place *topology.Placement, peer int) error {
 	if place.GPU != nil {
-		access, err := place.Access(peer)
-		kind, p.PeerAccess = ipc.CUDA, string(access)
-		if err := comm.Agree("ask for peer access", err); err != nil {
-			return err
-		}
-		// Placing the pair refuses it as a run would, with the same advice.
-		if _, err := topology.Place(comm, topology.Request{Device: topology.CUDA}); err != nil {
-			return err
-		}
+		p.PeerAccess = string(place.Access(peer))
 	}
-	region, err := ipc.Share(comm, kind, 4096)
+	pair, err := topology.Place(comm, topology.Request{Device: e.Transport.Device, Via: e.Transport.Via})
+	if err != nil {
+		return err
+	}
+	ends := pair.Ends()
+	p.Via, p.Link = pair.Via, cmp.Or(topology.Link(ends[0], ends[1], pair.Via), p.Link)
+	region, err := ipc.Share(comm, pair.Memory(), 4096)
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ type Report struct {
 	MPI      *MPI         `json:"mpi"` // nil if MPI did not start, or does not match the launcher
 	Device   string       `json:"device,omitempty"`
 	Sharing  string       `json:"sharing,omitempty"`
+	Via      string       `json:"via,omitempty"` // the path between GPUs that a run would take
 	Driver   string       `json:"driver,omitempty"`
 	CUDA     string       `json:"cuda,omitempty"`
 	Ranks    []Rank       `json:"ranks"`
@@ -82,6 +83,7 @@ type Pair struct {
 	Ranks      [2]int  `json:"ranks"`
 	Link       string  `json:"link,omitempty"`        // "MPI" between groups
 	PeerAccess string  `json:"peer_access,omitempty"` // a topology.Access
+	Via        string  `json:"via,omitempty"`         // the path that these two alone would take, which was probed
 	Probe      Outcome `json:"ipc_probe"`
 
 	BusBW     *float64 `json:"busbw_gbs"`
@@ -93,6 +95,14 @@ type Pair struct {
 const throughMPI = "MPI"
 
 func (p Pair) String() string { return fmt.Sprintf("%d-%d", p.Ranks[0], p.Ranks[1]) }
+
+// kind is the same for pairs whose figures compare.
+func (p Pair) kind() string {
+	if p.Link == throughMPI {
+		return throughMPI
+	}
+	return p.Via
+}
 
 // An Outcome is how a test went.
 type Outcome string

@@ -52,6 +52,7 @@ func (r *Report) summaryRows() [][]string {
 	if r.CUDA != "" {
 		rows = append(rows,
 			[]string{"sharing", cmp.Or(r.Sharing, unknown)},
+			[]string{"path", cmp.Or(r.Via, unknown)},
 			[]string{"driver", fmt.Sprintf("%s, for CUDA %s", cmp.Or(r.Driver, "unknown version"), r.CUDA)},
 			[]string{"NCCL", cmp.Or(r.Ranks[0].NCCL, "not found; only --algo nccl needs it")})
 	}

@@ -1,5 +1,6 @@
 // Package mockgpu stands in for the NVIDIA driver in tests, so that they can meet
-// machines with many GPUs and with faults. Its GPUs answer questions and run nothing.
+// machines with many GPUs and with faults. Its GPUs answer questions and share memory,
+// and of all kernels run only the probe of package ipc.
 package mockgpu
 
 import (
@@ -8,9 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
+
+	"yali-bench/internal/cuda"
 )
 
 //go:embed testdata/driver.c
@@ -31,7 +33,7 @@ func Install(t *testing.T, settings ...string) {
 	}
 	dir := t.TempDir()
 	build := exec.Command("gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-x", "c", "-o", filepath.Join(dir, "libcuda.so.1"), "-")
-	build.Stdin = strings.NewReader(driver + otherCalls(t))
+	build.Stdin = strings.NewReader(driver + otherCalls())
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("build the mock driver: %v\n%s", err, output)
 	}
@@ -46,23 +48,13 @@ func Install(t *testing.T, settings ...string) {
 	}
 }
 
-var declaration = regexp.MustCompile(`declare\("(\w+)"\)`)
-
 // otherCalls defines, as successes that do nothing, the rest of the functions that
-// the binding looks up. The test's package must be a sibling of the binding.
-func otherCalls(t *testing.T) string {
-	t.Helper()
+// the binding looks up.
+func otherCalls() string {
 	var code strings.Builder
-	files, _ := filepath.Glob("../cuda/*.go")
-	for _, file := range files {
-		source, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, match := range declaration.FindAllSubmatch(source, -1) {
-			if name := string(match[1]); !strings.Contains(driver, " "+name+"(") {
-				fmt.Fprintf(&code, "int %s(void) { return 0; }\n", name)
-			}
+	for _, name := range cuda.Symbols() {
+		if !strings.Contains(driver, " "+name+"(") {
+			fmt.Fprintf(&code, "int %s(void) { return 0; }\n", name)
 		}
 	}
 	return code.String()

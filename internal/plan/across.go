@@ -16,6 +16,8 @@ const (
 	gpuChunkPerRank  = 1 << 20
 	minChunkRanks    = 4
 	maxChunkBytes    = 16 << 20
+	// maxPinnedChunkBytes is less, since the chunks are then in pinned memory.
+	maxPinnedChunkBytes = 4 << 20
 	// packetReach is the most that auto lets one rank receive as packets from other groups.
 	packetReach = 1 << 20
 )
@@ -29,8 +31,8 @@ type Across struct {
 	chunkBytes   int64
 }
 
-// NewAcross takes each rank's group, numbered from zero.
-func NewAcross(groupOf []int, rank int, gpu bool) Across {
+// NewAcross takes each rank's group, numbered from zero, and the limits of this rank's.
+func NewAcross(groupOf []int, rank int, l Limits) Across {
 	a := Across{members: make([][]int, slices.Max(groupOf)+1), group: groupOf[rank], ranks: len(groupOf)}
 	for r, group := range groupOf {
 		a.members[group] = append(a.members[group], r)
@@ -41,10 +43,13 @@ func NewAcross(groupOf []int, rank int, gpu bool) Across {
 	slices.Sort(a.sizes)
 	a.sizes, a.index = slices.Compact(a.sizes), slices.Index(a.members[a.group], rank)
 	perRank := int64(hostChunkPerRank)
-	if gpu {
+	if l.GPU() {
 		perRank = gpuChunkPerRank
 	}
 	a.chunkBytes = min(perRank*int64(max(a.ranks, minChunkRanks)), maxChunkBytes)
+	if l.Pinned {
+		a.chunkBytes = min(a.chunkBytes, maxPinnedChunkBytes)
+	}
 	return a
 }
 

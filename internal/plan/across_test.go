@@ -12,7 +12,7 @@ type world []Across
 
 func newWorld(groupOf []int, gpu bool) (w world) {
 	for rank := range groupOf {
-		w = append(w, NewAcross(groupOf, rank, gpu))
+		w = append(w, NewAcross(groupOf, rank, map[bool]Limits{true: {SMs: 1}}[gpu]))
 	}
 	return w
 }
@@ -128,7 +128,7 @@ func TestEachOfManyGroupsSendsTheLeastThatItCanFromBoundedScratch(t *testing.T) 
 	}
 	var bytes, sent int64
 	for rank := range size {
-		a := NewAcross(groupOf, 5*size+rank, true)
+		a := NewAcross(groupOf, 5*size+rank, Limits{SMs: 1})
 		bytes = a.ChunkBytes(Direct)
 		route := a.Route(Direct, bytes)
 		for _, s := range slices.Concat(route.Trade.Sends, route.Spread.Sends) {
@@ -144,7 +144,7 @@ func TestEachOfManyGroupsSendsTheLeastThatItCanFromBoundedScratch(t *testing.T) 
 }
 
 func TestAutoTriesPacketsBetweenGroupsOnlyWhileTheyAreSmall(t *testing.T) {
-	a := NewAcross([]int{0, 1, 2}, 0, false)
+	a := NewAcross([]int{0, 1, 2}, 0, Limits{})
 	for bytes, want := range map[int64][]string{8: Algos, 512 << 10: Algos, 1 << 20: {Ring, Direct}} {
 		if got := a.Candidates(bytes); !slices.Equal(got, want) {
 			t.Errorf("%d bytes: got %v, want %v", bytes, got, want)

@@ -22,6 +22,8 @@ const (
 	vectorBytes = 16
 	// heldBytes is how much of a chunk each thread of ring_pair keeps in registers.
 	heldBytes = 6 * vectorBytes
+	// batchBytes is how much of its peer's chunk it reads at once.
+	batchBytes = 3 * vectorBytes
 	// directBytes is how much of each input a thread of direct has in flight.
 	directBytes = 2 * vectorBytes
 
@@ -45,11 +47,20 @@ func (l Limits) widest(lanes, threads int) int {
 	return threads
 }
 
-func gpuAreas(l Limits, want Area) (map[string]Area, error) {
-	lanes := cmp.Or(want.Lanes, min(l.SMs, l.resident(maxThreads)))
+// lanes returns the lanes that are wanted, or by default up to most.
+func (l Limits) lanes(wanted, most int) (int, error) {
+	lanes := cmp.Or(wanted, min(most, l.SMs, l.resident(maxThreads)))
 	if lanes < 1 || lanes > l.resident(minThreads) {
-		return nil, fmt.Errorf("%d lanes cannot all be resident: %d multiprocessors shared by %d ranks hold %d for each",
+		return 0, fmt.Errorf("%d lanes cannot all be resident: %d multiprocessors shared by %d ranks hold %d for each",
 			max(lanes, 1), l.SMs, l.RanksPerGPU, l.resident(minThreads))
+	}
+	return lanes, nil
+}
+
+func gpuAreas(l Limits, want Area) (map[string]Area, error) {
+	lanes, err := l.lanes(want.Lanes, l.SMs)
+	if err != nil {
+		return nil, err
 	}
 	// Slots shrink until those of all the ranks on a GPU stay in its L2.
 	slotBytes := func(slots int, most int64) int64 {
@@ -107,7 +118,11 @@ func (l Layout) shapeRing(p *Plan, area Area) {
 	if l.Ranks == 2 {
 		chunk := spread(p.Bytes, p.Lanes, minThreads*vectorBytes, area.SlotBytes)
 		p.Kernel, p.StepsPerChunk = "ring_pair", 1
-		l.cut(p, p.Bytes, chunk, mem.CeilDiv(chunk, heldBytes))
+		each := int64(heldBytes)
+		if l.Pinned { // a second batch of reads would cost a second round trip
+			each = batchBytes
+		}
+		l.cut(p, p.Bytes, chunk, mem.CeilDiv(chunk, each))
 		return
 	}
 	piece := spread(ShareBytes(p.Bytes, l.Ranks), p.Lanes, shareAlign*4, area.SlotBytes)

@@ -17,11 +17,12 @@ const (
 // Limits describes the ranks that map each other's memory. Where their GPUs
 // differ, each field holds the tightest value.
 type Limits struct {
-	Ranks       int `json:"ranks"`
-	SMs         int `json:"sms,omitempty"`  // zero for the host
-	Arch        int `json:"arch,omitempty"` // 90 for sm_90
-	SharedBytes int `json:"shared_bytes,omitempty"`
-	RanksPerGPU int `json:"ranks_per_gpu,omitempty"`
+	Ranks       int  `json:"ranks"`
+	SMs         int  `json:"sms,omitempty"`  // zero for the host
+	Arch        int  `json:"arch,omitempty"` // 90 for sm_90
+	SharedBytes int  `json:"shared_bytes,omitempty"`
+	RanksPerGPU int  `json:"ranks_per_gpu,omitempty"`
+	Pinned      bool `json:"pinned,omitempty"` // the GPUs share host memory, and not their own
 }
 
 // GPU reports whether the limits are those of a GPU.
@@ -61,7 +62,9 @@ func NewLayout(l Limits, want Area) (Layout, error) {
 		return Layout{}, fmt.Errorf("slots of %d bytes: use a multiple of %d, up to %d", want.SlotBytes, SlotAlign, MaxRingBytes)
 	}
 	areas := hostAreas
-	if l.GPU() {
+	if l.Pinned {
+		areas = pinnedAreas
+	} else if l.GPU() {
 		areas = gpuAreas
 	}
 	layout := Layout{Limits: l}

@@ -65,6 +65,8 @@ type Plan struct {
 	Rendezvous  string `json:"rendezvous,omitempty"` // how the warps of a block meet
 	SharedBytes int    `json:"shared_bytes,omitempty"`
 	Overlap     bool   `json:"overlap,omitempty"` // may start before the previous call ends
+	// StaggerCycles is how long after the lane before it each lane starts.
+	StaggerCycles int `json:"stagger_cycles,omitempty"`
 }
 
 // Steps returns how far one call moves an active lane's sequence base.
@@ -87,6 +89,8 @@ func (l Layout) Plan(r Request) (Plan, error) {
 		return Plan{}, fmt.Errorf("%d lanes asked for, but %s has %d here", r.Lanes, r.Algo, area.Lanes)
 	case r.Delivery != "" && r.Delivery != Vector && r.Delivery != Bulk:
 		return Plan{}, fmt.Errorf("unknown delivery %q: use vector or bulk", r.Delivery)
+	case l.Pinned:
+		return l.planPinned(r, area)
 	case l.GPU():
 		return l.planGPU(r, area)
 	case r.Delivery == Bulk:
@@ -98,7 +102,10 @@ func (l Layout) Plan(r Request) (Plan, error) {
 // Candidates returns the requests that auto times for r, whose Algo is ignored.
 // They keep r's Delivery, and use no more than r's Lanes.
 func (l Layout) Candidates(r Request) []Request {
-	if l.GPU() {
+	switch {
+	case l.Pinned:
+		return l.candidatesPinned(r)
+	case l.GPU():
 		return l.candidatesGPU(r)
 	}
 	return l.candidatesHost(r)

@@ -49,6 +49,9 @@ func newAuthor(cfg Config, limits []plan.Limits, ranks, groups int) author {
 	}
 	a.MaxBytes = cmp.Or(a.MaxBytes, a.defaultMax)
 	a.Types, a.Ops, a.Algos = orAll(a.Types, kernels.Types()), orAll(a.Ops, kernels.Ops()), orAll(a.Algos, plan.Algos)
+	if slices.Equal(a.Algos, plan.Algos) {
+		a.Algos = limits[0].Algos()
+	}
 	for _, t := range a.Types {
 		for _, op := range a.Ops {
 			if int64(t.Size()) <= a.MaxBytes {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
@@ -66,8 +67,7 @@ type Runner struct {
 
 // New places the ranks and checks cfg. It fails on every rank or on none.
 func New(world *mpi.Comm, cfg Config) (*Runner, error) {
-	o := cfg.Transport
-	place, err := topology.Place(world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, GroupSize: o.GroupSize})
+	place, err := bench.Place(world, cfg.Transport)
 	if err != nil {
 		return nil, err
 	}

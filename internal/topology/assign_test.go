@@ -16,18 +16,18 @@ func drawOptions(t *rapid.T) [][]option[int] {
 	return rapid.SliceOfN(visible, 1, 7).Draw(t, "ranks")
 }
 
-// score returns how many GPUs are in use, and the ranks on the busiest.
-func score(load [5]int) (used, busiest int) {
+// spread returns how many GPUs are in use, and the ranks on the busiest.
+func spread(load [5]int) (used, busiest int) {
 	for _, n := range load {
 		used += min(n, 1)
 	}
 	return used, slices.Max(load[:])
 }
 
-// best tries every assignment, and returns the best of each score.
+// best tries every assignment, and returns the best of each figure.
 func best(options [][]option[int], load [5]int) (used, busiest int) {
 	if len(options) == 0 {
-		return score(load)
+		return spread(load)
 	}
 	busiest = 1 << 30
 	for _, o := range options[0] {
@@ -64,7 +64,7 @@ func TestNoAssignmentSpreadsTheRanksBetter(t *testing.T) {
 		for id, ranks := range assign(options) {
 			load[id] = len(ranks)
 		}
-		used, busiest := score(load)
+		used, busiest := spread(load)
 		if wantUsed, wantBusiest := best(options, [5]int{}); used != wantUsed || busiest != wantBusiest {
 			t.Fatalf("loads are %v, but %d GPUs could be in use, and the busiest could have %d", load, wantUsed, wantBusiest)
 		}

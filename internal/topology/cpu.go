@@ -75,6 +75,15 @@ func (s system) distance(cpus []int, node int) int {
 	return nearest
 }
 
+// oneCore reports whether cpus are all threads of the same core.
+func (s system) oneCore(cpus []int) bool {
+	if len(cpus) == 0 {
+		return false
+	}
+	siblings := parseList(s.text(fmt.Sprintf("sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpus[0])))
+	return !slices.ContainsFunc(cpus[1:], func(cpu int) bool { return !slices.Contains(siblings, cpu) })
+}
+
 // assumedCacheBytes stands in where the kernel shows no caches.
 const assumedCacheBytes = 32 << 20
 

@@ -16,15 +16,14 @@ import (
 // A description is one rank's part of the environment.
 type description struct {
 	PID int
-	End End
 	// Software comes from rank 0 alone, so that all ranks return the same.
 	Software *results.Environment `json:",omitempty"`
 }
 
 // Describe returns, the same on every rank, all of the environment but NCCL,
-// ScratchBytes, Exchange and Variables. It is collective over the communicator that was placed.
+// ScratchBytes and Variables. It is collective over the communicator that was placed.
 func (p *Placement) Describe(world *mpi.Comm) (results.Environment, error) {
-	mine := description{PID: os.Getpid(), End: p.End()}
+	mine := description{PID: os.Getpid()}
 	if p.rank == 0 {
 		mine.Software = new(Software(p.GPU != nil))
 		mine.Software.MPI = world.Library()
@@ -34,13 +33,13 @@ func (p *Placement) Describe(world *mpi.Comm) (results.Environment, error) {
 		return results.Environment{}, err
 	}
 	env := *all[0].Software
-	env.Sharing, env.Groups = p.Sharing, p.Groups
+	env.Sharing, env.Via, env.Exchange, env.Groups = p.Sharing, p.Via, p.Exchange, p.Groups
 	nodes, links := map[int]bool{}, map[string]bool{}
 	for rank, v := range p.job.surveys {
 		nodes[v.Node] = true
 		env.Ranks = append(env.Ranks, withGPU(results.Rank{Rank: rank, Host: world.Host(rank), PID: all[rank].PID, Affinity: v.CPUs}, p.job.gpus[rank]))
 		for _, peer := range p.job.group(rank) {
-			if link := Link(all[rank].End, all[peer].End); peer > rank && link != "" {
+			if link := Link(p.job.gpus[rank].End(), p.job.gpus[peer].End(), p.Via); peer > rank && link != "" {
 				links[link] = true
 			}
 		}

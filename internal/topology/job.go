@@ -1,8 +1,10 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"yali-bench/internal/plan"
 )
@@ -15,66 +17,92 @@ type job struct {
 	Request
 	surveys []survey
 	groupOf []int
-	gpus    []GPU            // by rank; zero for a rank on the host
-	tenants map[string][]int // the ranks on each GPU, by UUID
+	gpus    []GPU          // by rank; zero for a rank on the host
+	tenants map[string]int // how many ranks are on each GPU, by UUID, with those that take no part
 }
 
 func newJob(surveys []survey, r Request) *job {
-	j := &job{Request: r, surveys: surveys, groupOf: groups(surveys, r.GroupSize), gpus: make([]GPU, len(surveys))}
-	options := make([][]option[string], len(surveys))
-	for rank, v := range surveys {
-		for _, g := range v.GPUs {
-			if v.Opened == "" || v.Opened == g.UUID {
-				options[rank] = append(options[rank], option[string]{g.UUID, g.Distance})
+	j := &job{Request: r, surveys: surveys, gpus: make([]GPU, len(surveys)), tenants: map[string]int{}}
+	for _, ranks := range partition(surveys, survey.machine) {
+		theirs, all := chooseForHost(pick(surveys, ranks))
+		for _, g := range all {
+			if g.UUID != "" {
+				j.tenants[g.UUID]++
+			}
+		}
+		for i, rank := range ranks {
+			j.gpus[rank] = theirs[i]
+			if kept := surveys[rank].Kept; j.onGPU(rank) && kept.UUID != "" {
+				j.tenants[kept.UUID] = max(j.tenants[kept.UUID], kept.Tenants)
 			}
 		}
 	}
-	j.tenants = assign(options)
-	for uuid, ranks := range j.tenants {
-		slices.Sort(ranks)
-		for _, rank := range ranks {
-			j.gpus[rank], _ = surveys[rank].find(uuid)
-		}
-	}
+	j.groupOf = j.groups(r.GroupSize)
 	return j
 }
 
-// groups cuts each host's ranks, in order, into groups of at most size.
-func groups(surveys []survey, size int) []int {
-	groupOf := make([]int, len(surveys))
-	seen, filling := map[int]int{}, map[int]int{} // by node
-	count := 0
+// machine names the CPUs and memory that a rank uses. Containers that MPI takes
+// for different hosts may be on one machine.
+func (v survey) machine() string { return cmp.Or(v.Boot, strconv.Itoa(v.Node)) }
+
+// machine returns the ranks on the machine of rank.
+func machine(surveys []survey, rank int) []int {
+	return slices.DeleteFunc(upTo(len(surveys)), func(r int) bool { return surveys[r].machine() != surveys[rank].machine() })
+}
+
+// partition returns the sets of ranks that have the same key.
+func partition[K comparable](surveys []survey, key func(survey) K) (sets [][]int) {
+	index := map[K]int{}
 	for rank, v := range surveys {
-		if n := seen[v.Node]; n == 0 || size > 0 && n%size == 0 {
-			filling[v.Node] = count
-			count++
+		i, ok := index[key(v)]
+		if !ok {
+			i, index[key(v)], sets = len(sets), len(sets), append(sets, nil)
 		}
-		seen[v.Node]++
-		groupOf[rank] = filling[v.Node]
+		sets[i] = append(sets[i], rank)
+	}
+	return sets
+}
+
+func pick[T any](all []T, indexes []int) []T {
+	picked := make([]T, len(indexes))
+	for i, index := range indexes {
+		picked[i] = all[index]
+	}
+	return picked
+}
+
+// groups cuts each host's ranks into groups of at most size, along their links and
+// otherwise in order, and returns the group of each.
+func (j *job) groups(size int) []int {
+	var all [][]int
+	for _, ranks := range partition(j.surveys, func(v survey) int { return v.Node }) {
+		if size <= 1 || size >= len(ranks) || len(ranks) > maxSearched {
+			all = slices.AppendSeq(all, slices.Chunk(ranks, cmp.Or(size, len(ranks))))
+			continue
+		}
+		for _, set := range newCostTable(pick(j.gpus, ranks)).cut(size) {
+			all = append(all, pick(ranks, set))
+		}
+	}
+	slices.SortFunc(all, slices.Compare)
+	groupOf := make([]int, len(j.surveys))
+	for group, ranks := range all {
+		for _, rank := range ranks {
+			groupOf[rank] = group
+		}
 	}
 	return groupOf
 }
 
-func (j *job) ranks(keep func(rank int) bool) []int {
-	var ranks []int
-	for rank := range j.surveys {
-		if keep(rank) {
-			ranks = append(ranks, rank)
-		}
-	}
-	return ranks
-}
-
-// group returns the ranks that map the memory of rank, itself included.
+// group returns the ranks that share memory with rank, itself included.
 func (j *job) group(rank int) []int {
-	return j.ranks(func(r int) bool { return j.groupOf[r] == j.groupOf[rank] })
+	return slices.DeleteFunc(upTo(len(j.surveys)), func(r int) bool { return j.groupOf[r] != j.groupOf[rank] })
 }
 
-// machine returns the ranks that use the same CPUs and memory as rank. They
-// include those in containers that MPI takes for other hosts.
-func (j *job) machine(rank int) []int {
-	me := j.surveys[rank]
-	return j.ranks(func(r int) bool { return j.surveys[r].Node == me.Node || me.Boot != "" && j.surveys[r].Boot == me.Boot })
+func (j *job) next(rank int) int {
+	group := j.group(rank)
+	circle := pick(group, newCostTable(pick(j.gpus, group)).circle())
+	return circle[(slices.Index(circle, rank)+1)%len(circle)]
 }
 
 func (j *job) onGPU(rank int) bool { return len(j.surveys[rank].GPUs) > 0 }
@@ -98,9 +126,9 @@ func (j *job) place(rank int) (*Placement, error) {
 // check returns what is wrong with the place of rank itself.
 func (j *job) check(rank int) error {
 	if !j.onGPU(rank) {
-		if others := j.ranks(j.onGPU); len(others) > 0 {
+		if other := slices.IndexFunc(upTo(len(j.surveys)), j.onGPU); other >= 0 {
 			return fmt.Errorf("there is no NVIDIA GPU here, but %s has one\n"+
-				"Give every rank a GPU, or run them all with --device host", j.surveys[others[0]].Name)
+				"Give every rank a GPU, or run them all with --device host", j.surveys[other].Name)
 		}
 		return nil
 	}
@@ -109,18 +137,19 @@ func (j *job) check(rank int) error {
 		return fmt.Errorf("%s is sm_%d, but sm_%d (Volta) or later is needed\n"+
 			"Pick a newer GPU with CUDA_VISIBLE_DEVICES, or use --device host", mine, mine.Arch, minArch)
 	}
-	if first := j.tenants[mine.UUID][0]; j.Distinct && first != rank {
-		return fmt.Errorf("distinct GPUs are required, but %s would be shared with %s; this rank sees %d\n"+
-			"Look for a missing GPU with nvidia-smi, start fewer ranks, or allow sharing with --distinct-gpus=false",
-			mine, j.surveys[first].Name, len(j.surveys[rank].GPUs))
+	if !j.Distinct || j.tenants[mine.UUID] == 1 {
+		return nil
 	}
-	for _, peer := range j.group(rank) {
-		if j.onGPU(peer) && mine.isolatedFrom(j.gpus[peer]) {
-			return fmt.Errorf("MIG keeps %s from mapping the memory of %s of %s\n"+
-				"Turn MIG off, put the ranks on one instance, or go through MPI with --group-size 1", mine, j.gpus[peer], j.surveys[peer].Name)
+	other := "another rank of the job"
+	if sharers := slices.DeleteFunc(upTo(len(j.gpus)), func(r int) bool { return !sameGPU(j.gpus[r], mine) }); len(sharers) > 1 {
+		if sharers[0] == rank {
+			return nil // the later ones complain
 		}
+		other = j.surveys[sharers[0]].Name
 	}
-	return nil
+	return fmt.Errorf("distinct GPUs are required, but %s would be shared with %s; this rank sees %d\n"+
+		"Look for a missing GPU with nvidia-smi, start fewer ranks, or allow sharing with --distinct-gpus=false",
+		mine, other, len(j.surveys[rank].GPUs))
 }
 
 func (j *job) limits(rank int) plan.Limits {
@@ -129,21 +158,21 @@ func (j *job) limits(rank int) plan.Limits {
 	for _, peer := range group {
 		g := j.gpus[peer]
 		l.SMs, l.Arch, l.SharedBytes = min(l.SMs, g.SMs), min(l.Arch, g.Arch), min(l.SharedBytes, g.SharedBytes)
-		l.RanksPerGPU = max(l.RanksPerGPU, len(j.tenants[g.UUID]))
+		l.RanksPerGPU = max(l.RanksPerGPU, j.tenants[g.UUID])
 	}
 	return l
 }
 
 // crowded reports whether the ranks on the machine of rank cannot each have a CPU.
 func (j *job) crowded(rank int) bool {
-	ranks := j.machine(rank)
+	ranks := machine(j.surveys, rank)
 	options := make([][]option[int], len(ranks))
 	for i, r := range ranks {
 		for _, cpu := range parseList(j.surveys[r].CPUs) {
 			options[i] = append(options[i], option[int]{id: cpu})
 		}
 	}
-	return len(assign(options)) < len(ranks)
+	return j.surveys[rank].Kept.Crowded || len(assign(options)) < len(ranks)
 }
 
 // sharing returns the label of the worst-placed rank, and what a reader of the
@@ -157,7 +186,7 @@ func (j *job) sharing() (label string, warnings []string) {
 	}
 	label = Distinct
 	for _, g := range j.gpus {
-		switch n := len(j.tenants[g.UUID]); {
+		switch n := j.tenants[g.UUID]; {
 		case n > 1 && !g.MPS:
 			return TimeSliced, []string{fmt.Sprintf("%d ranks share one GPU without MPS, so they take turns and each hand-off costs milliseconds: "+
 				"run the job under scripts/with-mps.sh", n)}

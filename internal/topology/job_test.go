@@ -52,7 +52,7 @@ func instance(profile string, card, n int) survey {
 }
 
 func keeping(uuid string, v survey) survey {
-	v.Opened = uuid
+	v.Kept.UUID = uuid
 	return v
 }
 
@@ -83,11 +83,7 @@ func TestRanksTakeNearCardsAndShareOnlyWhenTheyMust(t *testing.T) {
 		"more ranks than GPUs":                 {slices.Repeat([]survey{sees(unbound, 0, 1)}, 5), "01010"},
 		"ranks keep the GPUs that they opened": {[]survey{keeping("GPU-5", near0), keeping("GPU-5", near0)}, "55"},
 	} {
-		got := ""
-		for _, g := range jobOf(Request{}, c.ranks...).gpus {
-			got += strings.TrimPrefix(g.UUID, "GPU-")
-		}
-		if got != c.want {
+		if got := digits(jobOf(Request{}, c.ranks...).gpus); got != c.want {
 			t.Errorf("%s: the ranks took GPUs %s, want %s", name, got, c.want)
 		}
 	}
@@ -106,11 +102,6 @@ func TestBadPlacesAreRefusedWithTheCause(t *testing.T) {
 		"a lost GPU":                  {Request{Distinct: true}, []survey{sees(0, 0), sees(0, 0)}, "would be shared with rank 0"},
 		"sharing across groups":       {Request{Distinct: true, GroupSize: 1}, []survey{sees(0, 0), sees(0, 0)}, "would be shared"},
 		"enough GPUs":                 {Request{Distinct: true}, []survey{sees(0, 0, 1), sees(0, 0, 1)}, ""},
-		"two MIG instances":           {Request{}, []survey{instance("3g.20gb", 0, 0), instance("3g.20gb", 0, 1)}, "MIG keeps"},
-		"MIG and a whole GPU":         {Request{}, []survey{instance("3g.20gb", 0, 0), sees(0, 1)}, "MIG keeps"},
-		"MIG instances through MPI":   {Request{GroupSize: 1, Distinct: true}, []survey{instance("3g.20gb", 0, 0), instance("3g.20gb", 0, 1)}, ""},
-		"one MIG instance":            {Request{}, []survey{instance("3g.20gb", 0, 0), instance("3g.20gb", 0, 0)}, ""},
-		"two MIG compute instances":   {Request{}, []survey{instance("1c.3g.20gb", 0, 0), instance("1c.3g.20gb", 0, 1)}, ""},
 	} {
 		_, err := jobOf(c.request, c.ranks...).place(1)
 		if (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
@@ -154,7 +145,7 @@ func TestGroupsAreCutFromEachHostInRankOrder(t *testing.T) {
 		for _, node := range c.nodes {
 			surveys = append(surveys, survey{Node: node})
 		}
-		if got := groups(surveys, c.size); !slices.Equal(got, c.want) {
+		if got := jobOf(Request{GroupSize: c.size}, surveys...).groupOf; !slices.Equal(got, c.want) {
 			t.Errorf("hosts %v in groups of %d: got %v, want %v", c.nodes, c.size, got, c.want)
 		}
 	}
@@ -162,10 +153,10 @@ func TestGroupsAreCutFromEachHostInRankOrder(t *testing.T) {
 
 func TestLimitsAreTheTightestOfTheGroupAndCountEveryTenant(t *testing.T) {
 	a100 := with(sees(0, 1), func(g *GPU) { g.Arch, g.SMs, g.SharedBytes = 80, 108, 163<<10 })
-	j := jobOf(Request{GroupSize: 2}, a100, sees(0, 0), sees(0, 0), sees(0, 0), sees(0, 2))
+	j := jobOf(Request{GroupSize: 2}, sees(0, 0), sees(0, 0), a100, sees(0, 0), sees(0, 2))
 	want := []plan.Limits{
-		{Ranks: 2, SMs: 108, Arch: 80, SharedBytes: 163 << 10, RanksPerGPU: 3},
 		{Ranks: 2, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 3},
+		{Ranks: 2, SMs: 108, Arch: 80, SharedBytes: 163 << 10, RanksPerGPU: 3},
 		{Ranks: 1, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 1},
 	}
 	for rank, group := range j.groupOf {

@@ -1,12 +1,14 @@
-// Package topology decides where each rank runs: on which device, on which GPU
-// and in which group of ranks that map each other's memory. It also describes
-// that place for the result.
+// Package topology decides where each rank runs: on which device, on which GPU, in
+// which group, and by which path the ranks of a group reach each other. It also
+// describes that place for the result.
 //
 // Each rank surveys its surroundings, the surveys are exchanged, and the rest is
-// a pure function of them, so every rank comes to the same answer.
+// a pure function of them, so every rank comes to the same answer. A process
+// chooses its GPU once, and keeps it on every communicator.
 package topology
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -34,12 +36,12 @@ const (
 type Request struct {
 	Device    string // empty is Auto
 	Distinct  bool   // fail where ranks would share a GPU
-	Via       string // empty is Auto
+	Via       string // Peer or Pinned; empty is Auto
 	GroupSize int    // the most ranks in a group; zero makes each host one group
 }
 
-// A Placement is one rank's place. Sharing and Warnings speak of the whole job
-// and are the same on every rank.
+// A Placement is one rank's place. The fields from Via on speak of all ranks, and
+// are the same on each.
 type Placement struct {
 	GPU     *cuda.Device // nil on the host
 	Context cuda.Context
@@ -47,63 +49,99 @@ type Placement struct {
 	Group, Groups int         // my group's index, and how many there are
 	GroupOf       []int       // by rank; groups are numbered by their lowest rank
 	Limits        plan.Limits // of my group
+	Crowded       bool        // some ranks on my machine have to share a CPU, so waits must yield
 
+	Via      string // empty on the host, and where no group has two ranks
+	Fallback error  // why Auto took Pinned; its last line is the fix
+	Exchange string // empty on the host, and with one group
 	Sharing  string
-	Crowded  bool // some ranks on my machine have to share a CPU, so waits must yield
 	Warnings []string
 
 	job  *job
 	rank int
 }
 
-// opened is the UUID of the GPU on which this process has a context. Later
-// placements keep it, also on a communicator with fewer ranks.
-var opened string
+// A choice is what a process keeps from its placements. A later one may have fewer
+// ranks, and so know less of who else uses the GPU and the CPUs.
+type choice struct {
+	UUID    string // empty until the process has a context
+	Tenants int    // the ranks on that GPU
+	Crowded bool
+}
 
-// Place chooses every rank's device and makes this rank's GPU current on the
-// calling goroutine. It fails on every rank or on none.
-func Place(world *mpi.Comm, r Request) (*Placement, error) {
-	mine, err := thisSystem.survey(r.Device)
-	if r.GroupSize < 0 {
-		err = exit.Usagef("a group of %d ranks is impossible", r.GroupSize)
+type placementKey struct {
+	comm *mpi.Comm
+	Request
+}
+
+var (
+	kept   choice
+	placed = map[placementKey]*Placement{}
+)
+
+// Place returns the placement of the ranks of comm, and makes this rank's GPU
+// current on the calling goroutine. The first call for a communicator and a request
+// is collective, and fails on every rank or on none. Later ones return the same.
+func Place(comm *mpi.Comm, r Request) (*Placement, error) {
+	r.Device, r.Via = cmp.Or(r.Device, Auto), cmp.Or(r.Via, Auto)
+	if p := placed[placementKey{comm, r}]; p != nil {
+		if p.GPU == nil {
+			return p, nil
+		}
+		return p, p.Context.Bind()
 	}
-	if err := world.Agree("choose a device", err); err != nil {
-		return nil, err
-	}
-	mine.Name, mine.Node, mine.Opened = world.Name(world.Rank()), world.Node(world.Rank()), opened
-	surveys, err := mpi.Gather(world, "exchange the ranks' devices", mine)
+	surveys, err := surveyAll(comm, r)
 	if err != nil {
 		return nil, err
 	}
-	surveys[world.Rank()] = mine // the exchange drops the driver's handles
-	p, err := newJob(surveys, r).place(world.Rank())
+	p, err := newJob(surveys, r).place(comm.Rank())
 	if err == nil && p.GPU != nil {
 		err = p.open()
 	}
-	if err := world.Agree("place the ranks", err); err != nil {
+	if err := comm.Agree("place the ranks", err); err != nil {
 		return nil, err
 	}
+	if err := p.choosePath(comm); err != nil {
+		return nil, err
+	}
+	kept.Crowded, placed[placementKey{comm, r}] = p.Crowded, p
 	return p, nil
 }
 
-// open checks that my GPU reaches those of my group, and makes it current.
-func (p *Placement) open() error {
-	for _, peer := range p.job.group(p.rank) {
-		access, err := p.Access(peer)
-		if err != nil {
-			return err
-		}
-		if access == Denied {
-			return fmt.Errorf("no peer access from %s to %s of %s\n"+
-				"Pick GPUs that `nvidia-smi topo -p2p r` marks OK with CUDA_VISIBLE_DEVICES, or go through MPI with --group-size 1",
-				p.job.gpus[p.rank], p.job.gpus[peer], p.job.surveys[peer].Name)
-		}
+func (r Request) validate() error {
+	switch {
+	case r.GroupSize < 0:
+		return exit.Usagef("a group of %d ranks is impossible", r.GroupSize)
+	case r.Via != Auto && r.Via != Peer && r.Via != Pinned:
+		return exit.Usagef("unknown path %q between GPUs: use auto, peer or pinned", r.Via)
 	}
-	var err error
+	return nil
+}
+
+// surveyAll is collective, and returns each rank's survey.
+func surveyAll(comm *mpi.Comm, r Request) ([]survey, error) {
+	me := comm.Rank()
+	mine, err := thisSystem.survey(r.Device)
+	if err := comm.Agree("choose a device", cmp.Or(r.validate(), err)); err != nil {
+		return nil, err
+	}
+	mine.Name, mine.Node, mine.Kept = comm.Name(me), comm.Node(me), kept
+	mine.LocalRank, mine.LocalRanks = comm.Local()
+	mine.CUDAAware = len(mine.GPUs) > 0 && comm.CUDAAware()
+	surveys, err := mpi.Gather(comm, "exchange the ranks' devices", mine)
+	if err != nil {
+		return nil, err
+	}
+	surveys[me] = mine // the exchange drops the driver's handles
+	return surveys, addPorts(comm, surveys, r.Via == Pinned)
+}
+
+// open makes my GPU current.
+func (p *Placement) open() (err error) {
 	if p.Context, err = p.GPU.Open(); err != nil {
 		return fmt.Errorf("open %s: %w%s", p.job.gpus[p.rank], err, openAdvice(err))
 	}
-	opened = p.GPU.UUID
+	kept.UUID, kept.Tenants = p.GPU.UUID, p.job.tenants[p.GPU.UUID]
 	return nil
 }
 
@@ -118,49 +156,39 @@ func openAdvice(err error) string {
 	return ""
 }
 
-// An Access says whether a rank's GPU can map the memory of another rank's.
-type Access string
-
-// The values of Access.
-const (
-	Same    Access = "same GPU"
-	Granted Access = "yes"
-	Denied  Access = "no"
-	// Hidden is a GPU that this rank cannot see. Mapping it works if only
-	// CUDA_VISIBLE_DEVICES hides it, and fails if a cgroup or a container does.
-	Hidden Access = "hidden"
-)
-
-// Access asks the driver about the GPU of peer. It is not for the host device.
-func (p *Placement) Access(peer int) (Access, error) {
-	uuid := p.job.gpus[peer].UUID
-	if uuid == p.GPU.UUID {
-		return Same, nil
+// FreeBytes returns what this rank may allocate on its device: its share of the
+// GPU's free memory, or FreeHostBytes.
+func (p *Placement) FreeBytes() (int64, error) {
+	if p.GPU == nil {
+		return p.FreeHostBytes()
 	}
-	seen, ok := p.job.surveys[p.rank].find(uuid)
-	if !ok {
-		return Hidden, nil
-	}
-	can, err := p.GPU.CanAccess(seen.Device)
-	if !can {
-		return Denied, err
-	}
-	return Granted, err
+	free, err := cuda.FreeBytes()
+	return free / int64(p.job.tenants[p.GPU.UUID]), err
 }
 
-// FreeBytes returns what this rank may allocate: its share of the GPU's free
-// memory, or of what the machine and its memory cgroup have available.
-func (p *Placement) FreeBytes() (int64, error) {
-	if p.GPU != nil {
-		free, err := cuda.FreeBytes()
-		return free / int64(len(p.job.tenants[p.GPU.UUID])), err
-	}
+// FreeHostBytes returns this rank's share of what the machine and its memory cgroup
+// have available.
+func (p *Placement) FreeHostBytes() (int64, error) {
 	free, err := thisSystem.availableBytes()
-	return free / int64(len(p.job.machine(p.rank))), err
+	return free / int64(len(machine(p.job.surveys, p.rank))), err
 }
 
 // CacheBytes returns the size of the largest last-level cache in the job.
 func (p *Placement) CacheBytes() int64 { return p.job.cacheBytes() }
 
 // Regroup returns what GroupOf would be with another GroupSize.
-func (p *Placement) Regroup(size int) []int { return groups(p.job.surveys, size) }
+func (p *Placement) Regroup(size int) []int { return p.job.groups(size) }
+
+// Next returns the rank after this one, in a circle through its group that follows
+// the best links. The group must have no more than plan.MaxRanks.
+func (p *Placement) Next() int { return p.job.next(p.rank) }
+
+// OnOneCore names a rank that is bound to a single core, or is "" if none is.
+func (p *Placement) OnOneCore() string {
+	for _, v := range p.job.surveys {
+		if v.OneCore {
+			return v.Name
+		}
+	}
+	return ""
+}

@@ -52,8 +52,10 @@ func TestHostRanksAreGroupedAndDescribed(t *testing.T) {
 func TestLinksAreNamedThroughNVML(t *testing.T) {
 	for name, c := range map[string]struct{ settings, link string }{
 		"switches":   {"GPUS=012 NVLINKS=18 SWITCH=1", "NVLink 17 x 25.0 GB/s, NVLink 18 x 25.0 GB/s"},
-		"one bridge": {"GPUS=013 NVLINKS=4 WIDTH=8", "NVLink 4 x 25.0 GB/s, PCIe gen 4 x8"},
-		"no NVML":    {"GPUS=012 NVML=9", ""},
+		"one bridge": {"GPUS=013 NVLINKS=4 WIDTH=8 RATE=90", "NVLink 4 x 25.0 GB/s, PCIe gen 4 x8"},
+		"a virtual machine with each link's rate": {"GPUS=013 NVLINKS=12 VM=1 RATE=84", "NVLink 12 x 25.0 GB/s"},
+		"no peer access": {"GPUS=012 ISLAND=1", "PCIe gen 4 x16 to host memory"},
+		"no NVML":        {"GPUS=012 NVML=9", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			mockgpu.Install(t, strings.Fields(c.settings)...)
@@ -82,7 +84,62 @@ func TestARankKeepsItsCardOnASmallerCommunicator(t *testing.T) {
 		if again, _ := placeAndDescribe(t, part, Request{}); again.GPU.UUID != first.GPU.UUID {
 			t.Errorf("moved from %s to %s", first.GPU.UUID, again.GPU.UUID)
 		}
+		alone, err := world.Split(world.Rank())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if again, _ := placeAndDescribe(t, alone, Request{}); again.Limits.RanksPerGPU != 2-world.Rank()%2 {
+			t.Errorf("alone, it counts %d ranks on its GPU", again.Limits.RanksPerGPU)
+		}
+		if again, _ := placeAndDescribe(t, world, Request{Device: Auto}); again != first {
+			t.Error("the job was placed twice")
+		}
 	})
+}
+
+func TestCommunicatorsThatConnectByThemselvesGetDifferentCards(t *testing.T) {
+	mockgpu.Install(t, "GPUS=0123")
+	mpitest.Run(t, 4, func(t *testing.T, world *mpi.Comm) {
+		part, err := world.Split(world.Rank() / 2)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if p, _ := placeAndDescribe(t, part, Request{Distinct: true}); p.GPU.Ordinal != world.Rank() || p.Via != Peer {
+			t.Errorf("rank %d has GPU %d, via %s", world.Rank(), p.GPU.Ordinal, p.Via)
+		}
+	})
+}
+
+func TestAutoFallsBackWithTheCauseAndTheFix(t *testing.T) {
+	for name, c := range map[string]struct {
+		ranks                int
+		settings, cause, fix string
+	}{
+		"GeForce":        {2, "ISLAND=1", "no peer access", "nvidia-smi topo"},
+		"two sockets":    {4, "GPUS=0213 ISLAND=2", "no peer access", "--group-size 2"},
+		"a hidden GPU":   {2, "IMPORT=1", "open the buffer of rank 1", "--gpu-bind=none"},
+		"no IPC":         {2, "EXPORT=801", "cuIpcGetMemHandle", "no CUDA IPC"},
+		"an IOMMU":       {2, "GARBAGE=1", "a load from rank 1", "IOMMU"},
+		"too many peers": {10, "GPUS=0123456789", "CUDA error 711", "only 8 peers"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			mockgpu.Install(t, strings.Fields(c.settings)...)
+			mpitest.Run(t, c.ranks, func(t *testing.T, world *mpi.Comm) {
+				p, env := placeAndDescribe(t, world, Request{})
+				if warning := strings.Join(p.Warnings, "\n"); env.Via != Pinned || !p.Limits.Pinned || !strings.Contains(warning, c.cause) || !strings.Contains(warning, c.fix) {
+					t.Errorf("via %s, with the warning %q", env.Via, warning)
+				}
+				if p, env = placeAndDescribe(t, world, Request{Via: Pinned}); env.Via != Pinned || len(p.Warnings) > 0 {
+					t.Errorf("when asked for, via %s with %q", env.Via, p.Warnings)
+				}
+				if strings.HasPrefix(c.fix, "--group-size") {
+					if p, _ = placeAndDescribe(t, world, Request{GroupSize: 2}); p.Via != Peer || !slices.Equal(p.GroupOf, []int{0, 1, 0, 1}) {
+						t.Errorf("the fix gives groups %v, via %s", p.GroupOf, p.Via)
+					}
+				}
+			})
+		})
+	}
 }
 
 func TestADriversRefusalReachesEveryRank(t *testing.T) {
@@ -90,7 +147,6 @@ func TestADriversRefusalReachesEveryRank(t *testing.T) {
 		"VERSION=11080": "supports CUDA 11.8",
 		"INIT=803":      "driver does not work",
 		"ARCH=60":       "is sm_60",
-		"PEER=0":        "no peer access",
 		"CONTEXT=46":    "exclusive mode",
 	} {
 		t.Run(setting, func(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/exit"
+	"yali-bench/internal/nvml"
 )
 
 // A survey is what one rank tells the others.
@@ -22,15 +23,24 @@ type survey struct {
 	CPUs       string // the affinity, as a CPU list
 	CacheBytes int64  // of the CPU
 	GPUs       []GPU  // in CUDA's order; none on the host device
-	Opened     string // the UUID of the GPU that the rank must keep
+	OneCore    bool   // its CPUs are those of a single core
+	CUDAAware  bool   // its MPI takes GPU memory
+	Kept       choice
+
+	LocalRank, LocalRanks int // among the job's ranks on its node, whichever of them take part
 }
 
 // A GPU is a device as one rank sees it.
 type GPU struct {
 	cuda.Device
 	NUMA     *int
-	Distance int // the NUMA distance from the rank's CPUs; zero if unknown
+	Distance int        // the NUMA distance from the rank's CPUs; zero if unknown
+	Bridges  []string   `json:",omitempty"` // the PCI bridges above it, from the root port down
+	NoAccess []string   `json:",omitempty"` // the UUIDs of the rank's other GPUs that it cannot map
+	Ports    nvml.Ports `json:"-"`          // zero until addPorts
 }
+
+func (g GPU) deniedTo(peer GPU) bool { return slices.Contains(g.NoAccess, peer.UUID) }
 
 func (g GPU) String() string { return fmt.Sprintf("%s (%s, %s)", g.UUID, g.Name, g.PCI) }
 
@@ -66,20 +76,36 @@ func Look(device string) (cpus string, gpus []GPU, err error) {
 // survey fills in all that does not come from MPI. With an error, it has no GPUs.
 func (s system) survey(device string) (survey, error) {
 	cpus := s.affinity()
-	v := survey{Boot: s.text("proc/sys/kernel/random/boot_id"), CPUs: formatList(cpus), CacheBytes: s.cacheBytes(cpus)}
+	v := survey{Boot: s.text("proc/sys/kernel/random/boot_id"), CPUs: formatList(cpus), CacheBytes: s.cacheBytes(cpus), OneCore: s.oneCore(cpus)}
 	devices, err := s.usableDevices(cmp.Or(device, Auto))
 	for _, d := range devices {
 		const firstWithMPSAttribute = 12030
 		if s.cudaVersion() < firstWithMPSAttribute {
 			d.MPS = s.mpsListens()
 		}
-		g := GPU{Device: d}
+		g := GPU{Device: d, Bridges: Bridges(s.files, d.PCI)}
+		for _, other := range devices {
+			// A driver that cannot say is left to the trial.
+			if can, err := s.canAccess(d, other); other.UUID != d.UUID && !can && err == nil {
+				g.NoAccess = append(g.NoAccess, other.UUID)
+			}
+		}
 		if node, ok := s.number("sys/bus/pci/devices/" + d.PCI + "/numa_node"); ok && node >= 0 {
 			g.NUMA, g.Distance = new(int(node)), s.distance(cpus, int(node))
 		}
 		v.GPUs = append(v.GPUs, g)
 	}
 	return v, err
+}
+
+// pciAddress matches a device in a path of sysfs.
+var pciAddress = regexp.MustCompile(`[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]`)
+
+// Bridges returns the addresses of the bridges above a PCI device, from the root
+// port down. root is the root file system.
+func Bridges(root fs.FS, pci string) []string {
+	target, _ := fs.ReadLink(root, "sys/bus/pci/devices/"+pci)
+	return pciAddress.FindAllString(path.Dir(target), -1)
 }
 
 // usableDevices returns the GPUs to choose from, or none for the host device.

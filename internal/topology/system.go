@@ -15,10 +15,11 @@ type system struct {
 	getenv      func(string) string
 	affinity    func() []int
 	devices     func() ([]cuda.Device, error)
+	canAccess   func(from, to cuda.Device) (bool, error)
 	cudaVersion func() int
 }
 
-var thisSystem = system{os.DirFS("/"), os.Getenv, affinity, cuda.Devices, cuda.Version}
+var thisSystem = system{os.DirFS("/"), os.Getenv, affinity, cuda.Devices, cuda.Device.CanAccess, cuda.Version}
 
 // text returns a file's trimmed content, or "" if it cannot be read.
 func (s system) text(path string) string {

@@ -3,6 +3,8 @@ package topology
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,6 +26,7 @@ func described(sets ...files) system {
 	return system{
 		files: root, getenv: func(string) string { return "" }, affinity: func() []int { return []int{2, 3} },
 		devices:     func() ([]cuda.Device, error) { return []cuda.Device{card(0).Device, card(1).Device}, nil },
+		canAccess:   func(_, _ cuda.Device) (bool, error) { return true, nil },
 		cudaVersion: func() int { return 12080 },
 	}
 }
@@ -151,5 +154,36 @@ func TestTheDriverVersionIsFoundWithoutNVML(t *testing.T) {
 		if got := described(f).driverVersion(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestBridgesAreListedFromTheRootPortDown(t *testing.T) {
+	root := fstest.MapFS{"sys/bus/pci/devices/0000:1b:00.0": {
+		Mode: fs.ModeSymlink, Data: []byte("../../../devices/pci0000:17/0000:17:01.0/0000:18:00.0/0000:19:04.0/0000:1b:00.0"),
+	}}
+	if got := Bridges(root, "0000:1b:00.0"); !slices.Equal(got, []string{"0000:17:01.0", "0000:18:00.0", "0000:19:04.0"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestTheThreadsOfACoreAreOneCore(t *testing.T) {
+	s := described(files{"sys/devices/system/cpu/cpu2/topology/thread_siblings_list": "2,66"})
+	for list, want := range map[string]bool{"2": true, "2,66": true, "2-3": false, "5": true, "5-6": false, "": false} {
+		if s.oneCore(parseList(list)) != want {
+			t.Errorf("CPUs %q are not taken for one core: %v", list, want)
+		}
+	}
+}
+
+func TestMemoryComesFromAPreferredNodeUntilRestored(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if mode := memoryPolicy(); mode != policyDefault {
+		t.Skipf("the memory policy is %d: this process has one, or may have none", mode)
+	}
+	restore := preferNode(0)
+	during := memoryPolicy()
+	if restore(); during != policyPreferred || memoryPolicy() != policyDefault {
+		t.Errorf("the policy was %d, and is %d", during, memoryPolicy())
 	}
 }

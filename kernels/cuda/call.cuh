@@ -37,9 +37,12 @@ struct Call {
   u8* dst;
   i64 bytes;  // of the message; for direct, of this rank's share
   u8* mine;   // area[rank]
+  u8* own;    // the Counters whose bases count: mine, or if that is in host memory, a copy on the GPU
   u32 rank, ranks;
   u32 chunk_bytes;
   u32 overlap;  // whether the next grid may start before this one ends
+  u32 stagger;  // cycles that each lane starts after the one before it
+  u32 pinned;   // whether the areas are in host memory
 
   u32 slots_offset;  // from the start of an area, which holds Counters for each lane
   u32 slots, slot_bytes;
@@ -61,6 +64,13 @@ struct Call {
 INLINE void begin(const Call& call) {
   await_previous_grid();
   if (call.overlap) admit_next_grid();
+}
+
+// Holds this lane back, so that it sends while those before it receive.
+INLINE void stagger(const Call& call) {
+  if (call.stagger == 0) return;
+  for (const u32 start = clock(); u32(clock()) - start < blockIdx.x * call.stagger;) {
+  }
 }
 
 INLINE Counters* counters(u8* area) { return reinterpret_cast<Counters*>(area) + blockIdx.x; }

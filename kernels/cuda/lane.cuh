@@ -9,7 +9,7 @@ class Lane {
   u64 seq;  // the current step
 
   INLINE explicit Lane(const Call& call)
-      : seq(counters(call.mine)->base),
+      : seq(counters(call.own)->base),
         call_(call),
         envoy_(threadIdx.x < call.ranks && threadIdx.x != call.rank),
         doomed_(failed(call)) {}
@@ -52,7 +52,7 @@ class Lane {
   // Stores the base for the next call. A barrier must have passed since the
   // constructor, so that every thread has read the old one.
   INLINE void finish() {
-    if (threadIdx.x == 0) counters(call_.mine)->base = seq;
+    if (threadIdx.x == 0) counters(call_.own)->base = seq;
   }
 
  private:

@@ -71,15 +71,16 @@ class Quick {
 #define EACH                                             \
   _Pragma("unroll") for (u32 i = 0, o = 0; i < kVectors; \
                          i++, o += blockDim.x * sizeof(Vec)) if (start_ + o < left_)
-    const u64 seq = counters(call_.mine)->base + 1;
+    const u64 seq = counters(call_.own)->base + 1;
     Vec own[kVectors] = {};
     EACH own[i] = Whole::load(src_ + o, 0);
     const bool hopeless = failed(call_);  // then the base is stale, and so is this flag
     if (u32(seq) == 0) return false;
+    stagger(call_);
     const u32 half = seq % 2 * call_.slot_bytes;
     EACH if (!hopeless) send(out_ + half + 2 * o, own[i], seq);
     __syncthreads();  // every thread has read the base
-    if (threadIdx.x == 0) counters(call_.mine)->base = seq;
+    if (threadIdx.x == 0) counters(call_.own)->base = seq;
 
     Packet other[kVectors] = {};
     for (Patience patience;;) {
@@ -113,6 +114,7 @@ KERNEL packet(const __grid_constant__ Call call) {
   begin(call);
   Lane lane(call);
   bool ok = !lane.doomed();
+  stagger(call);
   do {
     const u32 bytes = filled(call.bytes - at, call.chunk_bytes);
     auto input = [&](u32 o) { return Ragged::load(call.src + at + o, bytes - o); };

@@ -7,6 +7,7 @@ KERNEL ring(const __grid_constant__ Call call) {
   const i64 stride = i64(gridDim.x) * call.chunk_bytes;
   begin(call);
   Lane lane(call);
+  stagger(call);
   for (i64 chunk = i64(blockIdx.x) * call.chunk_bytes; chunk < call.bytes; chunk += stride) {
     auto at = [&](u32 r) { return chunk + r * piece; };
     auto bytes = [&](u32 r) { return filled(call.bytes - at(r), piece); };

@@ -34,7 +34,7 @@ INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span)
     }
     // Only this warp reads these lines, so they need never reach DRAM.
     __syncwarp();
-    if (threadIdx.x % 8 == 0) EACH(0, kHeld) discard_line(slot + o);
+    if (threadIdx.x % 8 == 0 && !call.pinned) EACH(0, kHeld) discard_line(slot + o);
   };
   return step(lane, send, reduce);
 }
@@ -55,6 +55,7 @@ KERNEL ring_pair(const __grid_constant__ Call call) {
   i64 at = i64(blockIdx.x) * call.chunk_bytes;
   begin(call);
   Lane lane(call);
+  stagger(call);
   for (; holds && at < call.bytes; at += stride) {
     const u32 bytes = filled(call.bytes - at, call.chunk_bytes);
     if (!aligned(bytes)) break;

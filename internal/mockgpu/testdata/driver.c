@@ -5,19 +5,28 @@
 //   INIT      cuInit's status (0)
 //   ARCH      the compute capability (90)
 //   MPS       1 if it is on
-//   PEER      0 for no peer access
+//   ISLAND    GPUs have peer access within each run of so many; 1 for none (10)
 //   CONTEXT   the status of opening a context (0)
 //   IMPORT    the status of opening an IPC handle (0)
+//   EXPORT    the status of making one (0)
+//   GARBAGE   1 if an opened handle leads to other memory
 //   NVML      nvmlInit's status (0)
 //   NVLINKS   active on each GPU (0); GPU 2 has one fewer
-//   SWITCH    1 if they lead to switches, else GPUs 2n and 2n+1 are joined
+//   SWITCH    1 if they lead to switches, else GPUs 2n and 2n+1 are joined. Without
+//             switches, a GPU can have 8 peers
+//   VM        1 if what the NVLinks lead to is hidden
+//   RATE      the one field that gives a link's rate: 164, 90, or 84 for each link's own (164)
 //   WIDTH     PCIe lanes in use, of 16
 //   PROCESS   the PID of a process that is on every GPU
 //
 // GPU n is at 0000:An:00.0, and every byte of its UUID is n.
+#define _GNU_SOURCE
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static int setting(const char *name, int fallback) {
   const char *value = getenv(name);
@@ -45,11 +54,65 @@ int cuDeviceGetPCIBusId(char *out, int size, int gpu) {
 }
 int cuDeviceGetUuid_v2(char *out, int gpu) { return !memset(out, gpu, 16); }
 int cuDeviceCanAccessPeer(int *out, int gpu, int peer) {
-  return answer(out, gpu != peer && setting("MOCK_PEER", 1));
+  return answer(out, gpu != peer && gpu / setting("MOCK_ISLAND", 10) == peer / setting("MOCK_ISLAND", 10));
 }
 int cuDevicePrimaryCtxRetain(void **out, int gpu) { return setting("MOCK_CONTEXT", 0); }
-int cuMemAlloc_v2(void **out, size_t bytes) { return !(*out = malloc(bytes)); }
-int cuIpcOpenMemHandle_v2(void) { return setting("MOCK_IMPORT", 0); }
+
+// An allocation is a memfd, whose first page holds the handle.
+typedef struct {
+  char path[56];
+  size_t bytes;
+} Handle;
+
+enum { page = 4096, outOfMemory = 2, tooManyPeers = 711 };
+
+static int map(char **out, int fd, size_t bytes, int flags) {
+  char *start = mmap(0, page + bytes, PROT_READ | PROT_WRITE, MAP_SHARED | flags, fd, 0);
+  *out = start + page;
+  return start == MAP_FAILED ? outOfMemory : 0;
+}
+
+int cuMemAlloc_v2(char **out, size_t bytes) {
+  int fd = memfd_create("mock", MFD_CLOEXEC);
+  if (ftruncate(fd, page + bytes) || map(out, fd, bytes, 0)) return outOfMemory;
+  Handle *handle = (Handle *)(*out - page);
+  handle->bytes = bytes;
+  return snprintf(handle->path, sizeof handle->path, "/proc/%d/fd/%d", getpid(), fd) < 0;
+}
+
+int cuIpcGetMemHandle(Handle *out, char *addr) {
+  *out = *(Handle *)(addr - page);
+  return setting("MOCK_EXPORT", 0);
+}
+
+static int imports;
+
+int cuIpcOpenMemHandle_v2(char **out, Handle handle, unsigned flags) {
+  if (setting("MOCK_IMPORT", 0)) return setting("MOCK_IMPORT", 0);
+  if (imports == 8 && !setting("MOCK_SWITCH", 0)) return tooManyPeers;
+  imports++;
+  return map(out, open(handle.path, O_RDWR), handle.bytes, setting("MOCK_GARBAGE", 0) ? MAP_ANONYMOUS : 0);
+}
+
+int cuIpcCloseMemHandle(char *addr) { return imports-- == 0; }
+int cuMemHostAlloc(void **out, size_t bytes, unsigned flags) { return !(*out = malloc(bytes)); }
+int cuMemHostGetDevicePointer_v2(void **out, void *host, unsigned flags) { return !(*out = host); }
+int cuMemcpy(void *to, const void *from, size_t bytes) { return !memmove(to, from, bytes); }
+
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, void *kernel, int threads, size_t shared) {
+  return answer(out, 1024 / threads);
+}
+
+// A kernel is whether it is the probe.
+int cuModuleGetFunction(long *out, void *module, const char *name) {
+  *out = strcmp(name, "probe") == 0;
+  return 0;
+}
+
+int cuLaunchKernelEx(void *config, long probe, long ***arguments, void **extra) {
+  if (probe) *arguments[0][0] = *arguments[0][1];
+  return 0;
+}
 
 int cuMemGetInfo_v2(size_t *unused, size_t *total) {
   *unused = *total = 60ul << 30;
@@ -116,17 +179,18 @@ int nvmlDeviceGetNvLinkState(long gpu, int link, int *out) {
 }
 
 int nvmlDeviceGetNvLinkRemoteDeviceType(long gpu, int link, int *out) {
-  return answer(out, setting("MOCK_SWITCH", 0) ? 2 : 0);
+  return answer(out, setting("MOCK_VM", 0) ? 0xff : setting("MOCK_SWITCH", 0) ? 2 : 0);
 }
 
 int nvmlDeviceGetNvLinkRemotePciInfo_v2(long gpu, int link, struct pciInfo *out) {
-  *out = (struct pciInfo){.bus = 0xa0 + (gpu ^ 1)};
+  *out = (struct pciInfo){.bus = setting("MOCK_VM", 0) ? 0xff : 0xa0 + (gpu ^ 1)};
   return 0;
 }
 
-// GPUs behind switches answer only the per-link speed field, the others only the common one.
 int nvmlDeviceGetFieldValues(long gpu, int count, struct fieldValue *v) {
-  v->status = v->field == (setting("MOCK_SWITCH", 0) ? 164 : 90) ? 0 : notSupported;
+  int rate = setting("MOCK_RATE", 164);
+  if (rate == 84) rate = v->scope < 6 ? 84 + v->scope : 132 + v->scope - 6;
+  v->status = v->field == rate ? 0 : notSupported;
   v->type = 1;
   v->value.wide = -1;
   v->value.narrow = 25000;

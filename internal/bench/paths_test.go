@@ -1,0 +1,112 @@
+package bench
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/mockgpu"
+	"yali-bench/internal/mpitest"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/mpi"
+)
+
+// onMock returns settings for GPUs that run no kernel, so that nothing can be checked.
+func onMock(algos ...string) Config {
+	cfg := brief("cuda", 4096)
+	cfg.Algos, cfg.Check, cfg.Iters, cfg.Warmup = algos, false, 2, 0
+	return cfg
+}
+
+func entrantsOf(b *Bench) (names []string) {
+	for _, e := range b.entrants {
+		names = append(names, e.name)
+	}
+	return names
+}
+
+func TestWithoutPeerAccess(t *testing.T) {
+	mockgpu.Install(t, "ISLAND=1", "EXPORT=801")
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		t.Run("a baseline runs with no IPC", func(t *testing.T) {
+			b := open(t, world, onMock(MPI))
+			wantAlgos(t, sweep(t, b), "mpi copy")
+			if b.Environment().Via != topology.Pinned {
+				t.Errorf("the path is %q", b.Environment().Via)
+			}
+		})
+		t.Run("all leaves out direct, and says why", func(t *testing.T) {
+			b := open(t, world, onMock(All))
+			wantWarning(t, b, "no peer access from GPU-0000")
+			wantWarning(t, b, "direct is skipped")
+			if names := entrantsOf(b); !slices.Equal(names, []string{plan.Ring, plan.Packet, Auto, MPI, Copy}) {
+				t.Errorf("%v would run", names)
+			}
+		})
+		t.Run("direct is refused by name", func(t *testing.T) {
+			_, err := Open(world, onMock(plan.Direct))
+			wantError(t, err, exit.Usage, "direct needs peer access")
+		})
+		t.Run("groups of one are staged, and take no path", func(t *testing.T) {
+			cfg := onMock(plan.Direct)
+			cfg.Transport.GroupSize = 1
+			if env := open(t, world, cfg).Environment(); env.Via != "" || env.Exchange != topology.Staged {
+				t.Errorf("the environment is %+v", env)
+			}
+		})
+	})
+}
+
+func TestABaselineOutlivesALimitThatNeedsIPC(t *testing.T) {
+	mockgpu.Install(t, "IMPORT=1")
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := onMock(MPI)
+		cfg.Transport.Via = topology.Peer
+		b := open(t, world, cfg)
+		wantAlgos(t, sweep(t, b), "mpi")
+		wantWarning(t, b, "copy is skipped")
+	})
+}
+
+func TestThePinnedLimitLeavesRoomForTheSlots(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		limit := pinnedCopy{b: &Bench{world: world}}
+		for _, largest := range []int64{8, 1 << 20, maxPinnedPiece, 1 << 40} {
+			s := limit.shape(poolShape{span: 256 << 20, line: 256, unalign: 1 << 20})
+			if bytes := s.holding(largestPiece(largest, 2, maxPinnedPiece)).bytes(); bytes+plan.MaxPinnedBytes > 63<<20 {
+				t.Errorf("the limit pins %d bytes for messages of %d", bytes, largest)
+			}
+		}
+	})
+}
+
+func TestNCCLIsKeptFromThreeRanksOnAGPU(t *testing.T) {
+	mockgpu.Install(t, "GPUS=0", "MPS=1")
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		_, err := Open(world, onMock(NCCL))
+		wantError(t, err, exit.Usage, "NCCL hangs with more than 2 ranks on one GPU, and here 3")
+		wantWarning(t, open(t, world, onMock(All)), "nccl is skipped: rank 0")
+	})
+}
+
+func TestAProgressThreadOnARanksOnlyCoreIsWarnedOf(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		var core unix.CPUSet
+		must(t, unix.SchedGetaffinity(0, &core))
+		for cpu := 0; core.Count() > 1; cpu++ {
+			core.Clear(cpu)
+		}
+		must(t, unix.SchedSetaffinity(0, &core))
+		cfg := brief("host", 8)
+		cfg.Algos = []string{MPI}
+		if warnings := open(t, world, cfg).Warnings(); len(warnings) > 0 {
+			t.Errorf("with no thread: %s", strings.Join(warnings, "\n"))
+		}
+		t.Setenv("MPIR_CVAR_ASYNC_PROGRESS", "1")
+		wantWarning(t, open(t, world, cfg), "is bound to one core")
+	})
+}
