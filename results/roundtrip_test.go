@@ -69,6 +69,28 @@ func TestOurCSVReadsBackAllThatItHolds(t *testing.T) {
 	}, read(t, write(t, run, "csv")))
 }
 
+func TestThePathAndTheLabelsSurviveEachFormatThatIsReadBack(t *testing.T) {
+	run := read(t, "testdata/schema-2.json")
+	run.Labels["note"] = `=a "b", c`
+	run.Results = append(run.Results, run.Results[0])
+	run.Results[1].Placement = "in"
+	for _, format := range []string{"json", "csv", "nccl"} {
+		back := read(t, write(t, run, format))
+		wantSame(t, []string{"pinned", "staged"}, []string{back.Environment.Via, back.Environment.Exchange})
+		if format != "nccl" {
+			wantSame(t, run.Labels, back.Labels)
+		}
+	}
+}
+
+func TestOnlyARunThatAnOlderReaderWouldMisreadSaysSchemaTwo(t *testing.T) {
+	for via, schema := range map[string]int{"": 1, "peer": 1, "pinned": 2} {
+		run := read(t, "testdata/schema-1.json")
+		run.Environment.Via, run.Labels = via, map[string]string{"rack": "r7"}
+		wantSame(t, schema, read(t, write(t, run, "json")).Schema)
+	}
+}
+
 func TestOurNCCLFormatIsNotTakenForNCCL(t *testing.T) {
 	run := read(t, "testdata/nccl-2025.log")
 	run.Tool, run.Config.Timing = results.Tool{Name: "yali-bench", Version: "1.0.0"}, "latency"

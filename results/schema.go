@@ -1,8 +1,9 @@
 package results
 
 import (
-	"encoding/json"
 	"strconv"
+
+	"github.com/go-json-experiment/json"
 )
 
 // runFile is a Run as it is decoded. It shadows the required members whose zero
@@ -38,7 +39,11 @@ func (d *document) readRun(schema string) (*Run, error) {
 	run := &file.Run
 	run.Complete, run.Results = *file.Complete, file.Results.rows
 	// A failure must not vanish from a format that has no place for a verdict.
-	var verdict struct{ Problems []struct{ Message string } }
+	var verdict struct {
+		Problems []struct {
+			Message string `json:"message"`
+		} `json:"problems"`
+	}
 	if run.Gate != nil && json.Unmarshal(run.Gate, &verdict) != nil {
 		return nil, d.errorAt(0, `"gate" is not a verdict`)
 	}

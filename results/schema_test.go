@@ -8,10 +8,15 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-// testdata/schema-1.json sets every member of schema 1 and is never edited: all
-// later releases must open it.
-func TestSchemaOneOpensWhole(t *testing.T) {
-	text := fixture(t, "schema-1.json")
+// Each of these fixtures sets every member that its schema began with, and is never
+// edited: all later releases must open it.
+func TestEachSchemaOpensWhole(t *testing.T) {
+	for _, name := range []string{"schema-1.json", "schema-2.json"} {
+		t.Run(name, func(t *testing.T) { wantWhole(t, fixture(t, name)) })
+	}
+}
+
+func wantWhole(t *testing.T, text string) {
 	again, err := json.Marshal(onlyRun(t, text))
 	if err != nil {
 		t.Fatal(err)

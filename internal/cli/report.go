@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/gate"
 	"yali-bench/internal/output"
 	"yali-bench/internal/runs"
@@ -34,30 +35,50 @@ func newReportCommand(a *app) *cobra.Command {
 		Args:    atLeast(1, "a result file"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			a.withdrawPass(cmd)
-			all, err := runs.Load(paths...)
-			if err != nil {
-				return err
-			}
-			sink, err := out.open(output.Options{Stdout: cmd.OutOrStdout(), Inputs: paths})
-			if err != nil {
-				return err
-			}
-			set, err := runs.MergeBy(all, by)
-			if err != nil {
-				return err
-			}
-			verdict, err := gate.Stored(set)
-			if err != nil {
-				return err
-			}
-			a.warn(set.Header.Warnings)
-			// Every format that shows warnings shows the verdict itself.
-			set.Header.Warnings = slices.DeleteFunc(set.Header.Warnings, func(w string) bool { return verdict != nil && strings.HasPrefix(w, failedItsGate) })
-			return sink.Report(set, verdict)
+			return a.report(paths, by, &out)
 		},
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().Var(value[string]{&by, "KEY", parseKey, plain[string]}, "by", "set side by side the values of a label, a recorded variable, a trait such as lanes, host or file")
 	out.register(cmd.Flags(), output.Formats())
 	return cmd
+}
+
+func (a *app) report(paths []string, by string, out *outputFlags) error {
+	all, err := runs.Load(paths...)
+	if err != nil {
+		return a.reportVerdict(paths, out, err)
+	}
+	sink, err := out.open(output.Options{Stdout: a.stdout, Inputs: paths})
+	if err != nil {
+		return err
+	}
+	set, err := runs.MergeBy(all, by)
+	if err != nil {
+		return err
+	}
+	verdict, err := gate.Stored(set)
+	if err != nil {
+		return err
+	}
+	a.warn(set.Header.Warnings)
+	// Every format that shows warnings shows the verdict itself.
+	set.Header.Warnings = slices.DeleteFunc(set.Header.Warnings, func(w string) bool { return verdict != nil && strings.HasPrefix(w, failedItsGate) })
+	return sink.Report(set, verdict)
+}
+
+// reportVerdict converts a verdict that compare saved, which is not a run. For
+// anything else it returns notARun.
+func (a *app) reportVerdict(paths []string, out *outputFlags, notARun error) error {
+	verdict := gate.Saved(paths[0])
+	if verdict == nil {
+		return notARun
+	} else if len(paths) > 1 {
+		return exit.Usagef("%s holds a verdict and no run, so it cannot be merged: report it alone", paths[0])
+	}
+	sink, err := out.open(output.Options{Stdout: a.stdout, Inputs: paths, Comparing: true})
+	if err != nil {
+		return err
+	}
+	return sink.Compare(nil, verdict)
 }

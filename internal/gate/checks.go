@@ -51,7 +51,7 @@ func (v *Verdict) checkTraits(old, new []*runs.Run, o Options) {
 			switch both := slices.Concat(old, new); {
 			case t.Conflicts(both):
 				v.failUnless(o.AllowMismatch, "mismatch", exit.Usage, message)
-			case t.Rule >= runs.Effort && len(t.Values(both)) > 1:
+			case t.Rule >= runs.Effort && t.Differs(both):
 				v.note("%s", message)
 			case t.Rule == runs.Required && (len(was) == 0 || len(is) == 0):
 				v.note("%s is not checked, since one side does not record it", t.Title)

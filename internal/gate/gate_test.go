@@ -89,10 +89,17 @@ func TestARowFailsOnlyBeyondBothToleranceAndNoise(t *testing.T) {
 		"beyond the baseline's range": {runsAt(100, 100, 120), runsAt(125), Slower},
 		"one freak baseline run":      {runsAt(99, 100, 300, 101, 100), runsAt(110), Slower},
 		"one freak new run":           {runsAt(100), runsAt(100, 300, 101), Same},
+		"one wild run of two":         {runsAt(100, 300), runsAt(115), Slower},
+		"one wild run of three":       {runsAt(100, 130, 101), runsAt(115), Slower},
+		"an outlier among four":       {runsAt(99, 100, 120, 101), runsAt(110), Slower},
+		"one wild run's samples":      {append(runsAt(100), sampled(40, 60, 100, 100, 200, 300)...), runsAt(115), Slower},
+		"noise up to the ceiling":     {runsAt(100), sampled(99, 100, 110, 125, 130, 133, 135), Noise},
+		"noise past the ceiling":      {runsAt(100), sampled(99, 100, 110, 126, 130, 133, 135), Noisy},
+		"noisy but no slower":         {runsAt(100), sampled(30, 50, 70, 100, 300, 330, 350), Same},
 		"every new run slower":        {runsAt(100), runsAt(110, 112, 130), Slower},
 	} {
 		t.Run(name, func(t *testing.T) {
-			requireVerdict(t, Compare(c.old, c.new, standard), map[Status]int{Slower: exit.Regression}[c.want], "", c.want)
+			requireVerdict(t, Compare(c.old, c.new, standard), map[Status]int{Slower: exit.Regression, Noisy: exit.Regression}[c.want], "", c.want)
 		})
 	}
 }
@@ -119,6 +126,8 @@ func TestTheGateNeverPassesByAccident(t *testing.T) {
 		{"average over ranks differs", func(_, r *run) { r.Config.Average = "min" }, exit.Usage, mismatch},
 		{"GPU differs", func(_, r *run) { r.Environment.Ranks[1].GPU = "B200" }, exit.Usage, mismatch},
 		{"sharing differs", func(_, r *run) { r.Environment.Sharing = "mps" }, exit.Usage, mismatch},
+		{"peer in the baseline, pinned in", func(_, r *run) { r.Environment.Via = "pinned" }, exit.Usage, mismatch},
+		{"blocking (-z) differs", func(_, r *run) { r.Config.Blocking = true }, exit.Usage, mismatch},
 		{"host count differs", func(_, r *run) { r.Environment.Hosts = 2 }, exit.Usage, mismatch},
 		{"group count differs", func(_, r *run) { r.Environment.Groups = 2 }, exit.Usage, mismatch},
 		{"new run has wrong data", func(_, r *run) { r.Results[0].Wrong = new(int64(1)) }, exit.WrongData, Options{}},
@@ -154,6 +163,96 @@ func TestNewRowsAndANewDriverAreOnlyNoted(t *testing.T) {
 	old, new := runsAt(100), runOf(row("ring", 8, 100), row("ring", 16, 900))
 	old[0].Environment.Driver, new[0].Environment.Driver = "570", "580"
 	requireVerdict(t, Compare(old, new, standard), exit.OK, "driver differs", Same, Added)
+}
+
+func TestEverySettingThatDiffersIsNamed(t *testing.T) {
+	for note, change := range map[string]func(*runs.Run){
+		"--lanes differs: default in the baseline, 4 in": func(r *runs.Run) { r.Config.Lanes = 4 },
+		"--slots differs":      func(r *runs.Run) { r.Config.Slots = 4 },
+		"--slot-bytes differs": func(r *runs.Run) { r.Config.SlotBytes = 4096 },
+		"--delivery differs":   func(r *runs.Run) { r.Config.Delivery = "bulk" },
+		"-u differs":           func(r *runs.Run) { r.Config.Unalign = 1 },
+		"-m differs":           func(r *runs.Run) { r.Config.AggIters = 2 },
+		"-n differs":           func(r *runs.Run) { r.Config.Iters = 2 },
+		"NCCL_ALGO differs: unset in the baseline, Tree": func(r *runs.Run) { r.Environment.Variables = map[string]string{"NCCL_ALGO": "Tree"} },
+		"the label commit differs":                       func(r *runs.Run) { r.Labels = map[string]string{"commit": "abc"} },
+		"the new run: a.log: line 1: taken for":          func(r *runs.Run) { r.Warnings = []string{"a.log: line 1:\ntaken for"} },
+	} {
+		new := runsAt(100)
+		change(new[0])
+		requireVerdict(t, Compare(runsAt(100), new, standard), exit.OK, note)
+	}
+}
+
+func TestARunOfTheFirstReleaseComparesWithOneOfTodayInSilence(t *testing.T) {
+	old, new := runsAt(100), runsAt(100)
+	old[0].Environment.Variables = map[string]string{"SLURM_JOB_ID": "7", "CUDA_VISIBLE_DEVICES": "0,1", "OMPI_MCA_btl": "^tcp,ofi,openib,usnic,uct"}
+	new[0].Environment.Via, new[0].Environment.Exchange, new[0].Environment.Ranks[0].Host = "peer", "staged", "another"
+	if v := Compare(old, new, standard); !v.Passed || len(v.Notes) > 0 {
+		t.Errorf("got %v and notes %q", v.Err(), v.Notes)
+	}
+}
+
+func TestRowsOfNoBytesAreNeverGated(t *testing.T) {
+	old := runOf(row("ring", 0, 1), row("ring", 8, 100))
+	requireVerdict(t, Compare(old, runOf(row("ring", 0, 9), row("ring", 8, 100)), standard), exit.OK, "", Same)
+	requireVerdict(t, Compare(old, runsAt(100), standard), exit.OK, "", Same)
+	requireVerdict(t, Compare(old, runOf(row("ring", 0, 1)), Options{AllowMissing: true}), exit.Usage, "no rows in common")
+	requireVerdict(t, Compare(nil, runOf(row("ring", 1000, 1), row("ring", 0, 1)), Options{MinMeanBusBW: 1}), exit.OK, "meets the floor")
+}
+
+func TestTheNewRunIsNoPartOfItsBaseline(t *testing.T) {
+	old, new := runOf(row("ring", 8, 99, 100, 101)), runOf(row("ring", 8, 119, 120, 121))
+	logged := *new[0].Run
+	logged.Started, logged.Results = time.Time{}, []results.Row{row("ring", 8)}
+	logged.Results[0].TimeUS = 120.004
+	merged := runs.Merge(slices.Concat(old, new)).Run()
+	for name, baseline := range map[string][]*runs.Run{
+		"itself": slices.Concat(old, new, new), "its log": append(runs.Of(&logged), old...), "a merged file": runs.Of(merged),
+	} {
+		v := Compare(baseline, new, standard)
+		if requireVerdict(t, v, exit.Regression, "left out of its own baseline", Slower); v.Rows[0].Old.Value != 100 {
+			t.Errorf("with %s the baseline is %+v", name, v.Rows[0].Old)
+		}
+	}
+	requireVerdict(t, Compare(old, slices.Concat(old, new), standard), exit.Regression, "left out of the new runs", Slower)
+	requireVerdict(t, Compare(slices.Concat(new, new), new, standard), exit.OK, "nothing but the new run", Same)
+}
+
+func TestOnlyAFailureThatNoTimesCouldAvertIsForeseen(t *testing.T) {
+	planned := func(rows ...results.Row) *runs.Run { return runOf(rows...)[0] }
+	if v := Foresee(runsAt(0.001), planned(row("ring", 8, 1)), Options{MinBusBW: 1e6}); v != nil {
+		t.Errorf("foresaw %v", v.Err())
+	}
+	requireVerdict(t, Foresee(runsAt(1), planned(row("ring", 16, 1)), standard), exit.Usage, "no rows in common")
+	requireVerdict(t, Foresee(runOf(row("ring", 8, 1), row("ring", 16, 1)), planned(row("ring", 16, 1)), standard), exit.Regression, "missing")
+	onHost := planned(row("ring", 8, 1))
+	onHost.Environment.Device = "host"
+	requireVerdict(t, Foresee(runsAt(1), onHost, standard), exit.Usage, "device differs")
+}
+
+func TestStoredVerdictsPassOnlyIfAllDidAndTheRestIsSound(t *testing.T) {
+	gated := func(us float64, lanes int) *runs.Run {
+		run := runsAt(us)
+		run[0].Config.Lanes = lanes
+		run[0].Gate, _ = json.Marshal(Compare(runsAt(100), run, standard))
+		return run[0]
+	}
+	stored := func(all ...*runs.Run) *Verdict {
+		v, err := Stored(runs.Merge(all))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return v
+	}
+	cut := runsAt(100)[0]
+	cut.Complete = false
+	if v := stored(cut); v != nil {
+		t.Errorf("a run with no gate has the verdict %+v", v)
+	}
+	requireVerdict(t, stored(gated(100, 0)), exit.OK, "", Same)
+	requireVerdict(t, stored(gated(100, 2), gated(200, 4)), exit.Regression, "by 100.0% [4 lanes]", Same, Slower)
+	requireVerdict(t, stored(gated(100, 0), cut), exit.Regression, "not gated is incomplete")
 }
 
 func TestARatioCancelsASlowMachine(t *testing.T) {
@@ -203,6 +302,9 @@ func TestAnotherToolsLogIsHeldAgainstEachAlgorithm(t *testing.T) {
 	log := runs.Of(&results.Run{Complete: true, Tool: results.Tool{Name: "nccl-tests"}, Config: results.Config{Average: "mean"}, Results: []results.Row{logged}})
 	ours := runOf(row("auto", 8, 50), row("ring", 8, 200), row("copy", 8, 10))
 	requireVerdict(t, Compare(log, ours, standard), exit.Regression, "device is not checked", Faster, Slower)
+	if notes := fmt.Sprint(Compare(log, ours, standard).Notes); strings.Contains(notes, "not recorded") {
+		t.Errorf("defaults are noted: %s", notes)
+	}
 	requireVerdict(t, Compare(ours, log, standard), exit.Regression, "slower", Slower, Faster)
 	requireVerdict(t, Compare(log, runOf(row("nccl", 8, 100), row("ring", 8, 200)), standard), exit.OK, "", Same, Added)
 	requireVerdict(t, Compare(runOf(logged), ours, standard), exit.Usage, "no rows in common")

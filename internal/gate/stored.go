@@ -1,11 +1,15 @@
 package gate
 
 import (
-	"encoding/json"
+	"os"
 	"slices"
+
+	"github.com/go-json-experiment/json"
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/units"
+	"yali-bench/results"
 )
 
 // Stored returns the verdict that a set's files hold, or nil if none was gated.
@@ -18,7 +22,7 @@ func Stored(set *runs.Set) (*Verdict, error) {
 			var v *Verdict
 			if run.Gate != nil {
 				if err := json.Unmarshal(run.Gate, &v); err != nil {
-					return nil, exit.Usagef("%s: its gate is not a verdict: %w", run.Source, err)
+					return nil, exit.Usagef("%s: its gate is not a verdict: %w", units.Printable(run.Source), err)
 				}
 			}
 			if v == nil {
@@ -38,6 +42,20 @@ func Stored(set *runs.Set) (*Verdict, error) {
 	return all, nil
 }
 
+// Saved returns the verdict in a file that compare wrote, or nil for any other file.
+func Saved(path string) *Verdict {
+	const most = 256 << 20
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > most {
+		return nil
+	}
+	text, _ := os.ReadFile(path) // what cannot be read is no verdict
+	v, _ := Stored(runs.Single(&results.Run{Gate: text}))
+	if v == nil || len(v.Rows)+len(v.Problems) == 0 {
+		return nil
+	}
+	return v
+}
+
 // add takes in the verdict of a run whose set-up has the label.
 func (v *Verdict) add(other *Verdict, run *runs.Run, label string) {
 	if run.Label != "" { // a merged file has labelled its own
@@ -51,7 +69,10 @@ func (v *Verdict) add(other *Verdict, run *runs.Run, label string) {
 		v.note("%s", runs.Labelled(note, label))
 	}
 	if other.Tolerance != v.Tolerance || other.RelativeTo != v.RelativeTo {
-		v.note("%s was gated with another --tolerance or --relative-to than the others", run.Source)
+		v.note("%s was gated with another --tolerance or --relative-to than the first run", run.Source)
+	}
+	if other.RelativeTo != v.RelativeTo {
+		return // its rows have another unit
 	}
 	for _, row := range other.Rows {
 		if row.Algo, row.Label = runs.CutLabel(runs.Labelled(row.Algo, label)); row.Old == nil || row.New == nil {

@@ -123,7 +123,7 @@ func verdictFields(r *gate.Row, v *gate.Verdict) []field {
 		{"old", optional(r.Old, value, "")},
 		{"new", optional(r.New, value, "")},
 		{"change", optional(r.Change, units.Decimal, "")},
-		{"verdict", string(r.Status)},
+		{"verdict", inert(string(r.Status))},
 		{"gate_passed", strconv.FormatBool(v.Passed)},
 	}
 }

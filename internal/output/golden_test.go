@@ -42,6 +42,30 @@ func mergedRuns() *runs.Set {
 	return runs.Merge(runs.Of(defaultSweep.run(), other))
 }
 
+// onAnotherNode is a later run of four ranks over pinned memory.
+func onAnotherNode() *results.Run {
+	run := sweep{algos: []string{"auto"}, sizes: []int64{1024}}.run()
+	run.Started, run.Environment.Via, run.Labels = run.Started.AddDate(0, 0, 1), "pinned", map[string]string{"rack": "7"}
+	run.Environment.Ranks = append(run.Environment.Ranks, run.Environment.Ranks...)
+	run.Environment.Ranks[0].Host = "node8"
+	return run
+}
+
+// byLanes compares runs in which more lanes suit larger sizes.
+func byLanes(t *testing.T, n int) *runs.Set {
+	var all []*results.Run
+	for i := range n {
+		run := sweep{algos: []string{"ring", "copy"}}.run()
+		run.Config.Lanes = i + 1
+		scale(&run.Results[0], float64(2+i)/2)
+		scale(&run.Results[4], 1/float64(1+i))
+		all = append(all, run)
+	}
+	set, err := runs.MergeBy(runs.Of(all...), "lanes")
+	must(t, err)
+	return set
+}
+
 func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 	gated, verdict := regression()
 	small := sweep{algos: []string{"auto"}, sizes: []int64{1024}, tails: true}.run()
@@ -69,6 +93,10 @@ func TestOutputMatchesTheGoldenFiles(t *testing.T) {
 		t.Run(name, func(t *testing.T) { wantGolden(t, name, render(t, c.format, c.run, c.verdict)) })
 	}
 	wantGolden(t, "merged.txt", renderSet(t, "table", mergedRuns(), nil))
+	wantGolden(t, "merged.csv", renderSet(t, "csv", runs.Merge(runs.Of(small, onAnotherNode())), nil))
+	for name, format := range map[string]string{"by.txt": "table", "by.md": "markdown", "by.csv": "csv"} {
+		wantGolden(t, name, renderSet(t, format, byLanes(t, 3), nil))
+	}
 }
 
 func wantGolden(t *testing.T, name, got string) {

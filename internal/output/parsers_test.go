@@ -141,3 +141,25 @@ func TestOurFilesReadBackAndPassTheGate(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingThatWeWriteMakesAFolderUnreadableOrCountsARunTwice(t *testing.T) {
+	folder, run := t.TempDir(), dropInSweep.run()
+	verdict := judge(defaultSweep.run(), run)
+	save := func(name, text string) {
+		must(t, os.WriteFile(filepath.Join(folder, name+".txt"), []byte(text), 0o666))
+	}
+	for _, format := range Formats() {
+		save(format, render(t, format, run, nil))
+		save(format+"-gated", render(t, format, run, verdict))
+	}
+	for _, format := range VerdictFormats() {
+		save(format+"-verdict", render(t, format, nil, verdict))
+	}
+	save("by", renderSet(t, "csv", byLanes(t, 2), nil))
+	save("no-rows", render(t, "csv", new(results.Run), nil))
+	all, err := runs.Load(folder)
+	must(t, err)
+	if diff := cmp.Diff(run.Results, runs.Merge(all).Run().Results); diff != "" {
+		t.Errorf("the folder has other rows than the run:\n%s", diff)
+	}
+}

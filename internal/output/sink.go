@@ -119,10 +119,13 @@ func (s *Sink) Report(set *runs.Set, v *gate.Verdict) error {
 	return s.end(func(*format) document { return document{set: set, verdict: v} })
 }
 
-// Compare writes only the verdict, but for formats that draw the new runs too.
+// Compare writes only the verdict, but for formats that draw the new runs too,
+// which may be nil.
 func (s *Sink) Compare(new []*runs.Run, v *gate.Verdict) error {
 	return s.end(func(f *format) document {
-		if f.drawsRuns {
+		if f.drawsRuns && new == nil {
+			return document{set: runs.Single(&results.Run{Complete: true}), verdict: v}
+		} else if f.drawsRuns {
 			return document{set: runs.Merge(new), verdict: v}
 		}
 		return document{verdict: v}

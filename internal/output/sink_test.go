@@ -81,6 +81,20 @@ func TestARunWithNoRowsLeavesAFileAlone(t *testing.T) {
 	}
 }
 
+func TestAnEarlierPassIsWithdrawnAndNothingElseTouched(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"a.prom", "a.xml", "a.json", "input.xml"} {
+		must(t, os.WriteFile(name, []byte("yesterday"), 0o666))
+	}
+	Withdraw(Options{Files: []string{"no/folder.prom", "a.prom", "input.xml", "a.xml", "a.json", "new.prom"}, Inputs: []string{"input.xml"}})
+	requireOnly(t, ".", 4)
+	for name, want := range map[string]string{"a.prom": "\nyali_bench_complete 0\n", "a.xml": "<failure", "a.json": "yesterday", "input.xml": "yesterday"} {
+		if got := string(contents(t, name)); !strings.Contains(got, want) {
+			t.Errorf("%s holds %q", name, got)
+		}
+	}
+}
+
 func TestAnInterruptAtAnyMomentLeavesOneValidIncompleteDocument(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "run.json")
 	for moment := range 9 {

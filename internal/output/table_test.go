@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 )
@@ -77,7 +78,9 @@ func TestTextFromFilesCannotSteerOrWidenTheTerminal(t *testing.T) {
 	for _, text := range []string{"a\x1b[2J\r\nb\u202e\x9b\x00", strings.Repeat("計", 200), strings.Repeat("long name ", 50)} {
 		run := withText(widestSweep.run(), text)
 		run.Results[0].Algo, run.Results[1].Placement = text, text
-		requireFitsThePage(t, render(t, "table", run, judge(defaultSweep.run(), run)))
+		stored := judge(defaultSweep.run(), run)
+		stored.Rows[0].Status, stored.RelativeTo = gate.Status(text), text
+		requireFitsThePage(t, render(t, "table", run, stored))
 	}
 }
 
@@ -112,5 +115,28 @@ func TestColourChangesNothingElse(t *testing.T) {
 	stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(out.String(), "")
 	if plain := render(t, "table", run, verdict); stripped != plain || out.String() == plain {
 		t.Errorf("with colour:\n%s\nwithout:\n%s", &out, plain)
+	}
+}
+
+func TestAComparisonOfManyValuesFitsThePageAndShowsEach(t *testing.T) {
+	text := renderSet(t, "table", byLanes(t, 40), nil)
+	requireFitsThePage(t, text)
+	if got := len(regexp.MustCompile(`\d\.\d\dx`).FindAllString(text, -1)); got != 40 {
+		t.Errorf("%d speed-ups in\n%s", got, text)
+	}
+}
+
+func TestEveryFormatSaysWhichPathRan(t *testing.T) {
+	run := dropInSweep.run()
+	run.Environment.Via, run.Environment.Exchange = "pinned", "staged"
+	for _, format := range Formats() {
+		if text := render(t, format, run, nil); !strings.Contains(text, "pinned") || !strings.Contains(text, "staged") {
+			t.Errorf("%s does not: %.600s", format, text)
+		}
+	}
+	run = defaultSweep.run()
+	run.Environment.Via = "pinned"
+	if text := render(t, "table", run, nil); !strings.Contains(text, "up to host memory and down") {
+		t.Errorf("the limit is not that of pinned memory:\n%s", text)
 	}
 }

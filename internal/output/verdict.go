@@ -26,7 +26,7 @@ const keyCells = 5
 // last.
 func verdictCells(r *gate.Row) []string {
 	value := func(e gate.Estimate) string { return units.Figure(e.Value) }
-	status := string(r.Status)
+	status := clip(string(r.Status), 12)
 	if r.Failed {
 		status = strings.ToUpper(status)
 	}

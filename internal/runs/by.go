@@ -89,7 +89,7 @@ func traitNamed(key string, traits []Trait, runs []*Run) (Trait, error) {
 	} else if fixed >= 0 {
 		return traits[fixed], nil
 	}
-	varying := slices.DeleteFunc(slices.Clone(traits[1:]), func(t Trait) bool { return len(GroupBy(runs, t.Value)) == 1 })
+	varying := slices.DeleteFunc(slices.Clone(traits[1:]), func(t Trait) bool { return len(GroupBy(runs, t.of)) == 1 })
 	names := units.Printable(strings.Join(units.DistinctOf(varying, func(t Trait) string { return t.Name }), ", "))
 	return Trait{}, exit.Usagef("--by %q: no run has such a label, recorded variable or trait; these runs differ in %s", key, cmp.Or(names, "nothing"))
 }

@@ -1,10 +1,8 @@
 package runs
 
 import (
-	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,10 +12,6 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/results"
 )
-
-// reportExtensions mark the files that sit beside results among a job's
-// artefacts, and that no reader takes.
-var reportExtensions = []string{".html", ".htm", ".md", ".markdown", ".xml", ".prom", ".bench", ".gobench"}
 
 // Load reads result files and folders of them. In a folder it passes over
 // subfolders, hidden files, reports and what else this program writes that holds
@@ -105,30 +99,6 @@ func split(whole *results.Run, source string) []*Run {
 		byLabel[label].Results = append(byLabel[label].Results, row)
 	}
 	return runs
-}
-
-// ourReports matches the start of what this program writes that holds no run,
-// whatever the file is called.
-var ourReports = regexp.MustCompile(`\A(\x1b\[\d+m)?(` + strings.Join([]string{
-	`(\w+: .*\n)*Unit busbw-GB/s `,                               // benchmarks
-	`(yali-bench: warning: .*\n)*\S[^\n]*: all-reduce\b`,         // the table, and Markdown
-	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,          // a verdict as either
-	`collective,algo,(old_algo|setup),`,                          // a verdict or a comparison as CSV
-	`\{\n  "schema": \d+,\n  "(passed|by)": `,                    // and as JSON
-	`<\?xml .*\n<testsuites |# HELP yali_bench_|<!doctype html>`, // the rest
-}, "|") + `)`)
-
-func isOurReport(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	start, _ := io.ReadAll(io.LimitReader(f, 16<<10)) // what cannot be read is not ours
-	return ourReports.Match(start)
 }
 
 func filesAt(path string) ([]*file, error) {

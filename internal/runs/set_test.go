@@ -110,13 +110,16 @@ func TestAPoolWithAnUncheckedRowIsUnchecked(t *testing.T) {
 
 func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
 	for want, change := range map[[2]string]func(*results.Run){
-		{"4 ranks", "2 ranks"}:       func(r *results.Run) { r.Environment.Ranks = r.Environment.Ranks[:2] },
-		{"cuda", "host"}:             func(r *results.Run) { r.Environment.Device = "host" },
-		{"stream", "-G 50"}:          func(r *results.Run) { r.Config.Graph = 50 },
-		{"1.0.0", "1.1.0"}:           func(r *results.Run) { r.Tool.Version = "1.1.0" },
-		{"lanes unset", "24 lanes"}:  func(r *results.Run) { r.Config.Lanes = 24 },
-		{"lynx1", "lynx1+lynx2"}:     func(r *results.Run) { r.Environment.Ranks[3].Host = "lynx2" },
-		{"NCCL_X unset", "NCCL_X=1"}: func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_X": "1", "SLURM_JOB_ID": "7"} },
+		{"4 ranks", "2 ranks"}:                     func(r *results.Run) { r.Environment.Ranks = r.Environment.Ranks[:2] },
+		{"cuda", "host"}:                           func(r *results.Run) { r.Environment.Device = "host" },
+		{"stream", "-G 50"}:                        func(r *results.Run) { r.Config.Graph = 50 },
+		{"1.0.0", "1.1.0"}:                         func(r *results.Run) { r.Tool.Version = "1.1.0" },
+		{"lanes unset", "24 lanes"}:                func(r *results.Run) { r.Config.Lanes = 24 },
+		{"via peer", "via pinned"}:                 func(r *results.Run) { r.Environment.Via = "pinned" },
+		{"rack unset", "rack=7"}:                   func(r *results.Run) { r.Labels = map[string]string{"rack": "7"} },
+		{"OMPI_MCA_pml unset", "OMPI_MCA_pml=ucx"}: func(r *results.Run) { r.Environment.Variables = map[string]string{"OMPI_MCA_pml": "ucx"} },
+		{"lynx1", "lynx1+lynx2"}:                   func(r *results.Run) { r.Environment.Ranks[3].Host = "lynx2" },
+		{"NCCL_X unset", "NCCL_X=1"}:               func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_X": "1", "SLURM_JOB_ID": "7"} },
 	} {
 		other := runOf(row("ring", 8, 5))
 		change(other)
@@ -138,4 +141,59 @@ func TestAnotherToolsRunIsLabelledOnlyIfItsHardwareDiffers(t *testing.T) {
 	merged = asOne(ours, theirs)
 	wantEqual(t, []string{"ring [yali-bench, 4 ranks]", "nccl [nccl-tests, 2 ranks]"}, algos(merged))
 	wantEqual(t, results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1}, merged.Environment)
+}
+
+// on returns a run of one row on a host.
+func on(host string, bytes int64, us float64) *results.Run {
+	run := runOf(row("ring", bytes, us))
+	for i := range run.Environment.Ranks {
+		run.Environment.Ranks[i].Host, run.Environment.Ranks[i].PCI = host, host+":00"
+	}
+	run.Environment.Variables = map[string]string{"SLURM_JOB_ID": host}
+	return run
+}
+
+func TestSizesFromNodesOfOneKindJoinInOneCurve(t *testing.T) {
+	set := Merge(Of(on("a", 8, 1), on("b", 16, 2), on("a", 32, 3)))
+	wantEqual(t, []string{"ring"}, algos(set.Run()))
+	wantEqual(t, "b", set.Rows[1].From.host())
+	wantText(t, strings.Join(set.Header.Warnings, "\n"), "different nodes of one kind, and are joined: a, b")
+
+	wantEqual(t, []string{"ring [a]", "ring [b]"}, algos(asOne(on("a", 8, 1), on("b", 16, 2), on("a", 16, 3))))
+	other := on("b", 16, 2)
+	other.Environment.Driver = "570"
+	wantEqual(t, []string{"ring [driver 580.65]", "ring [driver 570]"}, algos(asOne(on("a", 8, 1), other)))
+}
+
+func TestARunInTwoFormatsCountsOnceAsTheOneThatStatesMore(t *testing.T) {
+	whole, part := runOf(row("ring", 8, 2)), runOf(row("ring", 8, 2))
+	part.Environment.Driver = ""
+	wantEqual(t, whole, asOne(part, whole))
+
+	part.Config.Lanes = 4
+	wantEqual(t, 2, len(asOne(part, whole).Results))
+}
+
+func TestAMergedFileKeepsItsLabelsOutOfTheAlgorithms(t *testing.T) {
+	merged := asOne(on("a", 8, 1), on("b", 8, 2))
+	again := Merge(split(merged, "merged.json"))
+	wantEqual(t, []string{"ring", "b"}, []string{again.Rows[1].Algo, again.Rows[1].Label})
+	wantEqual(t, merged, again.Run())
+}
+
+func TestRowsOfNoBytesMakeNoHeadline(t *testing.T) {
+	rows := Single(runOf(row("ring", 0, 0.1), row("mpi", 0, 9), row("ring", 8, 2), row("mpi", 8, 4))).Rows
+	if subjects := Subjects(rows); len(subjects) != 1 || subjects[0].Bytes != 8 {
+		t.Errorf("the subjects are %v", subjects)
+	}
+	wantEqual(t, []SpeedUp{{Algo: "ring", Baseline: "mpi", Mean: 2, Least: 2}}, SpeedUps(rows))
+}
+
+func TestFoldingKeepsWrongDataAndTheWorstCall(t *testing.T) {
+	run, again := runOf(row("ring", 8, 100)), []results.Row{row("ring", 8, 300), row("ring", 8, 200)}
+	again[0].Wrong, again[0].MaxUS, again[1].MaxUS, again[1].Lanes = new(int64(2)), new(900.0), new(250.0), 7
+	Fold(run, again)
+	want := row("ring", 8, 100, 300, 200)
+	want.Wrong, want.MaxUS, want.Lanes, want.Repeats = new(int64(2)), new(900.0), 7, 2
+	wantEqual(t, want, run.Results[0])
 }

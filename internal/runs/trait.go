@@ -137,6 +137,11 @@ func (t Trait) Values(runs []*Run) []string {
 	return slices.Sorted(slices.Values(units.DistinctOf(runs, t.Value)))
 }
 
+// Differs reports whether the runs have several values, not all of them defaults.
+func (t Trait) Differs(runs []*Run) bool {
+	return len(t.Values(runs)) > 1 && slices.ContainsFunc(runs, func(r *Run) bool { return t.of(r) != "" })
+}
+
 // Conflicts reports whether the runs are known to differ in the trait so that
 // their figures do not compare. Other tools average in their own ways, and
 // holding that against them would refuse every comparison with one.
@@ -144,7 +149,7 @@ func (t Trait) Conflicts(runs []*Run) bool {
 	if t.Name == averageTrait {
 		runs = slices.DeleteFunc(slices.Clone(runs), (*Run).Foreign)
 	}
-	return t.Rule >= Major && len(t.Values(runs)) > 1
+	return t.Rule >= Major && t.Differs(runs)
 }
 
 // text returns the trait as a label shows it, or "" if it has no value.

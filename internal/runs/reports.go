@@ -1,0 +1,39 @@
+package runs
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+)
+
+// reportExtensions mark the files that sit beside results among a job's
+// artefacts, and that no reader takes.
+var reportExtensions = []string{".html", ".htm", ".md", ".markdown", ".xml", ".prom", ".bench", ".gobench"}
+
+// ourReports matches the start of what this program writes that holds no run,
+// whatever the file is called.
+var ourReports = regexp.MustCompile(`\A(yali-bench: .*\n)*(\x1b\[[\d;]+m)?(` + strings.Join([]string{
+	`(\w+: .*\n)*Unit busbw-GB/s `,                                  // benchmarks
+	`(## )?[\w.+ -]+: all-reduce(\x1b.*)?\n`,                        // the table, and Markdown
+	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,             // a verdict as either
+	`collective,algo,(old_algo,|setup,|chosen,.*\n\z)`,              // CSV of a verdict, of --by, or of no rows
+	`\{\n  ("schema": \d+,\n  "(passed|tool)"|"device"): `,          // JSON of a verdict, stress, doctor or plan
+	`stress: \d|launcher {2,}|\d+ ranks?[, ]|yali-bench \S+.*, go1`, // text of those, and the version
+	`<\?xml .*\n<testsuites |# HELP yali_bench_|<!doctype html>`,
+}, "|") + `)`)
+
+// isOurReport reports whether a file that no reader takes was never meant as a result.
+func isOurReport(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start, _ := io.ReadAll(io.LimitReader(f, 16<<10)) // what cannot be read is not ours
+	return ourReports.Match(start) && !bytes.Contains(start, []byte(`"complete":`))
+}
