@@ -174,19 +174,26 @@ func TestAFailedWriteKeepsTheLastGoodFileAndTheOtherOutputs(t *testing.T) {
 func TestAFIFOGetsOneDocument(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pipe")
 	must(t, syscall.Mkfifo(path, 0o666))
+	// The reader is there from the start, and sees no end until the test's own writer closes.
+	reader, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	must(t, err)
+	writer, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(t, err)
 	read := make(chan []byte)
 	go func() {
-		text, _ := os.ReadFile(path)
+		text, _ := io.ReadAll(reader)
+		reader.Close()
 		read <- text
 	}()
 	run := widestSweep.run()
 	sink := newSink(t, Options{Stdout: io.Discard, Files: []string{path}})
 	feed(t, sink, run)
 	must(t, sink.Finish(run, nil))
+	writer.Close()
 	if !decode(t, <-read).Complete {
 		t.Error("the document is incomplete")
 	}
-	err := newSink(t, Options{Stdout: io.Discard, Files: []string{path}}).Finish(run, nil)
+	err = newSink(t, Options{Stdout: io.Discard, Files: []string{path}}).Finish(run, nil)
 	if err == nil || !strings.Contains(err.Error(), "nothing reads") {
 		t.Errorf("with no reader the error is %v", err)
 	}
