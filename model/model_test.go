@@ -49,7 +49,7 @@ func TestProtocolsHoldInEveryState(t *testing.T) {
 
 var (
 	incomplete = regexp.MustCompile(`depth too small|not completed|MEMLIM|out of memory`)
-	large      = regexp.MustCompile(`^(ring|packet).* RANKS=3|^direct RANKS`)
+	large      = regexp.MustCompile(`^direct RANKS`)
 	violated   = regexp.MustCompile(`pan:1: assertion violated \( *!\(\(\d+&\d+\)\)`) // a REQUIRE
 	states     = regexp.MustCompile(`\d+ states, stored`)
 )
@@ -121,7 +121,7 @@ func (v variant) search(t *testing.T, flags ...string) string {
 // optimisation is worth its compile time only for the large searches.
 func (v variant) optimisation() string {
 	if large.MatchString(string(v)) {
-		return "-O1"
+		return "-Og"
 	}
 	return "-O0"
 }

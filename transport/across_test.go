@@ -112,12 +112,18 @@ func bridgeIsAccountedFor(t *testing.T, s split) {
 // lastGroup reports whether this rank is in the group that makes no call.
 func (r *rig) lastGroup() bool { return r.place.Group == r.place.Groups-1 }
 
+// Only the wait for the silent group may expire. Ranks wait for groups in order, so
+// among three it has to be the first.
 func skippedGroupTimesOut(t *testing.T, s split) {
 	r := s.connect(t, Options{Timeout: time.Second})
+	if e, ok := r.engine.(*hostEngine); ok {
+		inGroup := *e.site
+		inGroup.timeout, e.site = endless, &inGroup
+	}
 	call, addr := r.smallCall(Spec{Algo: plan.Packet, Type: kernels.Float32})
-	if !r.lastGroup() {
-		first := (r.place.Groups - 1) * s.groupSize
-		silent := first + r.group.Rank()%(s.world.Size()-first)
+	if skipping := (r.place.Groups - 1) % 2; r.place.Group != skipping {
+		first := skipping * s.groupSize
+		silent := first + r.group.Rank()%min(s.groupSize, s.world.Size()-first)
 		err := call.AllReduce(addr, addr)
 		wantError(t, err, "timed out after 1s waiting for "+s.world.Name(silent), "4000 bytes")
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -129,10 +135,10 @@ func skippedGroupTimesOut(t *testing.T, s split) {
 }
 
 func abortEndsAWaitAcross(t *testing.T, s split) {
-	r := s.connect(t, Options{})
+	r := s.connect(t, Options{Timeout: endless})
 	call, addr := r.smallCall(Spec{Algo: plan.Ring, Type: kernels.Float32})
 	if !r.lastGroup() {
-		time.AfterFunc(100*time.Millisecond, func() { r.Abort(time.Second) })
+		r.abortIn(`acrossCall\)\.await`)
 		wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait()), "aborted")
 	}
 	must(t, s.world.Barrier("test"))

@@ -42,7 +42,11 @@ func TestSettings(t *testing.T) {
 		t.Run("latency gives percentiles", func(t *testing.T) { testLatency(t, world) })
 		t.Run("the time is the slowest rank's", func(t *testing.T) { testSlowest(t, world) })
 		t.Run("a batch that was calibrated too short is lengthened", func(t *testing.T) {
-			b := open(t, world, brief("host", 64))
+			cfg := brief("host", 64)
+			cfg.Check = false
+			b := open(t, world, cfg)
+			// A real call would wait for a peer, which on a busy machine can take a whole sample.
+			tamper(b, func(Case, callFunc) callFunc { return func(_, _ uintptr) error { return nil } })
 			trials, err := b.tune(b.cases[0], OutOfPlace)
 			must(t, err)
 			b.cfg.Samples, trials[0].pace = maxSamples, pace{[]float64{1e6}}

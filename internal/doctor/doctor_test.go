@@ -40,6 +40,9 @@ func reportOf(t *testing.T, cmd *exec.Cmd, wantOK bool) *Report {
 	t.Helper()
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
+	if !wantOK && !slices.Contains(cmd.Args, "--mpi-library") { // without MPI, ranks do not end together
+		cmd.Env = append(cmd.Env, mpitest.NoKillDelay)
+	}
 	stdout, _ := cmd.Output()
 	t.Logf("%s%s", stdout, &stderr)
 	r := new(Report)
@@ -144,8 +147,23 @@ func faulty(t *testing.T, ranks int, fault string, flags ...string) *exec.Cmd {
 	return cmd
 }
 
+// A releaser reads standard error, and lets waits expire once a rank has paused.
+type releaser struct {
+	hold mpitest.Hold
+	text []byte
+}
+
+func (r *releaser) Write(p []byte) (int, error) {
+	if r.text = append(r.text, p...); bytes.Contains(r.text, []byte("paused")) {
+		r.hold.Release()
+	}
+	return len(p), nil
+}
+
 func TestASilentRankIsNamedInWhatThereIsOfTheReport(t *testing.T) {
-	cmd := faulty(t, 2, "pause=setup@1", "-T", "1")
+	hold := mpitest.NewHold(t)
+	cmd := faulty(t, 2, "pause=setup@1,"+hold.Fault(), "-T", "0.1")
+	cmd.Stderr = &releaser{hold: hold}
 	stdout, _ := cmd.Output()
 	if code := cmd.ProcessState.ExitCode(); code != exit.Timeout || !bytes.Contains(stdout, []byte("waiting for rank 1")) {
 		t.Errorf("exit code %d after:\n%s", code, stdout)

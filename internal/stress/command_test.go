@@ -16,6 +16,9 @@ func command(t *testing.T, line, fault string, code int) string {
 	t.Helper()
 	cmd := exec.Command("sh", "-c", line)
 	cmd.Env = append(os.Environ(), "YALI_FAULT="+fault)
+	if strings.Contains(line, "--device host") {
+		cmd.Env = append(mpitest.Default(t).Command(2).Env, "YALI_FAULT="+fault, mpitest.NoKillDelay)
+	}
 	output, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != code {
 		t.Fatalf("%s: %v, want exit code %d\n%s", line, cmd.ProcessState, code, output)
