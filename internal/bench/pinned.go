@@ -17,6 +17,10 @@ const (
 	pinnedSpan     = 8 << 20
 )
 
+// From longPinnedBytes on, launches no longer show, and kernels' reads fall well
+// behind those of the copy engine, which are longer.
+const longPinnedBytes = 4 << 20
+
 // pinnedCopy is the limit through pinned memory: each rank copies what it must send
 // up to the host, and at the same time as much down. It needs no IPC.
 type pinnedCopy struct {
@@ -71,6 +75,9 @@ func (l *pinnedCopy) methods(c Case) ([]method, error) {
 		both := func(dst, src uintptr) error { return cmp.Or(up(dst+toHost, src), down(dst, src+toHost)) }
 		methods = append(methods, base.with("up "+copyLabel(grids[0])+" down "+copyLabel(grids[1]), repeated(pieces, both)))
 	}
+	if bytes >= longPinnedBytes {
+		return methods, nil
+	}
 	return b.alsoInGraphs(methods, bytes), nil
 }
 
@@ -81,10 +88,11 @@ func duplexGrids(bytes int64, overlap bool) [][2]cuda.Grid {
 		return cuda.Grid{Blocks: int(min(blocks, mem.CeilDiv(bytes, copyBlockBytes))), Threads: copyThreads, Overlap: overlap}
 	}
 	var engine cuda.Grid
-	return slices.Compact([][2]cuda.Grid{
-		{engine, engine}, {kernel(1), engine}, {kernel(2), engine},
-		{kernel(1), kernel(8)}, {kernel(2), kernel(16)}, {kernel(8), kernel(16)},
-	})
+	pairs := [][2]cuda.Grid{{engine, engine}, {kernel(2), engine}}
+	if bytes < longPinnedBytes {
+		pairs = append(pairs, [][2]cuda.Grid{{kernel(1), kernel(8)}, {kernel(2), kernel(16)}, {kernel(8), kernel(16)}}...)
+	}
+	return slices.Compact(pairs)
 }
 
 // onBothStreams joins the two directions only at the ends of a run of calls.

@@ -23,7 +23,7 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Short: "Check the launcher, MPI, the GPUs and their links",
 		Long: "Doctor reports what a run would find, probes each pair of ranks, and gives a fix for each problem.\n" +
 			"Start it as you would start the run. It exits 1 if the run would fail.",
-		Example: "  yali-bench doctor\n  srun -n 8 yali-bench doctor --matrix --format json",
+		Example: "  yali-bench doctor\n  srun --mpi=pmix -n 8 yali-bench doctor --matrix --format json",
 		Args:    noArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd, f) },
 	}
@@ -42,7 +42,7 @@ func (a *app) doctor(cmd *cobra.Command, f *doctorFlags) error {
 		return err
 	}
 	o := f.options
-	o.Transport, o.AllowSingle = f.job.transport, f.job.allowSingle
+	o.Transport, o.AllowSingle, o.MPILibrary = f.job.transport, f.job.allowSingle, f.job.mpiLibrary
 	f.job.allowSingle = true // a single rank is examined too; the report objects to it
 	if !a.launcher.Present && f.job.ranks == 0 {
 		_, gpus, _ := topology.Look(o.Transport.Device) // the ranks report any error

@@ -94,7 +94,7 @@ func TestAHealthyHostPassesUnderEachLauncher(t *testing.T) {
 		t.Run(l.Name, func(t *testing.T) {
 			r := reportOf(t, l.Command(3, doctorArgs(t, "--device", "host")...), true)
 			expectPairs(t, r, "0-1 shared memory passed", "0-2 shared memory passed", "1-2 shared memory passed")
-			if r.Launcher.Tasks != 3 || r.MPI.Ranks != 3 || r.Trial != Passed || r.Ranks[2].Affinity == "" || r.Pairs[0].BusBW != nil {
+			if r.Launcher.Tasks != 3 || r.MPI.Ranks != 3 || r.MPI.Origin != string(launch.WithLauncher) || r.Trial != Passed || r.Ranks[2].Affinity == "" || r.Pairs[0].BusBW != nil {
 				t.Error("the report is incomplete, or has figures that nobody asked for")
 			}
 		})

@@ -17,10 +17,11 @@ import (
 )
 
 // Options describe the run that is in question. They are the same on every rank,
-// but for NCCLLibrary and OnAbort.
+// but for the libraries and OnAbort.
 type Options struct {
 	Transport   transport.Options
 	AllowSingle bool
+	MPILibrary  string
 	NCCLLibrary string
 	Matrix      bool // also measure each pair
 
@@ -61,7 +62,8 @@ type exam struct {
 // that the ranks lost touch; the report then holds what was known by that time.
 func Examine(world *mpi.Comm, l launch.Launcher, o Options) (*Report, error) {
 	e := exam{newReport(l), o, world}
-	e.MPI = &MPI{world.Library(), world.Size(), world.CUDAAware()}
+	library, _ := l.Library(o.MPILibrary) // it has loaded
+	e.MPI = &MPI{world.Library(), string(library.Origin), world.Size(), world.CUDAAware()}
 	err := e.run()
 	if err != nil {
 		e.add(failure(err, "That rank has died or is frozen. If it is only slow, raise -T."))

@@ -90,7 +90,7 @@ func TestTheMPSServerIsNotAnotherJob(t *testing.T) {
 func TestTheTextHasEveryRankPairAndFix(t *testing.T) {
 	gpu := GPU{Name: "H100", UUID: "GPU-4b01", PCI: "0000:17:00.0", NUMA: new(1), Processes: []Process{}}
 	r := Report{
-		Launcher: Launcher{"srun", 2}, MPI: &MPI{Library: "MPICH 4.0.2"}, Device: "cuda", Sharing: "distinct", Via: "peer", Driver: "580.65.06", CUDA: "13.0",
+		Launcher: Launcher{"srun", 2}, MPI: &MPI{Library: "MPICH 4.0.2", Origin: "matches the launcher"}, Device: "cuda", Sharing: "distinct", Via: "peer", Driver: "580.65.06", CUDA: "13.0",
 		Ranks:    []Rank{{Host: "a", Affinity: "0-3", GPU: &gpu, Visible: []GPU{gpu}}, {Rank: 1, Host: "a", Affinity: "4", Visible: []GPU{{Name: "P100", UUID: "GPU-77", PCI: "0000:18:00.0"}}}},
 		Pairs:    []Pair{{Ranks: [2]int{0, 1}, Link: "PCIe gen 4 x8", PeerAccess: "yes", Probe: Passed, BusBW: new(11.5), LatencyUS: new(4.0), Slow: true}},
 		Trial:    Skipped,

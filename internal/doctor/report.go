@@ -42,6 +42,7 @@ type Launcher struct {
 // MPI is the library that joined all the launcher's tasks.
 type MPI struct {
 	Library   string `json:"library"`
+	Origin    string `json:"origin"` // why this library was taken
 	Ranks     int    `json:"ranks"`
 	CUDAAware bool   `json:"cuda_aware"`
 }

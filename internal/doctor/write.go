@@ -46,7 +46,7 @@ func (r *Report) summaryRows() [][]string {
 		launcher += fmt.Sprintf(", task count %d", r.Launcher.Tasks)
 	}
 	if r.MPI != nil {
-		mpi = fmt.Sprintf("%s, matches the launcher, CUDA-aware: %s", r.MPI.Library, yesNo(r.MPI.CUDAAware))
+		mpi = fmt.Sprintf("%s, %s, CUDA-aware: %s", r.MPI.Library, r.MPI.Origin, yesNo(r.MPI.CUDAAware))
 	}
 	rows := [][]string{{"launcher", launcher}, {"MPI", mpi}, {"device", cmp.Or(r.Device, unknown)}}
 	if r.CUDA != "" {
