@@ -19,8 +19,11 @@ const (
 	// second for longer than any test waits.
 	longSweep = "--device host --algo ring --sizes 8,32M -n 2000 --samples 3 -J " + resultFile
 
-	shortTimeout = " -T 2"
+	// shortTimeout is for jobs under a hold, in which no healthy step can expire.
+	shortTimeout = " -T 0.5"
 )
+
+func faults(items ...string) string { return "YALI_FAULT=" + strings.Join(items, ",") }
 
 // A moment is a point in a job's life at which rank 1 meets a fault.
 type moment struct {
@@ -38,8 +41,8 @@ var moments = []moment{
 }
 
 // reach starts a job, and returns it with rank 1's process once it is at m.
-func (m moment) reach(t *testing.T, l mpitest.Launcher, moreFlags string) (*job, int) {
-	j := start(t, l.Command(2, command(t, m.flags+moreFlags)...), "YALI_FAULT=pause="+m.pause+"@1")
+func (m moment) reach(t *testing.T, l mpitest.Launcher, moreFlags string, moreFaults ...string) (*job, int) {
+	j := start(t, l.Command(2, command(t, m.flags+moreFlags)...), faults(append(moreFaults, announce, "pause="+m.pause+"@1")...))
 	if m.pause != "" {
 		return j, j.awaitPause()
 	}
@@ -81,9 +84,11 @@ func TestFaultKilledRankEndsTheJob(t *testing.T) {
 
 func TestFaultFrozenRankTimesOutByName(t *testing.T) {
 	eachMoment(t, func(t *testing.T, l mpitest.Launcher, m moment) {
-		j, victim := m.reach(t, l, shortTimeout)
-		j.signal(syscall.SIGSTOP, victim)
-		j.expect(exit.Timeout, `rank 0 \(\S+\): .*timed out after 2s waiting for .*rank 1 \(`, m.waitedIn)
+		hold := mpitest.NewHold(t)
+		j, victim := m.reach(t, l, shortTimeout, hold.Fault())
+		j.freeze(victim)
+		hold.Release()
+		j.expect(exit.Timeout, `rank 0 \(\S+\): .*timed out after 500ms waiting for .*rank 1 \(`, m.waitedIn)
 		m.expectResult(j)
 	})
 }
@@ -99,7 +104,11 @@ func TestFaultSignalToOneRankEndsTheJob(t *testing.T) {
 
 func TestFaultRankThatSkipsACallIsTimedOut(t *testing.T) {
 	t.Parallel()
-	start(t, mpitest.Default(t).Command(2, command(t, "--device host"+skippingSweep)...), skipACall).expectSkippedCall()
+	hold := mpitest.NewHold(t)
+	j := start(t, mpitest.Default(t).Command(2, command(t, "--device host"+skippingSweep)...), skipACall+","+hold.Fault())
+	j.awaitLine("skipping a call")
+	hold.Release()
+	j.expectSkippedCall()
 }
 
 const (
@@ -131,7 +140,7 @@ func TestFaultSignalToTheProgramIsItsExitCode(t *testing.T) {
 
 func TestFaultInterruptedLauncherLeavesTheFinishedRows(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l mpitest.Launcher) {
-		j := start(t, l.Command(2, command(t, longSweep)...))
+		j := start(t, l.Command(2, command(t, longSweep)...), faults(announce))
 		j.awaitSecondSize()
 		j.signal(syscall.SIGINT, j.cmd.Process.Pid)
 		j.expect(anyFailure, `rank 0 \(\S+\): interrupted by SIG`)

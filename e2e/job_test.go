@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -92,31 +95,36 @@ func (j *job) hasEnded() bool {
 	}
 }
 
+// awaitLine returns the match of pattern in standard error, and of its groups.
+func (j *job) awaitLine(pattern string) []string {
+	j.t.Helper()
+	line := regexp.MustCompile(pattern + `\n`)
+	j.await(pattern, func() bool { return line.MatchString(j.log("stderr")) })
+	return line.FindStringSubmatch(j.log("stderr"))
+}
+
 // awaitPause returns the process that YALI_FAULT=pause holds.
 func (j *job) awaitPause() int {
 	j.t.Helper()
-	paused := regexp.MustCompile(`paused (\d+)\n`)
-	j.await("a rank pause", func() bool { return paused.MatchString(j.log("stderr")) })
-	pid, err := strconv.Atoi(paused.FindStringSubmatch(j.log("stderr"))[1])
+	pid, err := strconv.Atoi(j.awaitLine(`paused (\d+)`)[1])
 	must(j.t, err)
 	j.watch(pid)
 	return pid
 }
 
-// awaitSecondSize returns the ranks' processes once the first size is in the
-// result file and the ranks have had time to start on the second.
+// announce is the fault that awaitSecondSize needs.
+const announce = "announce@1"
+
+// awaitSecondSize returns the ranks' processes once rank 1 has made a call of a
+// size after the first, which is 8 bytes. The first is then in the result file.
 func (j *job) awaitSecondSize() []int {
 	j.t.Helper()
-	j.await("a result file", func() bool {
-		_, err := os.Stat(filepath.Join(j.dir, resultFile))
-		return err == nil
-	})
+	j.awaitLine(`calling with \d\d+ bytes`)
 	var pids []int
 	for _, rank := range j.result().Environment.Ranks {
 		pids = append(pids, rank.PID)
 		j.watch(rank.PID)
 	}
-	time.Sleep(300 * time.Millisecond)
 	return pids
 }
 
@@ -125,6 +133,19 @@ func (j *job) signal(sig syscall.Signal, pids ...int) {
 	for _, pid := range pids {
 		must(j.t, syscall.Kill(pid, sig))
 	}
+}
+
+// freeze returns once every thread of the process has stopped.
+func (j *job) freeze(pid int) {
+	j.t.Helper()
+	j.signal(syscall.SIGSTOP, pid)
+	j.await("a rank stop", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, _ := os.ReadFile(path)
+			return !strings.Contains(string(status), "State:\tT")
+		})
+	})
 }
 
 // wait returns the job's exit code, once it has ended and left nothing behind.

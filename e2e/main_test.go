@@ -66,10 +66,11 @@ func command(t testing.TB, flags string) []string {
 }
 
 // selfLaunch returns a command that runs the test build with no launcher, and has it choose l.
+// Its calls are announced.
 func selfLaunch(t testing.TB, l mpitest.Launcher, flags string) *exec.Cmd {
 	argv := command(t, flags)
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(l.Command(2).Env, "YALI_MPIRUN="+l.Path)
+	cmd.Env = append(l.Command(2).Env, "YALI_MPIRUN="+l.Path, faults(announce))
 	return cmd
 }
 

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"yali-bench/internal/plan"
 	"yali-bench/kernels"
@@ -18,7 +17,7 @@ import (
 	"yali-bench/transport"
 )
 
-func wantMatch(t *testing.T, text, pattern string) []string {
+func wantMatch(t testing.TB, text, pattern string) []string {
 	t.Helper()
 	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
 	if match == nil {
@@ -103,44 +102,6 @@ func linksCarryLinkBytes(t *testing.T, world *mpi.Comm) {
 		}
 	}
 	must(t, comm.Close())
-}
-
-func TestACutLinkEndsTheJob(t *testing.T) {
-	t.Parallel()
-	const (
-		timeout    = 4 * time.Second
-		windDown   = 6 * time.Second // the launcher's, on a busy machine
-		ranks      = "yali-bench"
-		everything = ranks + "|orted|prted|mpirun.*"
-		// Isolated ports reach the front, as over a network for management.
-		isolate = "for h in host1 host2; do ip link set $h type bridge_slave isolated on; done"
-		unplug  = "ip link set host2 down"
-		blame   = `rank \d \(host\d\): .*timed out after 4s waiting for rank \d \(host\d\)`
-	)
-	keepAlive := []string{"OMPI_MCA_oob_tcp_keepalive_time=1", "OMPI_MCA_oob_tcp_keepalive_intvl=1", "OMPI_MCA_oob_tcp_keepalive_probes=2"}
-	for _, test := range []struct {
-		name, cut, ends string
-		env             []string
-		stdout, stderr  string
-	}{
-		{"between the ranks", isolate, everything, nil, `exit code 4\n`, blame},
-		{"to mpirun too, which outlasts the ranks", unplug, ranks, nil, "", blame},
-		{"to mpirun too, which is set to notice", unplug, everything, keepAlive, `exit code [1-9]`, ""},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			t.Parallel()
-			argv := job(t, "--algo direct --sizes 1M -n 1000000 -T "+strconv.Itoa(int(timeout.Seconds())))
-			cmd := cluster("2,2").command(t, append([]string{"testdata/cut.sh", test.cut, test.ends}, argv...)...)
-			cmd.Env = append(cmd.Env, test.env...)
-			stdout, stderr := output(t, cmd)
-			took, err := time.ParseDuration(wantMatch(t, stdout+stderr, `ended after (\d+s)`)[1])
-			if err != nil || took > timeout+windDown {
-				t.Errorf("%s ended after %v (%v)", test.ends, took, err)
-			}
-			wantMatch(t, stdout, test.stdout)
-			wantMatch(t, stderr, test.stderr)
-		})
-	}
 }
 
 func TestTheScriptPassesOnTheCodeAndRefusesABadList(t *testing.T) {

@@ -22,7 +22,7 @@ type cluster string
 
 // command returns what runs argv in front of the hosts. It skips the test where
 // they cannot be made.
-func (c cluster) command(t *testing.T, argv ...string) *exec.Cmd {
+func (c cluster) command(t testing.TB, argv ...string) *exec.Cmd {
 	t.Helper()
 	script, err := filepath.Abs("../../scripts/with-hosts.sh")
 	must(t, err)
@@ -36,7 +36,7 @@ func (c cluster) command(t *testing.T, argv ...string) *exec.Cmd {
 	return cmd
 }
 
-func mpirun(t *testing.T) string {
+func mpirun(t testing.TB) string {
 	t.Helper()
 	m, ok := launch.FindFamily(launch.OpenMPI)
 	if !ok {
@@ -46,12 +46,12 @@ func mpirun(t *testing.T) string {
 }
 
 // job returns the command line that runs the program on the host device of every host.
-func job(t *testing.T, args string) []string {
-	return slices.Concat([]string{mpirun(t), mpitest.Binary(t)}, strings.Fields(args), []string{"--device", "host"})
+func job(t testing.TB, args string, tags ...string) []string {
+	return slices.Concat([]string{mpirun(t), mpitest.Binary(t, tags...)}, strings.Fields(args), []string{"--device", "host"})
 }
 
 // output runs cmd, which must succeed, and returns its standard output and error.
-func output(t *testing.T, cmd *exec.Cmd) (stdout, stderr string) {
+func output(t testing.TB, cmd *exec.Cmd) (stdout, stderr string) {
 	t.Helper()
 	var out, errs strings.Builder
 	cmd.Stdout, cmd.Stderr = &out, &errs
@@ -72,7 +72,7 @@ func (c cluster) launcher(t *testing.T) mpitest.Launcher {
 	return mpitest.Launcher{Name: "hosts of " + string(c), Mpirun: launch.Mpirun{Path: path}}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
