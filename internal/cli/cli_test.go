@@ -126,6 +126,24 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 	}
 }
 
+func TestABadFlagWithdrawsAnEarlierPass(t *testing.T) {
+	const pass = "yali_bench_gate_passed 1\n"
+	path := t.TempDir() + "/node.prom"
+	if err := os.WriteFile(path, []byte(pass), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	code, _, _ := run(t, "yali-bench --min-busbw= -J "+path)
+	if text, _ := os.ReadFile(path); code != exit.Usage || strings.Contains(string(text), pass) {
+		t.Errorf("exit code %d, and the file holds %q", code, text)
+	}
+}
+
+func TestErrorsHoldNoControlCharacters(t *testing.T) {
+	if _, _, stderr := run(t, "yali-bench report no\x1b[2Jfile"); !strings.Contains(stderr, "2Jfile") || strings.Contains(stderr, "\x1b") {
+		t.Errorf("got %q", stderr)
+	}
+}
+
 func TestAMissingLauncherIsAFailureToRun(t *testing.T) {
 	if code, _, stderr := run(t, "yali-bench --sizes 8"); code != exit.Failure || !strings.Contains(stderr, "no-such-mpirun") {
 		t.Errorf("exit code %d and message %q", code, stderr)

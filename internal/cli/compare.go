@@ -25,7 +25,6 @@ func newCompareCommand(a *app) *cobra.Command {
 		Example: "  yali-bench compare old.json new.json\n  yali-bench compare baselines/ new.json --relative-to copy -J junit.xml",
 		Args:    atLeast(2, "a baseline and a new run"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			a.withdrawPass(cmd)
 			last := len(paths) - 1
 			old, new, err := loadSides(paths[:last], paths[last])
 			if err != nil {

@@ -25,7 +25,7 @@ func (a *app) refuse(cmd *cobra.Command, err error) {
 		if a.refuseJob(cmd, err) {
 			return
 		}
-	case launch.Claim(os.Getppid(), err): // once among siblings
+	case launch.Claim(os.Getppid(), os.Getenv("PMIX_NAMESPACE"), err): // in containers, all jobs have the same parent ID
 		a.printError(fmt.Errorf("%s: %w", a.rankName(), err))
 	}
 	time.Sleep(linger)

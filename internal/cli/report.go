@@ -34,7 +34,6 @@ func newReportCommand(a *app) *cobra.Command {
 		Example: "  yali-bench report sizes/*.json -J report.html\n  yali-bench report all_reduce_perf.log --format csv\n  yali-bench report tuning/ --by NCCL_ALGO",
 		Args:    atLeast(1, "a result file"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			a.withdrawPass(cmd)
 			return a.report(paths, by, &out)
 		},
 	}

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
+	"yali-bench/internal/units"
 )
 
 const programName = "yali-bench"
@@ -30,6 +32,9 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	a := &app{args: args, stdout: stdout, stderr: stderr, launcher: launch.Detect()}
 	root := a.command()
 	root.SetArgs(args[1:])
+	if cmd, _, err := root.Find(args[1:]); err == nil {
+		a.withdrawPass(cmd)
+	}
 	cmd, err := root.ExecuteC()
 	if err != nil && !errors.As(err, new(reportedError)) {
 		a.refuse(cmd, err)
@@ -85,7 +90,11 @@ func (a *app) name() string { return filepath.Base(a.args[0]) }
 
 // printError writes err in one piece, so that ranks do not interleave.
 func (a *app) printError(err error) {
-	fmt.Fprintf(a.stderr, "%s: %v\n", programName, err)
+	lines := strings.Split(err.Error(), "\n")
+	for i, line := range lines {
+		lines[i] = units.Printable(line) // it may quote a file
+	}
+	fmt.Fprintf(a.stderr, "%s: %s\n", programName, strings.Join(lines, "\n"))
 }
 
 // A reportedError has been printed already; only its exit code is left.

@@ -32,7 +32,6 @@ func newSweepCommand(a *app) *cobra.Command {
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			started := time.Now()
-			a.withdrawPass(cmd)
 			if err := f.validate(cmd.Flags()); err != nil {
 				return err
 			}

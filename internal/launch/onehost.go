@@ -29,10 +29,6 @@ func ownEnvironment() []string {
 	})
 }
 
-// noNetworks keeps Open MPI from looking for networks, which can take it over a
-// second. The caller's environment overrides it.
-var noNetworks = []string{"OMPI_MCA_btl=^tcp,ofi,openib,usnic,uct", "OMPI_MCA_mtl=^ofi,psm,psm2"}
-
 // noOtherHosts keeps Open MPI from asking a scheduler or a host file for hosts.
 var noOtherHosts = []string{
 	"OMPI_MCA_ras=^" + schedulers, "OMPI_MCA_plm=^" + schedulers, "OMPI_MCA_orte_default_hostfile=none",

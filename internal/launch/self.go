@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"yali-bench/internal/sys"
+	"yali-bench/internal/variables"
 )
 
 // selfVariable marks the ranks that Self started.
@@ -48,7 +49,7 @@ func Self(ranks int, args []string) error {
 	defer runtime.UnlockOSThread()
 	unbind(ranks)
 	cmd := mpirun.Command(ranks, append([]string{program}, args[1:]...)...)
-	cmd.Env = slices.Concat(noNetworks, cmd.Env, []string{selfVariable + "=" + mpirun.Path})
+	cmd.Env = slices.Concat(variables.OneHost, cmd.Env, []string{selfVariable + "=" + mpirun.Path})
 	stderr := &quietWriter{out: os.Stderr}
 	defer stderr.flush()
 	// Standard output goes through a pipe too: Open MPI would ignore a write that fails.
