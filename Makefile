@@ -54,9 +54,10 @@ test: lint build build-faults
 	@scripts/setup.sh mpi model
 	YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -p 1 -count 1 -vet off $(TESTFLAGS) ./...
 
+# Four at a time, since most of the time goes in waiting for sbatch.
 test-launchers: build build-faults
 	@scripts/setup.sh both-mpi more-mpi slurm
-	YALI_TEST_ALL_LAUNCHERS=1 YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -count 1 -vet off $(TESTFLAGS) ./e2e/launchers
+	YALI_TEST_ALL_LAUNCHERS=1 YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -parallel 4 -count 1 -vet off $(TESTFLAGS) ./e2e/launchers
 
 # What scripts/test-gpu.sh needs, so that it can run on a machine with no Go.
 build-gpu-tests: build build-faults

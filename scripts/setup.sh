@@ -6,7 +6,7 @@
 #   both-mpi  Open MPI and MPICH with their headers, from Debian's packages
 #   lint      staticcheck, shellcheck and clang-format
 #   model     spin and gcc, for the protocol models
-#   browser   chromium, for the report's browser test
+#   browser   chromium and pdftotext, for the report's browser tests
 #   nvcc      the pinned CUDA compiler, from conda-forge
 #   more-mpi  Intel MPI, MVAPICH, MPICH 5 and Open MPI 5, from conda-forge, off PATH
 #   slurm     Debian's Slurm and munge, only unpacked, so that no service starts
@@ -151,6 +151,7 @@ setup_model() {
 
 setup_browser() {
   have chromium-browser google-chrome || need chromium chromium chromium - chromium usr/lib/chromium/chromium
+  need pdftotext poppler-utils poppler-utils poppler poppler-utils usr/bin/pdftotext
 }
 
 setup_nvcc() {

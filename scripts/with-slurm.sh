@@ -78,6 +78,9 @@ unset OMPI_MCA_orte_default_hostfile PRTE_MCA_prte_default_hostfile "${!SLURM_@}
 export SLURM_CONF=$dir/slurm.conf PATH=$root/usr/bin:$PATH
 export LD_LIBRARY_PATH=$libraries:$libraries/slurm-wlm${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 mkdir -p $dir/state
+for name in slurmctld slurmd slurmstepd; do
+  ln -s "$root/usr/sbin/$name-wlm" $dir/$name # under Debian's names they ignore the GPUs
+done
 configure
 nodes=()
 for cpus in ${1//,/ }; do
@@ -89,10 +92,10 @@ done
 daemon munge "$root/usr/sbin/munged" --foreground --key-file $dir/munge.key --socket $dir/munge.socket \
   --pid-file $dir/munge.pid --seed-file $dir/munge.seed
 await munge munge --no-input --socket $dir/munge.socket
-daemon front "$root/usr/sbin/slurmctld-wlm" -D
+daemon front $dir/slurmctld -D
 await slurmctld scontrol ping
 for node in "${nodes[@]}"; do
-  daemon "$node" on-host "$node" "${root@Q}/usr/sbin/slurmd-wlm" -D -d "${root@Q}/usr/sbin/slurmstepd-wlm"
+  daemon "$node" on-host "$node" $dir/slurmd -D -d $dir/slurmstepd
 done
 await slurmd all_idle
 exec "${@:2}"

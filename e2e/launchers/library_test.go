@@ -19,7 +19,7 @@ func TestEachLauncherRunsItsOwnLibrary(t *testing.T) {
 		flags := sweep(t, "--algo", "ring,mpi")
 		run(t, m.Command(2, flags...)).expectRun(m.library, "", "")
 		run(t, m.alone(flags...)).expectRun(m.library, "", "")
-		run(t, m.Command(2, flags...), "YALI_FAULT=skip-call=2@1").expect(exit.WrongData)
+		run(t, m.Command(2, flags...), "YALI_FAULT=flip-bit@1").expect(exit.WrongData)
 	})
 }
 

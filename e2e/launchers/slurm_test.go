@@ -69,25 +69,31 @@ func TestSrunWithTheWrongPluginSaysWhatToPass(t *testing.T) {
 
 func TestSbatchReturnsTheExitCode(t *testing.T) {
 	needAllLaunchers(t)
+	const killed = 128 + 9 // PMI-2 has Slurm kill a job that aborts, and carries no code
 	for _, c := range []struct {
-		name, fault, flags string
-		code               int
+		name, fault, command string
+		pmix, pmi2           int
 	}{
-		{"success", "", "", exit.OK},
-		{"no library", "", "--mpi-library /nowhere", exit.Failure},
-		{"a crash", "crash=segv@1", "", exit.Failure},
-		{"bad usage", "", "--sizes 3", exit.Usage},
-		{"wrong data", "skip-call=2@1", "", exit.WrongData},
-		{"a time-out", "pause=setup@1", "-T 0.5", exit.Timeout},
-		{"a floor", "", "--min-busbw 1000000", exit.Regression},
+		{"success", "", "$SWEEP", exit.OK, exit.OK},
+		{"no library", "", "$SWEEP --mpi-library /nowhere", exit.Failure, exit.Failure},
+		{"a crash", "crash=segv@1", "$SWEEP", exit.Failure, killed},
+		{"bad usage", "", "$SWEEP --sizes 3", exit.Usage, exit.Usage},
+		{"wrong data", "flip-bit@1", "--kill-on-bad-exit $SWEEP", exit.WrongData, exit.WrongData},
+		{"a time-out", "pause=setup@1", "$SWEEP -T 0.5", exit.Timeout, killed},
+		{"a floor", "", "$SWEEP --min-busbw 1000000", exit.Regression, exit.Regression},
 	} {
-		for _, plugin := range []string{"pmix", "pmi2"} {
+		for plugin, code := range map[string]int{"pmix": c.pmix, "pmi2": c.pmi2} {
 			t.Run(c.name+" with "+plugin, func(t *testing.T) {
-				job := "#!/bin/sh\nsrun --mpi=" + plugin + " --kill-on-bad-exit $SWEEP " + c.flags
-				onSlurm(t, "1,1", batch("-N 2", job), "YALI_FAULT="+c.fault).expect(c.code)
+				t.Parallel()
+				job := "#!/bin/sh\nsrun --mpi=" + plugin + " " + c.command
+				onSlurm(t, "2", batch("-n 2", job), "YALI_FAULT="+c.fault).expect(code)
 			})
 		}
 	}
+}
+
+func TestACrashOnAnotherNodeIsNoTimeOut(t *testing.T) {
+	onSlurm(t, "1,1", "srun -N 2 --mpi=pmix $SWEEP", "YALI_FAULT=crash=panic@1").expect(exit.Failure)
 }
 
 func TestTheManualsJobScript(t *testing.T) {
@@ -97,19 +103,25 @@ func TestTheManualsJobScript(t *testing.T) {
 	if job == nil {
 		t.Fatal("docs/ci.md has no job script")
 	}
-	// The script runs as it stands. The program that it calls adds flags that do without GPUs.
+	// The script runs as it stands. To pass, it needs a program that adds flags to do without GPUs.
 	script := fmt.Sprintf(`ln -s %q scripts
-export HOME=$PWD YALI_BENCH=$PWD/on-the-host
+export HOME=$PWD YALI_BENCH=%q
+cat >job <<'END'
+%s
+END
 cat >on-the-host <<END
 #!/bin/sh
-exec %q "\$@" --device host --distinct-gpus=false --algo ring -e 1M --samples 3 -n 1 \$MORE
+exec $YALI_BENCH "\$@" --device host --distinct-gpus=false --algo ring -e 1M --samples 3 -n 1 \$MORE
 END
 chmod +x on-the-host
-RUNS=1 LAUNCHER="srun -N 2 -n 16 --mpi=pmix" scripts/ci-perf.sh record perf-baseline/2x8 -b 1M -f 4
-export MORE="--tolerance 1000000%%"
-%s
-cp perf-*/result.json %s`, filepath.Join(repository, "scripts"), mpitest.Binary(t), batch("", string(job[1])), resultFile)
-	onSlurm(t, "8,8", script).expectRun("^Open MPI", strings.Fields(strings.Repeat("host1 ", 8)+strings.Repeat("host2 ", 8))...)
+trap 'cat slurm-*.out' EXIT
+RUNS=1 YALI_BENCH=./on-the-host LAUNCHER="srun -N 2 -n 16 --mpi=pmix" scripts/ci-perf.sh record perf-baseline/2x8 -b 1M -f 4
+sbatch --wait job || echo "with no GPUs: $?"
+YALI_BENCH=./on-the-host MORE="--min-busbw 1000000" sbatch --wait job || echo "too slow: $?"
+id=$(YALI_BENCH=./on-the-host MORE="--tolerance 1000000%%" sbatch --wait --parsable job)
+cp perf-$id/result.json %s`, filepath.Join(repository, "scripts"), mpitest.Binary(t), job[1], resultFile)
+	onSlurm(t, "8,8", script).expect(exit.OK, "with no GPUs: 1\n", "too slow: 5\n").
+		expectRun("^Open MPI", strings.Fields(strings.Repeat("host1 ", 8)+strings.Repeat("host2 ", 8))...)
 }
 
 func TestRanksThatTheProgramStartsStayOnItsNode(t *testing.T) {
@@ -128,6 +140,7 @@ func TestRanksThatTheProgramStartsStayOnItsNode(t *testing.T) {
 }
 
 func TestMpirunInAnAllocationUsesItsNodes(t *testing.T) {
+	t.Parallel()
 	for _, family := range []launch.Family{launch.OpenMPI, launch.MPICH} {
 		l := installed(t, family)
 		onSlurm(t, "1,1", batch("-N 2", "#!/bin/sh\n"+l.Path+" $SWEEP")).expectRun("", "host1", "host2")
