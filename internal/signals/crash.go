@@ -17,6 +17,8 @@ import (
 // if a signal caused the crash. By then no Go code can run, so the handler for those
 // is a few instructions that call C functions from a list.
 
+//lint:file-ignore U1000 The assembly uses them.
+
 // A call is the address of a C function, or zero for none, and its arguments.
 type call [4]uintptr
 
