@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/launch"
 	"yali-bench/internal/output"
 	"yali-bench/internal/units"
 	"yali-bench/internal/variables"
@@ -62,7 +63,11 @@ func (f *labelFlags) addVariable(name string) ([]string, error) {
 
 // recordVariables returns rank 0's variables, and warnings where other ranks' differ.
 func (f *labelFlags) recordVariables(world *mpi.Comm) (recorded map[string]string, warnings []string, err error) {
-	byRank, err := mpi.Gather(world, "compare environment variables", variables.Recorded(os.Environ(), f.variables))
+	mine := variables.Recorded(os.Environ(), f.variables)
+	if launch.BySelf() { // then it is from our own --bind-to, and none of the user's
+		delete(mine, "OMPI_MCA_hwloc_base_binding_policy")
+	}
+	byRank, err := mpi.Gather(world, "compare environment variables", mine)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -159,6 +159,16 @@ func TestBaselinesMustAgreeWithEachOther(t *testing.T) {
 	requireVerdict(t, Compare(old, runsAt(100), standard), exit.Usage, "cuda and host in the baseline")
 }
 
+func TestSidesWithTheSameSeveralSetUpsPairWithinEach(t *testing.T) {
+	both := func(two, one float64) []*runs.Run {
+		all := runsAt(two, one)
+		all[1].Environment.Ranks = all[1].Environment.Ranks[:1]
+		return all
+	}
+	requireVerdict(t, Compare(both(100, 10), both(100, 20), standard), exit.Regression, "ring [1 ranks]", Same, Slower)
+	requireVerdict(t, Compare(runsAt(100), both(100, 10), standard), exit.Usage, "rank count differs")
+}
+
 func TestNewRowsAndANewDriverAreOnlyNoted(t *testing.T) {
 	old, new := runsAt(100), runOf(row("ring", 8, 100), row("ring", 16, 900))
 	old[0].Environment.Driver, new[0].Environment.Driver = "570", "580"
@@ -216,7 +226,7 @@ func TestTheNewRunIsNoPartOfItsBaseline(t *testing.T) {
 		}
 	}
 	requireVerdict(t, Compare(old, slices.Concat(old, new), standard), exit.Regression, "left out of the new runs", Slower)
-	requireVerdict(t, Compare(slices.Concat(new, new), new, standard), exit.OK, "nothing but the new run", Same)
+	requireVerdict(t, Compare(slices.Concat(new, new), new, standard), exit.OK, "no other figures", Same)
 }
 
 func TestOnlyAFailureThatNoTimesCouldAvertIsForeseen(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 func Apart(old, new []*Run) (_, _ []*Run, notes []string) {
 	traits := Traits(slices.Concat(old, new))
 	old, new, notes = distinct(byStart(old), traits), distinct(byStart(new), traits), []string{}
+	old, new = paired(old, new, traits)
 	rest, shared := without(old, new)
 	if shared == nil {
 		return old, new, notes
@@ -28,7 +29,28 @@ func Apart(old, new []*Run) (_, _ []*Run, notes []string) {
 	if rest, _ = without(new, old); len(rest) > 0 {
 		return old, rest, append(notes, "the baseline is left out of the new runs: "+sources)
 	}
-	return old, new, append(notes, "the baseline holds nothing but the new run's own measurements")
+	return old, new, append(notes, "the baseline has no other figures than the new run's")
+}
+
+// paired labels the set-ups that do not compare with each other, if both sides
+// have the same several. Their rows then pair within each.
+func paired(old, new []*Run, traits []Trait) (_, _ []*Run) {
+	traits = slices.DeleteFunc(slices.Clone(traits), func(t Trait) bool { return !t.Conflicts(new) })
+	label := func(r *Run) (text string) {
+		for _, t := range traits {
+			text = units.Joined(", ", text, t.orUnset(t.text(r)))
+		}
+		return cmp.Or(r.Label, text)
+	}
+	labels := func(side []*Run) []string { return slices.Sorted(slices.Values(units.DistinctOf(side, label))) }
+	if len(traits) == 0 || !slices.Equal(labels(old), labels(new)) {
+		return old, new
+	}
+	var all []*Run
+	for _, run := range slices.Concat(old, new) {
+		all = append(all, &Run{run.Run, run.Source, label(run)})
+	}
+	return all[:len(old)], all[len(old):]
 }
 
 func byStart(runs []*Run) []*Run {

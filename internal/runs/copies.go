@@ -95,11 +95,11 @@ func (r *Run) stated(traits []Trait) (n int) {
 	return n
 }
 
-// mayBe reports whether nothing that both runs state tells them apart. Where they
+// mayBe reports whether no setting that both runs state tells them apart. Where they
 // ran is left to the digest, since a CSV has only rank 0's.
 func (r *Run) mayBe(other *Run, traits []Trait) bool {
 	return !differ(r.pid(), other.pid()) &&
-		!slices.ContainsFunc(traits, func(t Trait) bool { return t.Rule != Place && differ(t.of(r), t.of(other)) })
+		!slices.ContainsFunc(traits, func(t Trait) bool { return t.Rule >= Setting && differ(t.of(r), t.of(other)) })
 }
 
 // differ reports whether both values are known, and are not the same.

@@ -54,18 +54,30 @@ func merge(runs []*Run, traits []Trait) *Set {
 		label(set.Setups, traits)
 	}
 	var all []string
+	everywhere := sharedWarnings(set.Setups)
 	for i, s := range set.Setups {
 		for _, row := range s.Rows {
 			row.Label = s.Label
 		}
-		set.Rows, all = append(set.Rows, s.Rows...), append(all, s.warnings(len(set.Setups) > 1, warnings[i])...)
+		set.Rows, all = append(set.Rows, s.Rows...), append(all, s.warnings(len(set.Setups) > 1, warnings[i], everywhere)...)
 	}
 	set.Header.Warnings, set.Rows = units.Distinct(all), sorted(set.Rows)
 	return set
 }
 
-// warnings returns what there is to say of the set-up and its runs, labelled.
-func (s *Setup) warnings(amongOthers bool, pooled []string) []string {
+// sharedWarnings returns those that every set-up has.
+func sharedWarnings(setups []*Setup) []string {
+	shared := Warnings(setups[0].Runs)
+	for _, s := range setups[1:] {
+		own := Warnings(s.Runs)
+		shared = slices.DeleteFunc(shared, func(warning string) bool { return !slices.Contains(own, warning) })
+	}
+	return shared
+}
+
+// warnings returns what there is to say of the set-up and its runs, with its label
+// unless it holds everywhere.
+func (s *Setup) warnings(amongOthers bool, pooled, everywhere []string) []string {
 	var all, own []string
 	if s.Runs[0].Label == "" && amongOthers {
 		all = append(all, fmt.Sprintf("%s: measured in a separate set-up (%s)",
@@ -82,7 +94,10 @@ func (s *Setup) warnings(amongOthers bool, pooled []string) []string {
 		own = append(own, "the rows were measured on different nodes of one kind, and are joined: "+strings.Join(s.hosts, ", "))
 	}
 	for _, warning := range units.Distinct(append(own, pooled...)) {
-		all = append(all, Labelled(warning, s.Label))
+		if s.Label != "" && !slices.Contains(everywhere, warning) {
+			warning = Labelled(warning, s.Label)
+		}
+		all = append(all, warning)
 	}
 	return all
 }

@@ -165,6 +165,14 @@ func TestSizesFromNodesOfOneKindJoinInOneCurve(t *testing.T) {
 	wantEqual(t, []string{"ring [driver 580.65]", "ring [driver 570]"}, algos(asOne(on("a", 8, 1), other)))
 }
 
+func TestAWarningNamesItsSetUpUnlessAllHaveIt(t *testing.T) {
+	a, b := on("a", 8, 1), on("b", 8, 2)
+	a.Warnings, b.Warnings = []string{"no NCCL"}, []string{"no NCCL", "hot"}
+	wantEqual(t, []string{
+		"ring [a]: measured in a separate set-up (host a, pci a:00)", "no NCCL", "ring [b]: measured in a separate set-up (host b, pci b:00)", "hot [b]",
+	}, asOne(a, b).Warnings)
+}
+
 func TestARunInTwoFormatsCountsOnceAsTheOneThatStatesMore(t *testing.T) {
 	whole, part := runOf(row("ring", 8, 2)), runOf(row("ring", 8, 2))
 	part.Environment.Driver = ""

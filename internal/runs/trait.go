@@ -71,9 +71,9 @@ var fixedTraits = []Trait{
 	{"host", "the host", Place, "%s", "", hostsOf},
 	{"cpu", "the CPU", Setting, "%s", "", func(r *Run) string { return r.Environment.CPU }},
 	{"pci", "the GPU's address", Place, "%s", "", func(r *Run) string { return ofRanks(r.Run, func(k results.Rank) string { return k.PCI }) }},
-	{"iters", "-n", Effort, "-n %s", byDefault, func(r *Run) string { return units.Nonzero(r.Config.Iters) }},
-	{"warmup_iters", "-w", Effort, "-w %s", "", warmup},
-	{"samples", "--samples", Effort, "%s samples", byDefault, func(r *Run) string { return units.Nonzero(r.Config.Samples) }},
+	{"iters", "-n", Effort, "-n %s", "", func(r *Run) string { return r.asked(r.Config.Iters, 0) }},
+	{"warmup_iters", "-w", Effort, "-w %s", "", func(r *Run) string { return r.asked(r.Config.Warmup, -1) }},
+	{"samples", "--samples", Effort, "%s samples", "", func(r *Run) string { return r.asked(r.Config.Samples, 0) }},
 	{"affinity", "the CPU binding of rank 0", Effort, "CPUs %s", "", func(r *Run) string { return r.firstRank().Affinity }},
 }
 
@@ -181,12 +181,17 @@ func via(r *Run) string {
 	return cmp.Or(env.Via, onlyIf(r.Tool.Name == "yali-bench" && env.Device == "cuda" && len(env.Ranks) > max(env.Groups, env.Hosts, 1), "peer"))
 }
 
-// warmup takes a zero for unknown, but in a file that has the whole configuration.
-func warmup(r *Run) string {
-	if r.Config.Warmup < 0 {
+// asked returns a count that a flag sets. Our log shows what the program picked,
+// and a zero is unknown in another tool's, or where it is not the default and the
+// file lacks the configuration.
+func (r *Run) asked(n, unset int) string {
+	switch {
+	case r.isOurLog(), n == 0 && (r.Foreign() || unset != 0 && r.Config.Algos == nil):
+		return ""
+	case n == unset:
 		return byDefault
 	}
-	return onlyIf(r.Config.Warmup > 0 || r.Config.Algos != nil, strconv.Itoa(r.Config.Warmup))
+	return strconv.Itoa(n)
 }
 
 // GPUs lists the models that a run's ranks have.
