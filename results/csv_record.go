@@ -69,7 +69,7 @@ var runColumns = []string{
 func (r *record) runKey() string {
 	var key strings.Builder
 	for _, name := range runColumns {
-		key.WriteString(r.cell(name))
+		key.WriteString(plainSpaces(r.cell(name)))
 		key.WriteByte(0)
 	}
 	return key.String()
@@ -106,11 +106,21 @@ func (r *record) run() *Run {
 	}
 	if started := r.cell("started"); started != "" {
 		var err error
-		if run.Started, err = time.Parse(time.RFC3339, started); err != nil {
+		if run.Started, err = parseStart(started); err != nil {
 			run.warn("line %d: the start %.40q is not an RFC 3339 time; taken as unknown", r.line, started)
 		}
 	}
 	return run
+}
+
+// parseStart takes RFC 3339, and the spellings that data tools make of it.
+func parseStart(text string) (start time.Time, err error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700"} {
+		if start, err = time.Parse(layout, text); err == nil {
+			break
+		}
+	}
+	return start, err
 }
 
 func (r *record) fail(err error) {
@@ -135,8 +145,11 @@ func (r *record) cell(name string) string {
 // text drops the apostrophe that keeps a spreadsheet from running a cell, and
 // copies the rest so that it does not keep its whole line alive.
 func (r *record) text(name string) string {
-	return strings.Clone(strings.TrimPrefix(r.cell(name), "'"))
+	return strings.Clone(strings.TrimPrefix(plainSpaces(r.cell(name)), "'"))
 }
+
+// plainSpaces undoes the no-break spaces of text that was pasted from a page.
+func plainSpaces(text string) string { return strings.ReplaceAll(text, "\u00a0", " ") }
 
 // object reads a cell that holds a JSON object.
 func (r *record) object(name string, into any) {

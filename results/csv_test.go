@@ -41,6 +41,14 @@ func TestCSVRowsOfDifferentRunsStayApart(t *testing.T) {
 	wantEqual(t, []bool{false, true}, []bool{runs[0].Complete, runs[1].Complete})
 }
 
+func TestOtherSpellingsOfARunsCellsAreTheSameRun(t *testing.T) {
+	const head, row = "collective,algo,datatype,op,placement,bytes,time_us,complete,started,cpu\n", "all_reduce,ring,int8,sum,out,8,1,true,"
+	want := onlyRun(t, head+row+"2026-03-02T10:15:04Z,AMD EPYC\n")
+	for _, cells := range []string{"2026-03-02 10:15:04+00:00,AMD EPYC", "2026-03-02T11:15:04+0100,AMD\u00a0EPYC"} {
+		wantEqual(t, want, onlyRun(t, head+row+cells+"\n"))
+	}
+}
+
 func TestDamagedCSVIsRefusedWithItsLine(t *testing.T) {
 	clean := fixture(t, "run.csv")
 	bad := func(old, new, want string) refusal { return refusal{"title\n" + edit(t, clean, old, new), want} }
