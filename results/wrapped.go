@@ -21,8 +21,14 @@ var longLines = []struct {
 	{"#bytes", regexp.MustCompile(`#bytes +#repetitions(?: +(?:t_m(?:in|ax)\[usec\]|t_avg\[usec\]|defects))+ *$`)},
 }
 
+// longStart matches how they begin.
+var longStart = regexp.MustCompile(`nThread \d|# *(?:[sS]ize|bytes) `)
+
 // mostPieces is how many lines the longest takes on the narrowest terminal.
 const mostPieces = 5
+
+// mostTried is enough long lines to tell, since a log is wrapped from its start.
+const mostTried = 32
 
 var errWrapped = errors.New("the lines are wrapped, and cannot be joined again: take the log from a file, not from a terminal or a mail")
 
@@ -45,11 +51,14 @@ func unwrap(log []byte) (whole []byte, joined bool, err error) {
 // findWrap returns the first long line that is broken, or 0, and the width of its
 // pieces if they have one.
 func findWrap(log []byte) (number, width int) {
-	at := 0
+	at, tried := 0, 0
 	for raw := range bytes.Lines(log) {
 		for _, long := range longLines {
-			if !bytes.Contains(raw, []byte(long.key)) {
+			if !bytes.Contains(raw, []byte(long.key)) || !longStart.Match(raw) {
 				continue
+			}
+			if tried++; tried > mostTried {
+				return 0, 0
 			}
 			pieces := piecesOfFirstLine(log[at:])
 			for n := 2; n <= len(pieces); n++ {
