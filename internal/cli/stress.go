@@ -123,7 +123,7 @@ func runStress(j *job, f *stressFlags, flags *pflag.FlagSet) error {
 		heading = log // a job that is killed must still have told its seed
 	}
 	fmt.Fprintf(heading, "stress: %s in %s, %s, seed %d\n",
-		units.Count(j.world.Size(), "rank"), units.Count(place.Groups, "group"), sharingText[place.Sharing], config.Seed)
+		units.Count(j.world.Size(), "rank"), units.Count(place.Groups, "group"), sharingText[place.Sharing]+viaText[place.Via], config.Seed)
 
 	next := stressProgressEvery
 	summary, err := runner.Run(func(s stress.Summary) {
@@ -134,7 +134,7 @@ func runStress(j *job, f *stressFlags, flags *pflag.FlagSet) error {
 	})
 	result := stressResult{
 		Schema: 1, Passed: err == nil, Seed: config.Seed, Ranks: j.world.Size(), Groups: place.Groups,
-		Device: deviceOf(place), Sharing: place.Sharing, Warnings: append([]string{}, place.Warnings...), Counts: summary.Counts(),
+		Device: deviceOf(place), Sharing: place.Sharing, Via: place.Via, Warnings: append([]string{}, place.Warnings...), Counts: summary.Counts(),
 	}
 	if failure, ok := errors.AsType[*stress.Failure](err); ok {
 		result.Failure = &stressFailure{err.Error(), exit.Code(err), failure.Epoch, repeatCommand(j, flags, place, config.Seed, failure)}
@@ -159,6 +159,7 @@ type stressResult struct {
 	Groups   int      `json:"groups"`
 	Device   string   `json:"device"`
 	Sharing  string   `json:"sharing"`
+	Via      string   `json:"via,omitempty"`
 	Warnings []string `json:"warnings"`
 	stress.Counts
 	Failure *stressFailure `json:"failure,omitempty"`
@@ -184,6 +185,8 @@ var sharingText = map[string]string{
 	topology.TimeSliced: "sharing a time-sliced GPU",
 	topology.Host:       "on the host",
 }
+
+var viaText = map[string]string{topology.Pinned: ", through pinned host memory"}
 
 // repeatCommand returns a command line that makes the calls which led to failure.
 func repeatCommand(j *job, flags *pflag.FlagSet, place *topology.Placement, seed uint64, failure *stress.Failure) string {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/mockgpu"
 )
 
 func TestJSONTellsAPassAndAFailure(t *testing.T) {
@@ -32,5 +33,17 @@ func TestJSONTellsAPassAndAFailure(t *testing.T) {
 	r := run("flip-bit@1", exit.WrongData)
 	if f := r.Failure; r.Passed || f == nil || f.ExitCode != exit.WrongData || !strings.Contains(f.Message, "wrong data") || !strings.Contains(f.Repeat, "--seed 7") {
 		t.Errorf("wrong data gave %+v, %+v", r, f)
+	}
+}
+
+// The mock's GPUs run no all-reduce, so the job fails after it has said where it runs.
+func TestStressSaysWhenItGoesThroughPinnedMemory(t *testing.T) {
+	line := stressCommand(t, "--calls 1 --seed 1 -e 1k --algo ring --format json --via ")
+	mockgpu.Install(t)
+	for via, pinned := range map[string]bool{"peer": false, "pinned": true} {
+		output := command(t, line+via, "", exit.WrongData)
+		if !strings.Contains(output, `"via": "`+via+`"`) || strings.Contains(output, "distinct GPUs, through pinned host memory, seed") != pinned {
+			t.Errorf("--via %s:\n%s", via, output)
+		}
 	}
 }
