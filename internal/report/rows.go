@@ -19,13 +19,13 @@ func rowTable(rows []*runs.Row, l *lineup, m *marks) table {
 	columns := slices.Concat(
 		figures("size"), textColumn("algo"), figures("time, µs"), m.columns(), figures("busbw, GB/s"), figures(versus...),
 		figures("of limit", "algbw, GB/s", "95% interval", "p50, µs", "p99, µs", "max, µs", "wrong"), textColumn("took"), textColumn("note"))
-	var lines []tableRow
+	lines := make([]tableRow, 0, len(rows)+len(l.all))
 	for _, sameSize := range runs.GroupBy(rows, func(r *runs.Row) int64 { return r.Bytes }) {
 		fastest := l.fastest(sameSize)
 		for i, r := range sameSize {
 			s := l.seriesOf(r)
 			line := tableRow{id: m.ids[r], class: s.look.Class(), cells: slices.Concat(
-				[]string{units.Exact(r.Bytes), r.Name(), flagged(units.Figure(r.TimeUS), r.Noisy())}, m.cells(m.gated[r]), []string{known(r.BusBW)}, l.speedUps(r),
+				[]string{units.Exact(r.Bytes), r.Name(), flagged(units.Figure(r.TimeUS), r.Noisy())}, m.cells(m.gated[r]), []string{known(r.BusBW)}, l.speedUps(s, r),
 				[]string{share(s.limit, r), units.Figure(r.AlgBW), interval(r), known(r.P50US), known(r.P99US), known(r.MaxUS), wrong(r), r.Chosen, note(r, fastest[r])})}
 			line.class = units.Joined(" ", line.class, only(i == 0, "next"), only(fastest[r], "fastest"), only(m.failed(r), "failed"))
 			lines = append(lines, line)
@@ -35,10 +35,10 @@ func rowTable(rows []*runs.Row, l *lineup, m *marks) table {
 }
 
 // speedUps returns a row's cell for each reference.
-func (l *lineup) speedUps(r *runs.Row) []string {
+func (l *lineup) speedUps(s *series, r *runs.Row) []string {
 	cells := make([]string, len(l.references))
 	for i, ref := range l.references {
-		if lead, ok := leadOver(ref.of[l.seriesOf(r)], r); ok {
+		if lead, ok := leadOver(ref.of[s], r); ok {
 			cells[i] = lead.String()
 		}
 	}

@@ -78,8 +78,8 @@ func (l *lineup) fastest(rows []*runs.Row) map[*runs.Row]bool {
 		race(setup...)
 	}
 	for _, ref := range l.references {
-		for _, r := range rows {
-			if other := ref.of[l.seriesOf(r)]; other != nil && other.algo != r.Algo {
+		for i := 0; ref.isLog && i < len(rows); i++ {
+			if r, other := rows[i], ref.of[l.seriesOf(rows[i])]; other != nil {
 				race(r, other.at(r.Bytes))
 			}
 		}

@@ -10,8 +10,9 @@ import (
 
 // A reference is what speed-ups are over. It has a column and a chart of its own.
 type reference struct {
-	name string
-	of   map[*series]*series // each series that is held against it, and against which
+	name  string
+	isLog bool                // of another set-up
+	of    map[*series]*series // each series that is held against it, and against which
 }
 
 // mostLogs is the most logs of other set-ups that are references. More are the
@@ -22,8 +23,8 @@ const mostLogs = 4
 // and each merged log of as many ranks, and every algorithm against itself in the
 // first set-up.
 func (l *lineup) findReferences() {
-	add := func(name string, against func(s *series) *series) {
-		ref := reference{name, map[*series]*series{}}
+	add := func(name string, isLog bool, against func(s *series) *series) {
+		ref := reference{name, isLog, map[*series]*series{}}
 		for _, s := range l.all {
 			if other := against(s); other != nil && other != s && s.algo != runs.Limit {
 				ref.of[s] = other
@@ -40,7 +41,7 @@ func (l *lineup) findReferences() {
 		}
 	}
 	for _, algo := range units.DistinctOf(l.all, func(s *series) string { return only(runs.IsBaseline(s.algo), s.algo) }) {
-		add(algo, func(s *series) *series {
+		add(algo, false, func(s *series) *series {
 			if !runs.IsOurs(s.algo) && len(ours) > 0 {
 				return nil
 			}
@@ -52,7 +53,7 @@ func (l *lineup) findReferences() {
 		if len(logs) > mostLogs {
 			break
 		}
-		add(log.name, func(s *series) *series {
+		add(log.name, true, func(s *series) *series {
 			if a, b := len(s.from.Environment.Ranks), len(log.from.Environment.Ranks); !runs.IsOurs(s.algo) || a != b && a*b != 0 {
 				return nil
 			}
@@ -60,7 +61,7 @@ func (l *lineup) findReferences() {
 		})
 	}
 	first := l.all[0].label
-	add("["+first+"]", func(s *series) *series { return l.byName[[2]string{s.algo, first}] })
+	add("["+first+"]", false, func(s *series) *series { return l.byName[[2]string{s.algo, first}] })
 }
 
 // A lead is how many times as fast as another something is.
@@ -107,10 +108,12 @@ func speedUpTable(rows []*runs.Row) table {
 	for _, g := range runs.Groups(rows) {
 		for _, ours := range g.Rows {
 			for _, theirs := range g.Rows {
-				if p := (pairing{ours.Algo, theirs.Algo, g.Label}); runs.IsBaseline(theirs.Algo) && ours.Sound() && theirs.Sound() {
-					if pairs[p]++; ours.Noisy() || theirs.Noisy() {
-						noisy[p]++
-					}
+				if !runs.IsBaseline(theirs.Algo) || !runs.IsOurs(ours.Algo) || !ours.Sound() || !theirs.Sound() {
+					continue
+				}
+				p := pairing{ours.Algo, theirs.Algo, g.Label}
+				if pairs[p]++; ours.Noisy() || theirs.Noisy() {
+					noisy[p]++
 				}
 			}
 		}

@@ -94,6 +94,7 @@ func (t table) Widths() template.CSS {
 // most of the time of a long page.
 func (t table) Body() template.HTML {
 	var html strings.Builder
+	html.Grow(20 * len(t.Rows) * len(t.Columns))
 	attribute := func(name, value string) {
 		if value = strings.TrimSpace(value); value != "" {
 			html.WriteString(" " + name + `="` + template.HTMLEscapeString(value) + `"`)

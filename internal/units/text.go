@@ -30,7 +30,7 @@ func Nonzero(n int) string {
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
-		case unicode.IsPrint(r):
+		case ' ' <= r && r <= '~', unicode.IsPrint(r):
 			return r
 		case unicode.IsSpace(r):
 			return ' '
