@@ -34,7 +34,8 @@ real=$(ldd "$dir/needs" | sed -n 's|.*libcuda.so.1 => \(/.*\) (0x.*|\1|p')
 # The wrapper takes the real library's name, so it links to that under another.
 gcc -shared -Wl,-soname,libcuda-real.so -o "$dir/stub" -x c /dev/null
 gcc -shared -fPIC -Wall -Werror -o "$dir/libcuda.so.1" "$(dirname "$0")/../internal/mockgpu/testdata/split.c" \
-  -Wl,--no-as-needed "$dir/stub" -ldl
+  -Wl,-soname,libcuda.so.1,-rpath,"$dir",--no-as-needed "$dir/stub" -ldl
 ln -s "$real" "$dir/libcuda-real.so"
 
-LD_LIBRARY_PATH=$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} YALI_NCCL_LIBRARY=$dir/no-nccl "$@"
+# Preloaded, since Open MPI puts its own folder first in LD_LIBRARY_PATH.
+LD_PRELOAD=$dir/libcuda.so.1${LD_PRELOAD:+:$LD_PRELOAD} YALI_NCCL_LIBRARY=$dir/no-nccl "$@"

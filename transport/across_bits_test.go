@@ -91,9 +91,9 @@ func bitContractHoldsAcross(t *testing.T, s split) {
 	for _, typ := range kernels.Types() {
 		inputs := r.bitInputs(typ, count)
 		for _, op := range kernels.Ops() {
-			for _, algo := range plan.Algos {
+			for _, algo := range r.layout.Algos() {
 				// A GPU compiles a kernel for each.
-				if turn++; r.place.GPU == nil || turn%14 == 0 {
+				if turn++; r.place.GPU == nil || turn%13 == 0 {
 					r.reduceBits(Spec{Algo: algo, Type: typ, Op: op, Count: count}, inputs, buffer.Addr()+8<<10, buffer.Addr())
 				}
 			}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -53,7 +54,9 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 // prepare plans a call within the group.
 func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, error) {
 	p, err := c.layout.Plan(r)
-	if err != nil {
+	if errors.Is(err, plan.ErrNeedsPeerAccess) && c.place.Fallback != nil {
+		return nil, exit.Usagef("%w\nThe cause: %v", err, c.place.Fallback)
+	} else if err != nil {
 		return nil, exit.Usagef("%w", err)
 	}
 	run, err := c.engine.prepare(p, t, op)

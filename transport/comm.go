@@ -20,7 +20,8 @@
 //
 // # Across hosts
 //
-// The ranks of a host, or at most Options.GroupSize of them, are a group. With
+// The ranks of a host, or at most Options.GroupSize of them, are a group:
+// consecutive ones, unless others have better links between their GPUs. With
 // several groups, a call's algorithm reduces inside each, and the groups' results
 // are exchanged through MPI. AllReduce then waits for that exchange, and cannot
 // be captured in a graph.

@@ -15,7 +15,7 @@ const hostGrace = time.Second
 
 // progress is a copy of the first lane's counters, for each algorithm: those with
 // its flags, and those with its base. That lane is active in every call.
-type progress [3][2]cudaCounters
+type progress [2][3]cudaCounters
 
 func (e *cudaEngine) wait() error {
 	err := e.await(e.calls.Done)
@@ -66,10 +66,11 @@ func (e *cudaEngine) progressed(seen *progress) bool {
 	}
 	changed := *seen != e.pinned.progress
 	*seen = e.pinned.progress
-	for i, algo := range plan.Algos {
-		// A copy that fails shows as no progress, and then as a time-out.
-		for j, from := range []uintptr{e.scratch.area(algo, e.group.Rank()), e.scratch.ownArea(algo)} {
-			_ = e.side.Copy(uintptr(unsafe.Pointer(&e.pinned.progress[i][j])), from, countersBytes)
+	// The areas go first: from pinned memory, a copy blocks until those before it are done.
+	for j, from := range []func(algo string) uintptr{func(algo string) uintptr { return e.scratch.area(algo, e.group.Rank()) }, e.scratch.ownArea} {
+		for i, algo := range plan.Algos {
+			// A copy that fails shows as no progress, and then as a time-out.
+			_ = e.side.Copy(uintptr(unsafe.Pointer(&e.pinned.progress[j][i])), from(algo), countersBytes)
 		}
 	}
 	return changed

@@ -34,7 +34,7 @@ func TestWithoutPeerAccessOnlyDirectIsRefused(t *testing.T) {
 		buffer, err := c.Register(4000)
 		must(t, err)
 		_, err = c.Prepare(Spec{Algo: plan.Direct, Type: kernels.Float32, Count: 1000})
-		wantError(t, err, "direct needs peer access")
+		wantError(t, err, "direct needs peer access", "The cause: rank 0", "no peer access from")
 		for _, algo := range []string{plan.Ring, plan.Packet} {
 			call, err := c.Prepare(Spec{Algo: algo, Type: kernels.Float32, Count: 1000})
 			must(t, err)

@@ -51,30 +51,32 @@ func match(ranks []survey, allowed func(GPU) bool) []GPU {
 }
 
 // chooseForHost is choose, for ranks of one machine that may be only some of the
-// job's ranks there, as in a sub-communicator. Where the others have yet to choose
-// from the same GPUs, it chooses for them too, and in a way that does not depend
-// on who is present: without regard to CPUs. It returns the GPUs of the given
-// ranks, and of all that it chose for.
-func chooseForHost(ranks []survey) (theirs, all []GPU) {
-	first := ranks[0]
-	unlike := func(v survey) bool {
-		return v.Node != first.Node || v.Kept.UUID != "" || !slices.EqualFunc(v.GPUs, first.GPUs, sameGPU)
-	}
+// job's ranks there, as in a sub-communicator. The others may choose from the same
+// GPUs by themselves, so it then chooses for them too, in a way that does not depend
+// on who is present: without regard to CPUs. It returns the GPUs of the given ranks,
+// and those expected of the whole host, if it made that guess.
+func chooseForHost(ranks []survey) (theirs, expected []GPU) {
+	alone, first := choose(ranks), ranks[0]
+	unlike := func(v survey) bool { return v.Node != first.Node || !slices.EqualFunc(v.GPUs, first.GPUs, sameGPU) }
+	placed := !slices.ContainsFunc(ranks, func(v survey) bool { return v.Kept.UUID == "" })
 	// A lone rank with one GPU is most likely one of several that have one each.
-	if len(ranks) >= first.LocalRanks || slices.ContainsFunc(ranks, unlike) || len(ranks) == 1 && len(first.GPUs) == 1 {
-		all = choose(ranks)
-		return all, all
+	if len(ranks) >= first.LocalRanks || placed || slices.ContainsFunc(ranks, unlike) || len(ranks) == 1 && len(first.GPUs) == 1 {
+		return alone, nil
 	}
 	anyone := survey{GPUs: slices.Clone(first.GPUs)}
 	for i := range anyone.GPUs {
 		anyone.GPUs[i].Distance = 0
 	}
-	all = choose(slices.Repeat([]survey{anyone}, first.LocalRanks))
+	expected = choose(slices.Repeat([]survey{anyone}, first.LocalRanks))
 	for _, v := range ranks {
-		g, _ := v.find(all[v.LocalRank].UUID)
+		g, _ := v.find(cmp.Or(v.Kept.UUID, expected[v.LocalRank].UUID))
 		theirs = append(theirs, g)
 	}
-	return theirs, all
+	// The others may never use a GPU, so these ranks do not share one for their sake.
+	if len(distinct(theirs)) < len(distinct(alone)) {
+		return alone, expected
+	}
+	return theirs, expected
 }
 
 func sameGPU(a, b GPU) bool { return a.UUID == b.UUID }

@@ -67,9 +67,24 @@ func (c costTable) score(set []int) (s score) {
 	return s
 }
 
-// cut splits the list into sets of size, the best-linked first, and a shorter last
-// one. Among equals the list's order stays.
-func (c costTable) cut(size int) (sets [][]int) {
+// cut splits the list into sets of size, and a shorter one. They are in the list's
+// order, unless other sets are better linked.
+func (c costTable) cut(size int) [][]int {
+	total := func(sets [][]int) (all score) {
+		for _, set := range sets {
+			s := c.score(set)
+			all.worst, all.sum = max(all.worst, s.worst), all.sum+s.sum
+		}
+		return all
+	}
+	inOrder := slices.Collect(slices.Chunk(upTo(len(c)), size))
+	if sets := c.cutBestFirst(size); total(sets).compare(total(inOrder)) < 0 {
+		return sets
+	}
+	return inOrder
+}
+
+func (c costTable) cutBestFirst(size int) (sets [][]int) {
 	left := upTo(len(c))
 	for len(left) > size {
 		best := slices.Clone(left[:size])

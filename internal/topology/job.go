@@ -17,26 +17,30 @@ type job struct {
 	Request
 	surveys []survey
 	groupOf []int
-	gpus    []GPU          // by rank; zero for a rank on the host
-	tenants map[string]int // how many ranks are on each GPU, by UUID, with those that take no part
+	gpus    []GPU // by rank; zero for a rank on the host
+	// tenants counts the ranks on each GPU, by UUID, with those that take no part but are
+	// known to be there. expected adds those that have yet to choose.
+	tenants, expected map[string]int
 }
 
 func newJob(surveys []survey, r Request) *job {
-	j := &job{Request: r, surveys: surveys, gpus: make([]GPU, len(surveys)), tenants: map[string]int{}}
+	j := &job{Request: r, surveys: surveys, gpus: make([]GPU, len(surveys)), tenants: map[string]int{}, expected: map[string]int{}}
 	for _, ranks := range partition(surveys, survey.machine) {
-		theirs, all := chooseForHost(pick(surveys, ranks))
-		for _, g := range all {
-			if g.UUID != "" {
-				j.tenants[g.UUID]++
-			}
-		}
+		theirs, expected := chooseForHost(pick(surveys, ranks))
 		for i, rank := range ranks {
 			j.gpus[rank] = theirs[i]
-			if kept := surveys[rank].Kept; j.onGPU(rank) && kept.UUID != "" {
-				j.tenants[kept.UUID] = max(j.tenants[kept.UUID], kept.Tenants)
-			}
+			j.tenants[theirs[i].UUID]++
+		}
+		for _, g := range expected {
+			j.expected[g.UUID]++
 		}
 	}
+	for rank, g := range j.gpus {
+		kept := surveys[rank].Kept
+		j.tenants[g.UUID] = max(j.tenants[g.UUID], kept.Tenants)
+		j.expected[g.UUID] = max(j.expected[g.UUID], kept.Expected, j.tenants[g.UUID])
+	}
+	delete(j.expected, "") // the host
 	j.groupOf = j.groups(r.GroupSize)
 	return j
 }
@@ -158,7 +162,7 @@ func (j *job) limits(rank int) plan.Limits {
 	for _, peer := range group {
 		g := j.gpus[peer]
 		l.SMs, l.Arch, l.SharedBytes = min(l.SMs, g.SMs), min(l.Arch, g.Arch), min(l.SharedBytes, g.SharedBytes)
-		l.RanksPerGPU = max(l.RanksPerGPU, j.tenants[g.UUID])
+		l.RanksPerGPU = max(l.RanksPerGPU, j.expected[g.UUID])
 	}
 	return l
 }

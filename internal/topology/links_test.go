@@ -50,6 +50,15 @@ func islands(size int) wiring {
 	}
 }
 
+// bridge joins two GPUs by NVLink, which gives them peer access.
+func bridge(a, b int) wiring {
+	return func(g *GPU, n int) {
+		if nvlinks(fmt.Sprintf("%d%d", a, b))(g, n); n == a || n == b {
+			g.NoAccess = slices.DeleteFunc(g.NoAccess, func(uuid string) bool { return uuid == card(a+b-n).UUID })
+		}
+	}
+}
+
 // wired returns ranks that see all eight GPUs, each bound to the socket of its digit.
 func wired(sockets string, wirings ...wiring) (ranks []survey) {
 	for local, socket := range sockets {
@@ -110,7 +119,8 @@ func TestGroupsFollowTheLinks(t *testing.T) {
 		"bridged pairs":                {wired("01010101", underSwitches, bridgedPairs), 2, "02 46 13 57"},
 		"switches":                     {wired("01010101", underSwitches), 2, "01 45 23 67"},
 		"the short group is left over": {wired("100100", islands(4)), 4, "45 0123"},
-		"NVSwitch keeps the order":     {wired("0101", onNVSwitch), 2, "04 15"},
+		"a bridge between sockets strands no pair": {wired("--------", islands(4), bridge(3, 4)), 2, "01 23 45 67"},
+		"NVSwitch keeps the order":                 {wired("0101", onNVSwitch), 2, "04 15"},
 	} {
 		j := jobOf(Request{GroupSize: c.size}, c.ranks...)
 		var groups []string
@@ -177,18 +187,39 @@ func TestWhatHasNoPeerAccessIsNamedWithAWayOut(t *testing.T) {
 func TestPartsOfAJobThatPlaceThemselvesAgree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		wiring := rapid.SampledFrom([]wiring{underSwitches, bridgedPairs, cubeMesh, onNVSwitch, islands(4)}).Draw(t, "wiring")
-		ranks := wired(rapid.StringMatching(`[01-]{2,11}`).Draw(t, "sockets"), wiring)
+		ranks := wired(rapid.StringMatching(`[01-]{2,8}`).Draw(t, "sockets"), wiring)
 		first := rapid.SliceOfNDistinct(rapid.IntRange(0, len(ranks)-1), 1, len(ranks)-1, rapid.ID).Draw(t, "first part")
 		rest := slices.DeleteFunc(upTo(len(ranks)), func(rank int) bool { return slices.Contains(first, rank) })
 		a, b := jobOf(Request{}, pick(ranks, first)...), jobOf(Request{}, pick(ranks, rest)...)
-		taken := digits(a.gpus) + digits(b.gpus)
-		if used := len(distinct(slices.Concat(a.gpus, b.gpus))); used != min(len(ranks), len(eight)) {
-			t.Fatalf("%d ranks took GPUs %s", len(ranks), taken)
+		if len(distinct(slices.Concat(a.gpus, b.gpus))) != len(ranks) {
+			t.Fatalf("the parts took GPUs %s and %s", digits(a.gpus), digits(b.gpus))
 		}
-		for _, g := range a.gpus {
-			if want := strings.Count(taken, digits([]GPU{g})); a.tenants[g.UUID] != want {
-				t.Fatalf("of GPUs %s, %s is counted for %d ranks", taken, g.UUID, a.tenants[g.UUID])
-			}
+		ranks[first[0]].Kept.UUID = a.gpus[0].UUID
+		if mixed := jobOf(Request{}, ranks[first[0]], ranks[rest[0]]); len(ranks) > 2 && !sameGPU(mixed.gpus[1], b.gpus[0]) {
+			t.Fatalf("beside a rank that has its GPU, one takes %s and not %s", mixed.gpus[1].UUID, b.gpus[0].UUID)
 		}
 	})
+}
+
+func TestRanksThatTakeNoPartLimitTheLanesButAreNotTakenToShare(t *testing.T) {
+	for name, c := range map[string]struct {
+		locals, gpus int
+		present      []int
+	}{
+		"a coordinator with no GPU":  {9, 8, []int{1, 2, 3, 4, 5, 6, 7, 8}},
+		"every other rank has a GPU": {4, 2, []int{0, 2}},
+	} {
+		var ranks []survey
+		for _, local := range c.present {
+			v := sees(unbound, eight[:c.gpus]...)
+			v.LocalRank, v.LocalRanks = local, c.locals
+			ranks = append(ranks, v)
+		}
+		j := jobOf(Request{Distinct: true}, ranks...)
+		for rank := range ranks {
+			if p, err := j.place(rank); err != nil || p.Sharing != Distinct || p.Limits.RanksPerGPU != 2 {
+				t.Errorf("%s: on GPUs %s, rank %d is placed as %+v: %v", name, digits(j.gpus), rank, p, err)
+			}
+		}
+	}
 }

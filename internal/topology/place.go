@@ -64,9 +64,9 @@ type Placement struct {
 // A choice is what a process keeps from its placements. A later one may have fewer
 // ranks, and so know less of who else uses the GPU and the CPUs.
 type choice struct {
-	UUID    string // empty until the process has a context
-	Tenants int    // the ranks on that GPU
-	Crowded bool
+	UUID              string // empty until the process has a context
+	Tenants, Expected int    // the ranks on that GPU, as in a job
+	Crowded           bool
 }
 
 type placementKey struct {
@@ -141,7 +141,7 @@ func (p *Placement) open() (err error) {
 	if p.Context, err = p.GPU.Open(); err != nil {
 		return fmt.Errorf("open %s: %w%s", p.job.gpus[p.rank], err, openAdvice(err))
 	}
-	kept.UUID, kept.Tenants = p.GPU.UUID, p.job.tenants[p.GPU.UUID]
+	kept.UUID, kept.Tenants, kept.Expected = p.GPU.UUID, p.job.tenants[p.GPU.UUID], p.job.expected[p.GPU.UUID]
 	return nil
 }
 
