@@ -4,6 +4,10 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/show"
@@ -22,11 +26,18 @@ func writeJSON(w *bytes.Buffer, d document) error {
 	run := d.set.Run()
 	run.Schema = schemaOf(d.set)
 	run.Warnings, run.Environment.Ranks = list(run.Warnings), list(run.Environment.Ranks)
-	return show.JSON(w, struct {
+	// Encoding in one pass, into room made beforehand, takes half the memory.
+	size := 0
+	for _, row := range run.Results {
+		size += 600 + 30*len(row.SamplesUS)
+	}
+	w.Grow(size)
+	defer w.WriteByte('\n')
+	return json.MarshalWrite(w, struct {
 		*results.Run
 		Gate *gate.Verdict   `json:"gate,omitempty"`
 		By   *comparisonJSON `json:"by,omitempty"`
-	}{run, withNames(d.verdict), newComparisonJSON(d.set.By)})
+	}{run, withNames(d.verdict), newComparisonJSON(d.set.By)}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
 }
 
 // schemaOf returns the oldest schema whose readers would not misread the set. Those

@@ -15,12 +15,18 @@ import (
 // the quantile that bounds a median.
 func Band(times []float64) (low, high float64) {
 	const notch, z = 1.58, 1.96
-	sorted, root := slices.Sorted(slices.Values(times)), math.Sqrt(float64(len(times)))
+	sorted, root := inOrder(times), math.Sqrt(float64(len(times)))
 	median, reach := quantile(sorted, 0.5), 2*notch/root
 	if low = median - reach*(median-quantile(sorted, 0.25)); reach > 1 {
 		low = quantile(sorted, max(0, 0.5-z/2/root))
 	}
 	return low, median + reach*(quantile(sorted, 0.75)-median)
+}
+
+func inOrder(values []float64) []float64 {
+	sorted := slices.Clone(values)
+	slices.Sort(sorted)
+	return sorted
 }
 
 // quantile interpolates between sorted values.
@@ -31,12 +37,12 @@ func quantile(sorted []float64, q float64) float64 {
 }
 
 // Middle returns the median of one or more values, without its interval.
-func Middle(values []float64) float64 { return quantile(slices.Sorted(slices.Values(values)), 0.5) }
+func Middle(values []float64) float64 { return quantile(inOrder(values), 0.5) }
 
 // LowerMedian is the median, but the lower of an even count's middle two, so that
 // one of two values cannot drag it up.
 func LowerMedian(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[(len(values)-1)/2]
+	return inOrder(values)[(len(values)-1)/2]
 }
 
 // Fence returns the time beyond which one is an outlier: three quartile ranges
@@ -45,7 +51,7 @@ func Fence(times []float64) float64 {
 	if len(times) < 4 {
 		return math.Inf(1)
 	}
-	sorted := slices.Sorted(slices.Values(times))
+	sorted := inOrder(times)
 	q1, q3 := sorted[(len(sorted)-1)/4], sorted[3*(len(sorted)-1)/4]
 	return q3 + 3*(q3-q1)
 }
