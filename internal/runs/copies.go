@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"yali-bench/internal/stats"
 	"yali-bench/results"
@@ -65,6 +66,17 @@ func distinct(runs []*Run, traits []Trait) []*Run {
 	return slices.DeleteFunc(kept, func(run *Run) bool {
 		return run.isOurLog() && slices.ContainsFunc(sampled, func(other *Run) bool { return other.pid() == run.pid() && run.partOf(other) })
 	})
+}
+
+// withoutPooled drops the runs whose samples a merged file among them has pooled.
+func withoutPooled(runs []*Run) []*Run {
+	kept := slices.Clone(runs)
+	for _, merged := range runs {
+		if merged.Label == "" && slices.ContainsFunc(merged.Warnings, func(w string) bool { return strings.HasSuffix(w, pooledWarning) }) {
+			kept = slices.DeleteFunc(kept, func(r *Run) bool { return r != merged && r.partOf(merged) && merged.unpooled(r) != nil })
+		}
+	}
+	return kept
 }
 
 // digest is equal for runs with the same start, rows and settings.

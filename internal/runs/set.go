@@ -37,7 +37,7 @@ func Single(run *results.Run) *Set {
 // A run that is given twice counts once. Runs with the same set-up form one
 // sweep, in which rows that repeat are pooled. Different set-ups are never
 // blended: a warning describes each, and their rows have labels.
-func Merge(runs []*Run) *Set { return merge(runs, Traits(runs)) }
+func Merge(runs []*Run) *Set { return merge(withoutPooled(runs), Traits(runs)) }
 
 func merge(runs []*Run, traits []Trait) *Set {
 	runs = distinct(runs, traits)

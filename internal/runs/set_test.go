@@ -102,6 +102,11 @@ func TestAFileGivenTwiceDoesNotNarrowItsIntervals(t *testing.T) {
 	wantEqual(t, run.Results, asOne(run, run).Results)
 }
 
+func TestAMergedFileBesideItsSourcesDoesNotCountThemTwice(t *testing.T) {
+	a, b, c := runOf(row("ring", 8, 1, 2)), runOf(row("ring", 8, 3, 4)), runOf(row("ring", 8, 5, 6))
+	wantEqual(t, []float64{1, 2, 3, 4, 5, 6}, asOne(a, asOne(a, b), b, c).Results[0].SamplesUS)
+}
+
 func TestAPoolWithAnUncheckedRowIsUnchecked(t *testing.T) {
 	unchecked := row("ring", 8, 2)
 	unchecked.Wrong = nil

@@ -23,6 +23,7 @@ var byLaunchers = strings.Fields(`
 	OMPI_MCA_shmem_RUNTIME_QUERY_hint OMPI_MCA_opal_precondition_transports OMPI_MCA_mca_base_env_list* OMPI_MCA_rmaps_base_oversubscribe
 	MPIR_CVAR_CH3_INTERFACE_HOSTNAME MPICH_INTERFACE_HOSTNAME
 	I_MPI_HYDRA_* I_MPI_INFO_* I_MPI_PIN_INFO I_MPI_PIN_MAPPING I_MPI_PIN_UNIT I_MPI_MPIRUN I_MPI_CMD I_MPI_RANK_CMD I_MPI_ROOT
+	I_MPI_INTERNAL_* I_MPI_RETURN_WIN_MEM_NUMA
 	FI_PSM2_UUID FI_PSM3_UUID FI_OPX_UUID FI_CXI_COLL_JOB_* FI_CXI_HWCOLL_* NCCL_COMM_ID NCCL_HOSTID`)
 
 // perRank are those that launchers rightly set for each rank or host.

@@ -28,7 +28,7 @@ func TestWhatUsersTuneIsRecorded(t *testing.T) {
 func TestALaunchersValuesAndSecretNamesAreNot(t *testing.T) {
 	wantRecorded(t, map[string]string{}, append(strings.Fields(`
 		OMPI_MCA_ess_base_jobid=19 OMPI_MCA_orte_precondition_transports=1-2 OMPI_MCA_initial_wdir=/home/me OMPI_MCA_pmix=^s1
-		MPIR_CVAR_CH3_INTERFACE_HOSTNAME=n1 I_MPI_HYDRA_UUID=1 I_MPI_PIN_INFO=0 FI_PSM3_UUID=1 NCCL_COMM_ID=n1:4000
+		MPIR_CVAR_CH3_INTERFACE_HOSTNAME=n1 I_MPI_HYDRA_UUID=1 I_MPI_PIN_INFO=0 I_MPI_RETURN_WIN_MEM_NUMA=-1,0 FI_PSM3_UUID=1 NCCL_COMM_ID=n1:4000
 		NCCL_API_TOKEN=x UCX_SECRET=x FI_AUTH_KEY=x I_MPI_PASSWORD=x MPICH_APIKEY=x OMPI_MCA_db_pass=x`), OneHost...))
 }
 
