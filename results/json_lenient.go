@@ -1,6 +1,7 @@
 package results
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -12,19 +13,22 @@ import (
 // and a time with a space or with no colon in its zone. It is slower, so it is
 // only a second try.
 var respelt = json.WithUnmarshalers(json.JoinUnmarshalers(
-	json.UnmarshalFromFunc(wholeNumber[int]), json.UnmarshalFromFunc(wholeNumber[int64]), json.UnmarshalFromFunc(anyTime),
+	json.UnmarshalFromFunc(wholeNumber[int]), json.UnmarshalFromFunc(wholeNumber[int64]), json.UnmarshalFromFunc(wholeNumber[uint64]),
+	json.UnmarshalFromFunc(anyTime),
 ))
 
-func wholeNumber[T int | int64](dec *jsontext.Decoder, into *T) error {
-	if dec.PeekKind() != '0' {
-		return errors.ErrUnsupported
+func wholeNumber[T int | int64 | uint64](dec *jsontext.Decoder, into *T) error {
+	if dec.PeekKind() != '0' || !bytes.HasPrefix(bytes.TrimLeft(dec.UnreadBuffer(), ":, \t\r\n-0123456789"), []byte(".")) {
+		return errors.ErrUnsupported // the decoder takes a plain integer, also one past int64
 	}
 	number, err := dec.ReadValue()
 	if err != nil {
 		return err
 	}
 	n, err := whole(string(number))
-	*into = T(n)
+	if *into = T(n); err == nil && (n < 0) != (*into < 0) {
+		return errNotWhole
+	}
 	return err
 }
 
@@ -36,10 +40,6 @@ func anyTime(dec *jsontext.Decoder, into *time.Time) error {
 	if err != nil {
 		return err
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z0700"} {
-		if *into, err = time.Parse(layout, token.String()); err == nil {
-			break
-		}
-	}
+	*into, err = parseStart(token.String())
 	return err
 }

@@ -27,7 +27,7 @@ func TestSpacesAroundNamesAndTheirCaseChangeNothing(t *testing.T) {
 func TestJSONThatAnotherProgramWroteBackReadsTheSame(t *testing.T) {
 	want := mustParse(t, fixture(t, "schema-1.json"))
 	for _, change := range [][]string{
-		{`"schema": 1`, `"schema": 1.0`, `"bytes": 1024`, `"bytes": 1024.0`, `"hosts": 1`, `"hosts": 1.0`, `"wrong": 0`, `"wrong": 0.0`},
+		{`"schema": 1`, `"schema": 1.0`, `"bytes": 1024`, `"bytes": 1024.0`, `"seed": 42`, `"seed": 42.0`, `"hosts": 1`, `"hosts": 1.0`, `"wrong": 0`, `"wrong": 0.0`},
 		{"02T10:15:04Z", "02 10:15:04+00:00"}, {"10:15:04Z", "11:15:04+0100"}, {`"op": "sum"`, `"op": "ｓｕｍ."`},
 	} {
 		wantEqual(t, want, mustParse(t, fixture(t, "schema-1.json", change...)))
