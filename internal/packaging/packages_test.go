@@ -89,8 +89,11 @@ func checkPrefix(t *testing.T, prefix, commit string) {
 
 var scriptName = regexp.MustCompile(`\bscripts/([\w/-]+\.\w+)|\b([\w-]+\.sh)\b`)
 
-// checkScripts checks that each script that an installed page or script names, by
-// its path or its name alone, is installed and can be run.
+// scriptCall matches a script's call of one beside it, in the same two groups.
+var scriptCall = regexp.MustCompile(`()(?:\$\w+|\))"?/([\w-]+\.sh)\b`)
+
+// checkScripts checks that each script that an installed page names, by its path or
+// its name alone, or that an installed script calls, is installed and can be run.
 func checkScripts(t *testing.T, prefix string) {
 	t.Helper()
 	named := 0
@@ -99,7 +102,11 @@ func checkScripts(t *testing.T, prefix string) {
 		for _, page := range pages {
 			text, err := os.ReadFile(filepath.Join(prefix, page))
 			must(t, err)
-			for _, m := range scriptName.FindAllStringSubmatch(string(text), -1) {
+			mention := scriptName
+			if strings.HasSuffix(page, ".sh") {
+				mention = scriptCall
+			}
+			for _, m := range mention.FindAllStringSubmatch(string(text), -1) {
 				if _, err := os.Stat(filepath.Join(root, "scripts", m[2])); err != nil {
 					continue // a user's own script in an example
 				}
