@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"errors"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -27,8 +29,9 @@ func (a *app) withdrawPass(cmd *cobra.Command) {
 		})
 		loose.Lookup(flag.Name).NoOptDefVal = flag.NoOptDefVal
 	})
-	_ = loose.Parse(a.args[1:]) // what came before an error still counts
-	if given["help"] == nil && given["version"] == nil {
+	err := loose.Parse(a.args[1:]) // what came before an error still counts
+	completing := strings.HasPrefix(loose.Arg(0), cobra.ShellCompRequestCmd)
+	if !errors.Is(err, pflag.ErrHelp) && given["version"] == nil && !completing {
 		output.Withdraw(output.Options{Stdout: a.stdout, Files: given["output_file"], Inputs: loose.Args(), Protected: given["baseline"]})
 	}
 }
