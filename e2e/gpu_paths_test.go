@@ -13,11 +13,13 @@ import (
 	"yali-bench/internal/mpitest"
 )
 
-// startOnSplitGPU runs ranks on one GPU that is shown as one for each of them.
+// startOnSplitGPU runs ranks on one GPU that is shown as one for each of them. Under MPS
+// they run at the same time, as they would on separate GPUs.
 func startOnSplitGPU(t *testing.T, ranks int, peers, flags string, env ...string) *job {
 	mpitest.NeedGPU(t)
 	launch := mpitest.Default(t).Command(ranks, command(t, flags)...)
-	cmd := exec.Command(inRepository(t, "scripts/split-gpu.sh"), append([]string{fmt.Sprint(ranks), peers}, launch.Args...)...)
+	split := []string{inRepository(t, "scripts/split-gpu.sh"), fmt.Sprint(ranks), peers}
+	cmd := exec.Command(inRepository(t, "scripts/with-mps.sh"), append(split, launch.Args...)...)
 	cmd.Env = launch.Env
 	return start(t, cmd, env...)
 }

@@ -123,7 +123,11 @@ func (c *Comm) finalize() error {
 	defer c.p.watchdog.stop()
 	return c.block("MPI_Finalize", func() error {
 		c.p.running.Store(false)
-		return c.p.call(c.p.finalize)
+		err := c.p.call(c.p.finalize)
+		if err == nil {
+			c.p.runExitHandlers()
+		}
+		return err
 	})
 }
 

@@ -101,9 +101,6 @@ func shortVersion(text string) string {
 //go:uintptrescapes
 func (l *library) call(f function, args ...uintptr) error {
 	result, _, _ := purego.SyscallN(f.addr, args...)
-	if f.addr == l.finalize.addr && int32(result) == 0 {
-		l.runExitHandlers()
-	}
 	return l.check(f, int32(result))
 }
 

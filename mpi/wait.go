@@ -12,10 +12,7 @@ import (
 )
 
 const (
-	// A wait spins for spinTime and then yields between polls, which costs little
-	// on a core of its own and lets the peer run on a shared one.
-	spinTime = 20 * time.Microsecond
-	// After idleTime it sleeps between polls: the peer is busy with something long.
+	// A wait spins, then yields, and after idleTime sleeps between polls: the peer is busy with something long.
 	idleTime = 500 * time.Millisecond
 	napTime  = 50 * time.Microsecond
 )
@@ -48,7 +45,7 @@ func poll(limit time.Duration, done condition) (bool, error) {
 			return false, nil
 		case waited > idleTime:
 			unix.Nanosleep(new(unix.NsecToTimespec(int64(napTime))), nil)
-		case waited > spinTime:
+		case waited > sys.SpinTime:
 			sys.Yield()
 		}
 	}

@@ -32,7 +32,7 @@ for module in "${files[@]%/go.mod}"; do
 done
 # The only files that the passes above leave out are those of other builds.
 check go vet -tags faults ./internal/fault
-GOARCH=arm64 check go vet ./mpi ./internal/hostloop ./transport
+GOARCH=arm64 check go vet ./mpi ./internal/hostloop ./internal/signals ./internal/topology ./transport
 
 mapfile -t files < <(sources '*.sh')
 check shellcheck .ci/run "${files[@]}"
