@@ -18,7 +18,7 @@ import (
 func startOnSplitGPU(t *testing.T, ranks int, peers, flags string, env ...string) *job {
 	mpitest.NeedGPU(t)
 	launch := mpitest.Default(t).Command(ranks, command(t, flags)...)
-	split := []string{inRepository(t, "scripts/split-gpu.sh"), fmt.Sprint(ranks), peers}
+	split := []string{inRepository(t, "internal/mockgpu/split-gpu.sh"), fmt.Sprint(ranks), peers}
 	cmd := exec.Command(inRepository(t, "scripts/with-mps.sh"), append(split, launch.Args...)...)
 	cmd.Env = launch.Env
 	return start(t, cmd, env...)

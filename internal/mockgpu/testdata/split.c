@@ -1,4 +1,4 @@
-// A libcuda that shows the first real GPU as several, for scripts/split-gpu.sh. It
+// A libcuda that shows the first real GPU as several, for ../split-gpu.sh. It
 // answers the questions about devices, and the loader finds every other function in
 // the real library, which this one is linked with.
 //

@@ -4,7 +4,7 @@
 # It is for tests alone: no byte crosses a link between GPUs, so times mean nothing.
 # NCCL is kept from loading, since it would see the real GPU.
 #
-# usage: scripts/split-gpu.sh GPUS PEERS COMMAND [ARG...]
+# usage: internal/mockgpu/split-gpu.sh GPUS PEERS COMMAND [ARG...]
 #   GPUS   how many to show, from 2 to 10
 #   PEERS  which have peer access: all, none, or sets such as "01 23". With
 #          hidden, the driver says that all do, but no IPC handle opens.
@@ -33,7 +33,7 @@ real=$(ldd "$dir/needs" | sed -n 's|.*libcuda.so.1 => \(/.*\) (0x.*|\1|p')
 
 # The wrapper takes the real library's name, so it links to that under another.
 gcc -shared -Wl,-soname,libcuda-real.so -o "$dir/stub" -x c /dev/null
-gcc -shared -fPIC -Wall -Werror -o "$dir/libcuda.so.1" "$(dirname "$0")/../internal/mockgpu/testdata/split.c" \
+gcc -shared -fPIC -Wall -Werror -o "$dir/libcuda.so.1" "$(dirname "$0")/testdata/split.c" \
   -Wl,-soname,libcuda.so.1,-rpath,"$dir",--no-as-needed "$dir/stub" -ldl
 ln -s "$real" "$dir/libcuda-real.so"
 
