@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"yali-bench/internal/bandwidth"
+	"yali-bench/internal/collective"
 	"yali-bench/kernels"
 )
 
@@ -77,8 +77,8 @@ func isTime(name string, us *float64) error {
 func (r *Run) deriveBandwidths() {
 	for i := range r.Results {
 		if row := &r.Results[i]; row.Collective == allReduce {
-			row.AlgBW = cmp.Or(row.AlgBW, bandwidth.Alg(row.Bytes, row.TimeUS))
-			row.BusBW = cmp.Or(row.BusBW, bandwidth.Bus(row.AlgBW, len(r.Environment.Ranks)))
+			row.AlgBW = cmp.Or(row.AlgBW, collective.AlgBW(row.Bytes, row.TimeUS))
+			row.BusBW = cmp.Or(row.BusBW, collective.Find(row.Collective).BusBW(row.AlgBW, len(r.Environment.Ranks)))
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"yali-bench/internal/bandwidth"
+	"yali-bench/internal/collective"
 	"yali-bench/kernels"
 )
 
@@ -53,7 +53,7 @@ func mangled(row *Row) error {
 	if t, err := kernels.ParseType(row.Datatype); err == nil && row.Bytes/int64(t.Size()) != row.Count {
 		return fmt.Errorf("%d bytes are not %d elements of %v: %s", row.Bytes, row.Count, t, advice)
 	}
-	if ratio := row.AlgBW / bandwidth.Alg(row.Bytes, row.TimeUS); row.AlgBW > 0 && (ratio > 500 || ratio < 1.0/500) {
+	if ratio := row.AlgBW / collective.AlgBW(row.Bytes, row.TimeUS); row.AlgBW > 0 && (ratio > 500 || ratio < 1.0/500) {
 		return fmt.Errorf("%d bytes in %v us are far from %v GB/s: %s", row.Bytes, row.TimeUS, row.AlgBW, advice)
 	}
 	return nil

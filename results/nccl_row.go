@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"yali-bench/internal/bandwidth"
+	"yali-bench/internal/collective"
 	"yali-bench/kernels"
 )
 
@@ -182,7 +182,7 @@ func (r *ncclRow) unfinished() error {
 // inconsistency returns an error if a timing's bandwidth is not the row's size
 // over its time, rounding aside.
 func (r *ncclRow) inconsistency(t ncclTiming) error {
-	least, most := bandwidth.Alg(r.bytes, t.us+t.usSlack), bandwidth.Alg(r.bytes, max(t.us-t.usSlack, 0))
+	least, most := collective.AlgBW(r.bytes, t.us+t.usSlack), collective.AlgBW(r.bytes, max(t.us-t.usSlack, 0))
 	if t.us > 0 && (t.algBW.most() < least*0.99 || t.algBW.least() > most*1.01) {
 		return &lineError{r.line, fmt.Errorf("%d bytes in %v us are not the row's %v GB/s", r.bytes, t.us, t.algBW.value)}
 	}

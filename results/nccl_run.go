@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"yali-bench/internal/bandwidth"
+	"yali-bench/internal/collective"
 )
 
 // An ncclRun is what one execution of an nccl-tests program reports, as text or
@@ -108,7 +108,7 @@ func (n *ncclRun) otherCollective() (string, error) {
 		return why, nil
 	}
 	least, most := n.busRatio()
-	listed := bandwidth.BusFactor(len(n.ranks))
+	listed := collective.AllReduce.BusFactor(len(n.ranks))
 	switch {
 	case n.namesAllReduce() || len(n.rows) == 0 || least > 1 || len(n.ranks) == 1 && least <= 0:
 		return "", nil
@@ -157,7 +157,7 @@ func (n *ncclRun) busRatio() (least, most float64) {
 func (n *ncclRun) settleRanks() {
 	least, most := n.busRatio()
 	fits := func(ranks int) bool {
-		return ranks > 0 && least <= bandwidth.BusFactor(ranks) && bandwidth.BusFactor(ranks) <= most
+		return ranks > 0 && least <= collective.AllReduce.BusFactor(ranks) && collective.AllReduce.BusFactor(ranks) <= most
 	}
 	if fits(len(n.ranks)) {
 		slices.SortStableFunc(n.ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })

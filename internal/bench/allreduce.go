@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"yali-bench/internal/bandwidth"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 	"yali-bench/internal/verify"
@@ -56,7 +56,7 @@ func (c Case) pattern(seed, call uint64, ranks int, orderFree bool) verify.Patte
 
 // sentBytes returns what each rank must send in an all-reduce of bytes.
 func sentBytes(bytes int64, ranks int) int64 {
-	return int64(math.Ceil(float64(bytes) * bandwidth.BusFactor(ranks)))
+	return int64(math.Ceil(float64(bytes) * collective.AllReduce.BusFactor(ranks)))
 }
 
 // row returns the row of an algorithm, with its figures drawn from samples.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/perf/benchmath"
 
-	"yali-bench/internal/bandwidth"
+	"yali-bench/internal/collective"
 	"yali-bench/results"
 )
 
@@ -25,8 +25,8 @@ func Summarize(row *results.Row, ranks int) {
 	}
 	row.AlgBW, row.BusBW = 0, nil
 	if row.TimeUS > 0 {
-		row.AlgBW = bandwidth.Alg(row.Bytes, row.TimeUS)
-		row.BusBW = bandwidth.Bus(row.AlgBW, ranks)
+		row.AlgBW = collective.AlgBW(row.Bytes, row.TimeUS)
+		row.BusBW = collective.Find(row.Collective).BusBW(row.AlgBW, ranks)
 	}
 }
 

@@ -1,0 +1,91 @@
+package collective
+
+import "math"
+
+// partAlign is the unit of a part.
+const partAlign = 16
+
+// Round returns the largest size of a call, up to bytes. It may be zero.
+func (c *Collective) Round(bytes, elementBytes int64, ranks int) int64 {
+	unit := elementBytes
+	if c.Parted {
+		unit = partAlign * int64(ranks)
+	}
+	return bytes / unit * unit
+}
+
+// A Shape is one call of a collective.
+type Shape struct {
+	*Collective
+	Bytes       int64 // from Round
+	Ranks, Root int   // the root is ignored where there is none
+}
+
+// A Range is Bytes of an output, from At on. They are made of the inputs of Ranks ranks,
+// from First on, at offset From: a copy of one, or the reduction of several in rank order.
+type Range struct {
+	At, From, Bytes int64
+	First, Ranks    int
+}
+
+// Ranges returns all of rank's output, in order. There are none where the call must
+// leave it alone.
+func (s Shape) Ranges(rank int) []Range { return s.ranges(s, rank) }
+
+// Part returns the bytes whose elements are the call's count: one part, or the whole.
+func (s Shape) Part() int64 {
+	if s.Parted {
+		return s.Bytes / int64(s.Ranks)
+	}
+	return s.Bytes
+}
+
+func (s Shape) partAt(rank int) int64 { return int64(rank) * s.Part() }
+
+// partFromEach returns the parts at one offset of every rank's input, side by side.
+func (s Shape) partFromEach(from int64) []Range {
+	ranges := make([]Range, s.Ranks)
+	for rank := range ranges {
+		ranges[rank] = Range{At: s.partAt(rank), From: from, Bytes: s.Part(), First: rank, Ranks: 1}
+	}
+	return ranges
+}
+
+// Extents returns how much of each rank's input a call reads, and how much of its output it writes.
+func (s Shape) Extents() (inputs, outputs []int64) {
+	inputs, outputs = make([]int64, s.Ranks), make([]int64, s.Ranks)
+	for rank := range s.Ranks {
+		for _, r := range s.Ranges(rank) {
+			outputs[rank] += r.Bytes
+			for source := r.First; source < r.First+r.Ranks; source++ {
+				inputs[source] = max(inputs[source], r.From+r.Bytes)
+			}
+		}
+	}
+	return inputs, outputs
+}
+
+// InPlace returns where rank's input and output start in one buffer of Bytes: so that
+// what it sends to itself does not move. The collective must be one that Overlaps.
+func (s Shape) InPlace(rank int) (input, output int64) {
+	for _, r := range s.Ranges(rank) {
+		if r.First <= rank && rank < r.First+r.Ranks {
+			return r.At, r.From
+		}
+	}
+	return 0, 0
+}
+
+// LinkBytes returns what the limit must send from each rank over a link.
+func (s Shape) LinkBytes() int64 { return int64(math.Ceil(float64(s.Bytes) * s.BusFactor(s.Ranks))) }
+
+// CopyBytes returns what the limit must copy on each rank, where ranks share one
+// memory: all such copies together read and write as much as the call does.
+func (s Shape) CopyBytes() int64 {
+	inputs, outputs := s.Extents()
+	var moved int64
+	for rank := range s.Ranks {
+		moved += inputs[rank] + outputs[rank]
+	}
+	return moved / int64(2*s.Ranks)
+}
