@@ -1,9 +1,9 @@
 // Package bench measures all-reduce: our algorithms, the baselines and the copy
 // limit, through one rotation of buffers, one timer and one set of checks.
 //
-// A case is measured in four phases. Each algorithm offers methods; each method
-// becomes a trial, whose pace is calibrated; a race leaves each algorithm its
-// fastest trial; and those are sampled in turn and checked.
+// A case goes one way, through five steps. Prepare binds each method of each algorithm
+// to buffers, as a trial. Race leaves each algorithm its fastest trial. Sample times
+// those in turn, each as a series. Check looks at their outputs, and row makes the figures.
 package bench
 
 import (
@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
@@ -105,7 +106,7 @@ func (b *Bench) readConfig() (err error) {
 	if err := b.cfg.Validate(); err != nil {
 		return err
 	}
-	if b.cases, b.warnings = listCases(b.cfg.Types, b.cfg.Ops, b.cfg.Sizes); len(b.cases) == 0 {
+	if b.cases, b.warnings = listCases(collective.AllReduce, b.world.Size(), b.cfg); len(b.cases) == 0 {
 		return exit.Usagef("no size holds a whole element: raise -e")
 	}
 	if algos := b.cfg.withoutBulk(); len(algos) > 0 {

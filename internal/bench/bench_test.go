@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
@@ -47,8 +48,7 @@ func TestSettings(t *testing.T) {
 			b := open(t, world, cfg)
 			// A real call would wait for a peer, which on a busy machine can take a whole sample.
 			tamper(b, func(Case, callFunc) callFunc { return func(_, _ uintptr) error { return nil } })
-			trials, err := b.tune(b.cases[0], OutOfPlace)
-			must(t, err)
+			trials := winners(t, b)
 			b.cfg.Samples, trials[0].pace = maxSamples, pace{[]float64{1e6}}
 			all, err := b.sample(trials[:1])
 			must(t, err)
@@ -72,7 +72,7 @@ func TestSettings(t *testing.T) {
 				t.Errorf("the cases are %v", b.Cases())
 			}
 			wantWarning(t, b, "sizes above 1 MiB are left out")
-			_, err := b.Measure(Case{kernels.Float32, kernels.Sum, 1 << 50})
+			_, err := b.Measure(allReduce(kernels.Float32, 1<<50))
 			wantError(t, err, exit.Failure, "not in the sweep")
 		})
 	})
@@ -85,16 +85,16 @@ func testCounts(t *testing.T, world *mpi.Comm) {
 	tamper(b, func(_ Case, call callFunc) callFunc {
 		return func(dst, src uintptr) error { calls++; return call(dst, src) }
 	})
-	trials, err := b.tune(b.cases[0], OutOfPlace)
-	must(t, err)
+	trials := winners(t, b)
 	calls = 0
 	all, err := b.sample(trials)
 	must(t, err)
 	if calls != (4*5+7)*3 {
 		t.Errorf("4 samples of 5 iterations and 7 to warm up, of 3 calls each, made %d calls", calls)
 	}
-	must(t, all[0].conclude(OutOfPlace))
-	if row := all[0].row; row.Iters != 15 || len(row.SamplesUS) != 4 || row.Wrong != nil || row.P50US != nil {
+	must(t, b.check(all))
+	row, err := all[0].row(OutOfPlace)
+	if must(t, err); row.Iters != 15 || len(row.SamplesUS) != 4 || row.Wrong != nil || row.P50US != nil {
 		t.Errorf("the row is %+v", row)
 	}
 }
@@ -181,7 +181,7 @@ func TestWhatCannotRunIsRefusedOnEveryRank(t *testing.T) {
 }
 
 func TestSizesRoundDownToDistinctWholeElements(t *testing.T) {
-	cases, notes := listCases([]kernels.Type{kernels.Float64, kernels.Float16}, []kernels.Op{kernels.Max}, []int64{2, 7, 8, 9, 17})
+	cases, notes := listCases(collective.AllReduce, 2, Config{Types: []kernels.Type{kernels.Float64, kernels.Float16}, Ops: []kernels.Op{kernels.Max}, Sizes: []int64{2, 7, 8, 9, 17}})
 	var got []int64
 	for _, c := range cases {
 		got = append(got, c.Bytes)
@@ -195,7 +195,7 @@ func TestADelayAddsItsShareToTheCalls(t *testing.T) {
 	const nap = 5 * time.Millisecond
 	b := &Bench{cfg: Config{AggIters: 1}, faults: faults{delay: 2, delayBytes: 64}}
 	sleeper := method{pool: newPool(0, poolShape{span: minSpan, line: 64}), count: 64, call: func(_, _ uintptr) error { time.Sleep(nap); return nil }}
-	slowed := b.newTrial(plan.Ring, sleeper, Case{kernels.Uint8, kernels.Sum, 64}, OutOfPlace)
+	slowed := b.newTrial(plan.Ring, sleeper, allReduce(kernels.Uint8, 64), OutOfPlace)
 	slowed.pace.observe(microseconds(nap))
 	slowed.delay = b.faults.delayOf(slowed)
 	start := time.Now()

@@ -48,7 +48,7 @@ func (k *checker) of(t *trial) verify.Checker {
 // next returns a pattern for t that no call has had.
 func (k *checker) next(t *trial) verify.Pattern {
 	k.calls++
-	ranks := k.b.world.Size()
+	ranks := t.c.Ranks
 	if t.kind == plainCopy {
 		ranks = 1
 	}
@@ -61,7 +61,7 @@ func (k *checker) stock(t *trial) (err error) {
 	r := t.pool.rotation(t.count, element)
 	t.pool.fresh = 0
 	for _, side := range t.pool.sides() {
-		err = cmp.Or(err, k.reductions.Fill(r.src+side, r.extent()/element, t.c.pattern(k.b.cfg.Seed, 0, k.b.world.Size(), true)))
+		err = cmp.Or(err, k.reductions.Fill(r.src+side, r.extent()/element, t.c.pattern(k.b.cfg.Seed, 0, t.c.Ranks, true)))
 	}
 	return err
 }
@@ -159,6 +159,22 @@ func (k *checker) collect(t *trial, when string, f *findings) error {
 	return err
 }
 
+// check finishes the checks of each series, and frees its trial.
+func (b *Bench) check(all []*series) error {
+	defer b.phase("check")()
+	for _, s := range all {
+		if b.cfg.Check {
+			if err := s.addVerdict(); err != nil {
+				return err
+			}
+		}
+		if err := s.agree(s.free()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // addVerdict runs the back-to-back check, and adds up the findings of all ranks.
 func (s *series) addVerdict() error {
 	k, world := s.b.checker, s.b.world
@@ -174,9 +190,9 @@ func (s *series) addVerdict() error {
 	if err != nil {
 		return err
 	}
-	s.row.Wrong = new(int64)
+	s.wrongElements = new(int64)
 	for _, wrong := range byRank {
-		*s.row.Wrong += wrong
+		*s.wrongElements += wrong
 	}
 	if s.wrong = s.agree(s.found.first); exit.Code(s.wrong) != exit.WrongData {
 		return s.wrong

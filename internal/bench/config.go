@@ -25,6 +25,13 @@ const (
 // Algos lists the algorithms that All stands for.
 var Algos = append(slices.Clone(plan.Algos), Auto, NCCL, MPI)
 
+// The set-ups of NCCL's buffers.
+const (
+	Plain      = "plain"
+	Registered = "registered"
+	Symmetric  = "symmetric"
+)
+
 // The placements.
 const (
 	OutOfPlace = "out"
@@ -67,6 +74,7 @@ type Config struct {
 
 	Delivery    string
 	NCCLLibrary string
+	NCCLSetup   string // the only one to measure; by default they race
 	Transport   transport.Options
 }
 

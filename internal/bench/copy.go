@@ -18,11 +18,12 @@ type localCopy struct {
 }
 
 func (l localCopy) methods(c Case) ([]method, error) {
-	base := method{pool: l.b.pool, count: c.count(), kind: plainCopy}
+	count := c.CopyBytes() / int64(c.Type.Size())
+	base, bytes := method{pool: l.b.pool, count: count, kind: plainCopy}, count*int64(c.Type.Size())
 	if l.b.gpu == nil {
-		return hostCopies(base, c.Bytes), nil
+		return hostCopies(base, bytes), nil
 	}
-	return l.b.gpuCopies(base, c.Bytes)
+	return l.b.gpuCopies(base, bytes)
 }
 
 func (m method) with(label string, call func(dst, src uintptr) error) method {

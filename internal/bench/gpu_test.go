@@ -145,14 +145,27 @@ func TestGPUNCCLGivesCheckedRowsInEveryMode(t *testing.T) {
 	})
 }
 
+func TestGPUNCCLKeepsToTheSetUpThatIsAskedFor(t *testing.T) {
+	needNCCL(t)
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		cfg := brief("cuda", 40_004)
+		cfg.Algos, cfg.NoLimit, cfg.Iters = []string{NCCL}, true, 3
+		for _, cfg.NCCLSetup = range []string{Plain, Registered} {
+			b := open(t, world, cfg)
+			if methods, _ := b.entrants[0].methods(b.cases[0]); len(methods) != 1 || sweep(t, b)[0].Chosen != cfg.NCCLSetup {
+				t.Errorf("for %s, these race: %+v", cfg.NCCLSetup, methods)
+			}
+		}
+	})
+}
+
 func TestGPUNCCLWithoutItsPeerTimesOutAndDrains(t *testing.T) {
 	needNCCL(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		cfg := brief("cuda", 4096)
 		cfg.Algos, cfg.NoLimit = []string{NCCL}, true
 		b := open(t, world, cfg)
-		trials, err := b.tune(b.cases[0], OutOfPlace)
-		must(t, err)
+		trials := winners(t, b)
 		if world.Rank() == 0 {
 			b.gpu.timeout = 200 * time.Millisecond
 			wantError(t, trials[0].enqueue(10*burstCalls), exit.Timeout, "waiting for the GPU")

@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/units"
 	"yali-bench/mpi"
+	"yali-bench/results"
 )
 
 // Under Latency the time of every sampled step is kept, for the percentiles.
@@ -79,12 +80,12 @@ func (b *Bench) dropLatencies() {
 	}
 }
 
-func (s *series) addPercentiles() error {
+func (s *series) addPercentiles(row *results.Row) error {
 	slices.Sort(s.latencies)
 	for _, p := range []struct {
 		share float64
 		field **float64
-	}{{0.5, &s.row.P50US}, {0.99, &s.row.P99US}, {1, &s.row.MaxUS}} {
+	}{{0.5, &row.P50US}, {0.99, &row.P99US}, {1, &row.MaxUS}} {
 		mine := s.latencies[int(math.Ceil(p.share*float64(len(s.latencies))))-1]
 		byRank, err := mpi.Gather(s.b.world, s.what, microseconds(mine)/float64(s.calls(1)))
 		if err != nil {

@@ -21,20 +21,22 @@ type linkCopy struct {
 
 // shape returns that of the pool, given that of the common one.
 func (l *linkCopy) shape(s poolShape) poolShape {
-	return s.holding(largestPiece(s.largest, l.b.world.Size(), maxLinkPiece))
+	return s.holding(l.b.largestPiece(s.largest, maxLinkPiece))
 }
 
 // inPieces cuts what a rank must send in c into equal pieces of count elements, of at most most bytes.
-func inPieces(c Case, ranks int, most int64) (pieces, count int64) {
-	sent := sentBytes(c.Bytes, ranks)
+func inPieces(c Case, most int64) (pieces, count int64) {
+	sent := c.LinkBytes()
 	pieces = mem.CeilDiv(sent, most)
 	return pieces, mem.CeilDiv(sent, pieces*int64(c.Type.Size()))
 }
 
 // largestPiece bounds the pieces of messages of up to bytes.
-func largestPiece(bytes int64, ranks int, most int64) int64 {
+func (b *Bench) largestPiece(bytes, most int64) int64 {
+	largest := b.cases[0].Shape
+	largest.Bytes = bytes
 	const elementBytes = 8 // the most by which a piece is rounded up
-	return min(sentBytes(bytes, ranks)+elementBytes, most)
+	return min(largest.LinkBytes()+elementBytes, most)
 }
 
 func repeated(times int64, call func(dst, src uintptr) error) func(dst, src uintptr) error {
@@ -58,7 +60,7 @@ func (l *linkCopy) connect(s poolShape) (err error) {
 }
 
 func (l *linkCopy) methods(c Case) ([]method, error) {
-	pieces, count := inPieces(c, l.b.world.Size(), maxLinkPiece)
+	pieces, count := inPieces(c, maxLinkPiece)
 	ways, err := l.b.gpuCopies(method{pool: l.pool, count: count, kind: plainCopy}, count*int64(c.Type.Size()))
 	toPeer := l.region.Addr(l.next) - l.region.Addr(l.b.world.Rank())
 	across := func(way method, direction string, dstShift, srcShift uintptr) method {

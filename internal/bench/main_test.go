@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/mpitest"
+	"yali-bench/kernels"
 	"yali-bench/mpi"
 	"yali-bench/results"
 	"yali-bench/transport"
@@ -100,4 +102,18 @@ func tamper(b *Bench, wrap func(c Case, call callFunc) callFunc) {
 		}
 		return methods, err
 	}}}}
+}
+
+// winners returns each algorithm's fastest trial of b's first case.
+func winners(t *testing.T, b *Bench) []*trial {
+	t.Helper()
+	fields, err := b.prepare(b.cases[0], OutOfPlace)
+	must(t, err)
+	trials, err := b.race(fields)
+	must(t, err)
+	return trials
+}
+
+func allReduce(t kernels.Type, bytes int64) Case {
+	return Case{collective.Shape{Collective: collective.AllReduce, Bytes: bytes, Ranks: 2}, t, kernels.Sum}
 }

@@ -1,10 +1,12 @@
 package bench
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,16 +43,18 @@ type ncclSetup struct {
 	pool     *pool
 }
 
-// offered returns the set-ups that the library has.
+// offered returns the set-ups that the library has and the user allows.
 func (n *ncclBaseline) offered() (all []ncclSetup) {
 	if n.lib.HasBuffers() {
-		all = append(all, ncclSetup{label: "registered", register: (*nccl.Buffer).Register})
+		all = append(all, ncclSetup{label: Registered, register: (*nccl.Buffer).Register})
 	}
 	if n.lib.HasWindows() {
-		all = append(all, ncclSetup{label: "symmetric", register: (*nccl.Buffer).RegisterWindow})
+		all = append(all, ncclSetup{label: Symmetric, register: (*nccl.Buffer).RegisterWindow})
 	}
-	return all
+	return slices.DeleteFunc(all, func(s ncclSetup) bool { return !n.allows(s.label) })
 }
+
+func (n *ncclBaseline) allows(setup string) bool { return cmp.Or(n.b.cfg.NCCLSetup, setup) == setup }
 
 func newNCCL(b *Bench) (algorithm, error) {
 	if b.place.GPU == nil {
@@ -80,6 +84,9 @@ func (n *ncclBaseline) connect(s poolShape) error {
 		if err == nil {
 			err = n.open(setup, s)
 		}
+	}
+	if err == nil && !n.allows(Plain) && len(n.setups) == 0 { // on every rank, which have one version
+		err = n.b.world.Agree("set up nccl", fmt.Errorf("NCCL %v has no %s buffers here\nDrop -R, or pass -R 0", n.lib.Version, n.b.cfg.NCCLSetup))
 	}
 	if err != nil {
 		n.abort()
@@ -163,13 +170,16 @@ func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
 func (n *ncclBaseline) methods(c Case) ([]method, error) {
 	b, comm := n.b, n.comm.Load()
 	plain := method{
-		label: "plain", call: comm.Reducer(c.Type, c.Op, c.count(), b.gpu.stream), guard: n.bounded,
+		label: Plain, call: comm.Reducer(c.Type, c.Op, c.count(), b.gpu.stream), guard: n.bounded,
 		pool: b.pool, count: c.count(), kind: foreignReduction, graph: b.cfg.Graph > 0,
 	}
 	if b.cfg.AggIters > 1 {
 		plain.group = comm.Group
 	}
-	methods := []method{plain}
+	var methods []method
+	if n.allows(Plain) {
+		methods = append(methods, plain)
+	}
 	for _, setup := range n.setups {
 		m := plain
 		m.label, m.pool = setup.label, setup.pool

@@ -73,15 +73,12 @@ func TestABaselineOutlivesALimitThatNeedsIPC(t *testing.T) {
 }
 
 func TestThePinnedLimitLeavesRoomForTheSlots(t *testing.T) {
-	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
-		limit := pinnedCopy{b: &Bench{world: world}}
-		for _, largest := range []int64{8, 1 << 20, maxPinnedPiece, 1 << 40} {
-			s := limit.shape(poolShape{span: 256 << 20, line: 256, unalign: 1 << 20})
-			if bytes := s.holding(largestPiece(largest, 2, maxPinnedPiece)).bytes(); bytes+plan.MaxPinnedBytes > 63<<20 {
-				t.Errorf("the limit pins %d bytes for messages of %d", bytes, largest)
-			}
+	limit := pinnedCopy{b: &Bench{cases: []Case{allReduce(0, 8)}}}
+	for _, largest := range []int64{8, 1 << 20, maxPinnedPiece, 1 << 40} {
+		if bytes := limit.need(poolShape{span: 256 << 20, largest: largest, line: 256, unalign: 1 << 20}); bytes+plan.MaxPinnedBytes > 63<<20 {
+			t.Errorf("the limit pins %d bytes for messages of %d", bytes, largest)
 		}
-	})
+	}
 }
 
 func TestNCCLIsKeptFromThreeRanksOnAGPU(t *testing.T) {

@@ -34,7 +34,7 @@ type pinnedCopy struct {
 
 func (l *pinnedCopy) shape(s poolShape) poolShape {
 	s.span, s.unalign = min(s.span, pinnedSpan), 0
-	return s.holding(largestPiece(s.largest, l.b.world.Size(), maxPinnedPiece))
+	return s.holding(l.b.largestPiece(s.largest, maxPinnedPiece))
 }
 
 func (l *pinnedCopy) need(s poolShape) int64 { return l.shape(s).bytes() }
@@ -63,7 +63,7 @@ func (l *pinnedCopy) open(bytes int64) (err error) {
 
 func (l *pinnedCopy) methods(c Case) ([]method, error) {
 	b, toHost := l.b, l.pool.mirror
-	pieces, count := inPieces(c, b.world.Size(), maxPinnedPiece)
+	pieces, count := inPieces(c, maxPinnedPiece)
 	bytes := count * int64(c.Type.Size())
 	if _, err := b.gpu.copyKernel(); err != nil {
 		return nil, err

@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"cmp"
+	"runtime"
 	"slices"
 	"time"
 )
@@ -18,6 +20,54 @@ const (
 // leader, even at its best, drops out.
 var margins = []float64{2, 1.3, 1.15, 1.1, 1.06, 1.06, 1.04, 1.04, 1.04}
 
+// race returns the fastest of each algorithm's trials, the same on every rank.
+func (b *Bench) race(fields [][]*trial) (winners []*trial, _ error) {
+	defer b.phase("tune")()
+	for _, trials := range fields {
+		runtime.GC()
+		winner, err := fastest(trials)
+		if err != nil {
+			return nil, err
+		}
+		winners = append(winners, winner)
+	}
+	return winners, nil
+}
+
+// fastest calibrates and races trials, and frees all but the winner.
+func fastest(trials []*trial) (*trial, error) {
+	for _, t := range trials {
+		for _, step := range []func() error{t.prime, t.calibrate, t.ramp} {
+			if err := step(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	winner, err := runHeats(trials)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range trials {
+		if t != winner {
+			err = cmp.Or(err, t.free())
+		}
+	}
+	return winner, winner.agree(err)
+}
+
+// prime makes the first call, in which a library may load kernels and connect,
+// and then captures the graph. It is collective and agreed.
+func (t *trial) prime() error {
+	err := t.guarded(func() error { return t.iterate(0, 1) })
+	if err := t.agree(err); err != nil {
+		return err
+	}
+	if err = t.b.comm.Wait(); err == nil && t.graph {
+		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
+	}
+	return t.agree(err)
+}
+
 // A runner is a trial in a race.
 type runner struct {
 	*trial
@@ -27,8 +77,8 @@ type runner struct {
 // typicalUS is the lower median.
 func (r *runner) typicalUS() float64 { return r.timesUS[(len(r.timesUS)-1)/2] }
 
-// race returns the fastest of an algorithm's trials, the same on every rank.
-func race(trials []*trial) (*trial, error) {
+// runHeats returns the fastest of trials that have been calibrated.
+func runHeats(trials []*trial) (*trial, error) {
 	field := make([]*runner, len(trials))
 	for i, t := range trials {
 		field[i] = &runner{trial: t}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"yali-bench/internal/mem"
-	"yali-bench/results"
 )
 
 const (
@@ -27,8 +26,9 @@ type series struct {
 	samplesUS []float64
 	found     findings
 
-	row   results.Row
-	wrong error // agreed
+	// The check sets these, the same on every rank.
+	wrongElements *int64 // nil if nothing is checked
+	wrong         error
 }
 
 // sample times the trials in turn, so that a drift in the machine touches all alike.
@@ -106,20 +106,4 @@ func (s *series) take(last bool) error {
 		return s.agree(s.b.checker.collect(s.trial, "in the timed calls", &s.found))
 	}
 	return nil
-}
-
-// conclude finishes the checks and makes the row.
-func (s *series) conclude(placement string) error {
-	s.row = s.c.row(s.algo, placement, s.samplesUS, s.b.world.Size())
-	s.row.Chosen, s.row.Lanes, s.row.Delivery, s.row.LinkBytes = s.label, s.lanes, s.delivery, s.linkBytes
-	s.row.Iters = int(s.calls(s.steps))
-	cold, err := s.b.any(!s.cacheWarm())
-	s.row.CacheWarm = !cold
-	if err == nil && s.b.cfg.Timing == Latency {
-		err = s.addPercentiles()
-	}
-	if err == nil && s.b.cfg.Check {
-		err = s.addVerdict()
-	}
-	return err
 }

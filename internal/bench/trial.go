@@ -2,7 +2,6 @@ package bench
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"yali-bench/internal/fault"
@@ -10,13 +9,6 @@ import (
 )
 
 const (
-	// From longCallBytes on, a graph holds at most longCallIters unless -n says
-	// otherwise: its launch no longer shows, and more would only take longer.
-	longCallBytes = 128 << 20
-	longCallIters = 10
-	// limitGraphIters is the length of the limit's graphs where -G gives none.
-	limitGraphIters = 100
-
 	// A burst is what the harness enqueues with no look at the GPU's progress.
 	burstCalls = 128
 	burstTime  = 10 * time.Millisecond
@@ -40,66 +32,10 @@ type trial struct {
 	delay     delay           // a fault
 }
 
-func (b *Bench) newTrial(algo string, m method, c Case, placement string) *trial {
-	t := &trial{method: m, b: b, algo: algo, c: c, what: fmt.Sprintf("%s on %v", algo, c), cursor: &m.pool.cursor, iters: 1}
-	t.rotation = m.pool.rotation(m.count, int64(c.Type.Size()))
-	if placement == InPlace && m.kind != plainCopy {
-		t.rotation.src = t.rotation.dst
-	}
-	// A graph freezes its pointers. Under -G, what cannot be captured keeps to the
-	// same ones, so that all algorithms meet the same cache.
-	if m.graph || b.cfg.Graph > 0 {
-		iters := b.graphIters(c.Bytes)
-		t.rotation.slots, t.cursor = min(t.rotation.slots, iters*int64(b.cfg.AggIters)), new(int64)
-		if m.graph {
-			t.iters = iters
-		}
-	}
-	return t
-}
-
-// graphIters returns the iterations in a graph.
-func (b *Bench) graphIters(bytes int64) int64 {
-	switch cfg := b.cfg; {
-	case cfg.Timing == Latency:
-		return 1
-	case cfg.Graph == 0:
-		return int64(max(1, limitGraphIters/cfg.AggIters))
-	case cfg.Iters > 0:
-		return int64(cfg.Iters)
-	case bytes >= longCallBytes:
-		return int64(min(cfg.Graph, longCallIters))
-	default:
-		return int64(cfg.Graph)
-	}
-}
-
 // calls returns the calls that steps make.
 func (t *trial) calls(steps int64) int64 { return steps * t.iters * int64(t.b.cfg.AggIters) }
 
 func (t *trial) inPlace() bool { return t.rotation.src == t.rotation.dst }
-
-// cacheWarm reports whether a buffer is still in the cache when its turn comes again.
-func (t *trial) cacheWarm() bool {
-	touched := t.rotation.extent() * int64(max(1, t.b.place.Limits.RanksPerGPU))
-	if !t.inPlace() {
-		touched *= 2
-	}
-	return touched <= t.b.place.CacheBytes()
-}
-
-// prime makes the first call, in which a library may load kernels and connect,
-// and then captures the graph. It is collective and agreed.
-func (t *trial) prime() error {
-	err := t.guarded(func() error { return t.iterate(0, 1) })
-	if err := t.agree(err); err != nil {
-		return err
-	}
-	if err = t.b.comm.Wait(); err == nil && t.graph {
-		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
-	}
-	return t.agree(err)
-}
 
 func (t *trial) agree(err error) error { return t.b.agree(t.what, err) }
 

@@ -66,7 +66,7 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"-n 1.5":                                 "--iters",
 		"-n 100000000 -m 2":                      "calls in a sample",
 		"-w -1":                                  "--warmup_iters",
-		"-T 0":                                   "--timeout",
+		"-T 0.001":                               "--timeout",
 		"-T nan":                                 "--timeout",
 		"-a 4":                                   "--average",
 		"-c -1":                                  "--check",
@@ -103,11 +103,15 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"help nothing":                           `"nothing"`,
 	}
 	lines := map[string]string{
-		"all_reduce_perf -g 1":                      "one rank has no peer",
-		"NCCL_TESTS_MIN_BW=fast all_reduce_perf":    "NCCL_TESTS_MIN_BW=fast",
-		"NCCL_TESTS_SPLIT_MASK=0x7 all_reduce_perf": "NCCL_TESTS_SPLIT_MASK=0x7 is not supported",
-		"NCCL_TESTS_SPLIT=%2 all_reduce_perf":       "NCCL_TESTS_SPLIT=%2 is not supported",
-		"NCCL_TESTS_DEVICE=1 all_reduce_perf":       "NCCL_TESTS_DEVICE=1 is not supported",
+		"all_reduce_perf -g 1":                         "one rank has no peer",
+		"NCCL_TESTS_MIN_BW=fast all_reduce_perf":       "NCCL_TESTS_MIN_BW=fast",
+		"NCCL_TESTS_SPLIT_MASK=0x7 all_reduce_perf":    "NCCL_TESTS_SPLIT_MASK=0x7 is not supported",
+		"NCCL_TESTS_SPLIT=%2 all_reduce_perf":          "NCCL_TESTS_SPLIT=%2 is not supported",
+		"NCCL_TESTS_SPLIT_MASK=10 all_reduce_perf_mpi": "NCCL_TESTS_SPLIT_MASK=10 is not supported",
+		"all_gather_perf":                              "started as all_gather_perf, but",
+		"hypercube_perf_mpi":                           "stands in only for all_reduce_perf",
+		"all_reduce_perf -R 2":                         "-R picks the buffers of NCCL",
+		"NCCL_TESTS_DEVICE=1 all_reduce_perf":          "NCCL_TESTS_DEVICE=1 is not supported",
 	}
 	for flags, want := range cases {
 		lines["yali-bench "+flags] = want

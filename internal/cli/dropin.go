@@ -1,89 +1,32 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/bench"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 )
-
-// dropInName is the name under which the program takes nccl-tests' defaults.
-const dropInName = "all_reduce_perf"
 
 // minBandwidthVariable is nccl-tests' floor on the average bus bandwidth.
 const minBandwidthVariable = "NCCL_TESTS_MIN_BW"
 
-// takeDropInDefaults must come before the flags are registered.
-func (f *sweepFlags) takeDropInDefaults() {
-	f.dropIn = true
+// standIn takes the defaults of nccl-tests if name is that of one of its programs.
+// It must come before the flags are registered.
+func (f *sweepFlags) standIn(name string) {
+	if _, f.dropIn = collective.CutProgram(name); !f.dropIn {
+		return
+	}
+	f.program = name
 	f.sizes.defaultBytes, f.sizes.defaultStep = 32<<20, 1<<20
 	f.bench.Iters, f.bench.Warmup, f.bench.Average = 20, 1, "mean"
 	f.output.format = "nccl"
 }
-
-// unsupportedFlags are the flags of nccl-tests that have no meaning here.
-var unsupportedFlags = []struct{ short, long, instead string }{
-	{"p", "parallel_init", "each rank has one thread"},
-	{"y", "stream_null", "calls run on the communicator's own stream"},
-	{"C", "report_cputime", "choose the clock with --timing"},
-	{"S", "report_timestamps", "the result file has the start time"},
-	{"R", "local_register", "buffers are always registered"},
-	{"x", "cta_policy", "limit the blocks with --lanes"},
-	{"D", "device_implementation", "choose the implementation with --algo"},
-	{"V", "device_cta_count", "limit the blocks with --lanes"},
-	{"M", "memory", "the result file has the scratch size"},
-	{"I", "per_iter_timing", "use --timing latency"},
-	{"K", "per_iter_skip", "use --timing latency and -w"},
-}
-
-// registerCompatibility adds the flags that exist only because nccl-tests has them.
-func registerCompatibility(flags *pflag.FlagSet) {
-	threads, root := 1, 0
-	flags.VarP(value[int]{&threads, "N", parseThreads, plain[int]}, "nthreads", "t", "threads in each rank; only 1")
-	flags.VarP(intValue(&root, -1, 1<<30), "root", "r", "accepted and ignored, since all-reduce has no root")
-	for _, u := range unsupportedFlags {
-		refuse := func(string) error {
-			return fmt.Errorf("this flag of nccl-tests is not supported; %s", u.instead)
-		}
-		flags.FuncP(u.long, u.short, "", refuse)
-		flags.Lookup(u.long).Hidden = true
-	}
-}
-
-func parseThreads(text string) (int, error) {
-	if text != "1" {
-		return 0, errors.New("only -t 1 is supported; start one rank for each GPU")
-	}
-	return 1, nil
-}
-
-// parseCheck takes a truth value, or nccl-tests' count of checked calls.
-func parseCheck(text string) (bool, error) {
-	if n, err := strconv.ParseUint(text, 10, 31); err == nil {
-		return n > 0, nil
-	}
-	on, err := strconv.ParseBool(text)
-	if err != nil {
-		return false, errors.New("use 0 or 1")
-	}
-	return on, nil
-}
-
-// parseBlocking takes nccl-tests' modes, which all wait for each call.
-func parseBlocking(text string) (bool, error) {
-	mode, err := strconv.ParseUint(text, 10, 2)
-	if err != nil {
-		return false, errors.New("use 0, 1, 2 or 3")
-	}
-	return mode != 0, nil
-}
-
-var parseAverage = parseChoice([]string{"max", "mean", "min", "rank0"},
-	map[string]string{"0": "rank0", "1": "mean", "2": "min", "3": "max", "avg": "mean"})
 
 // minAverageBandwidth returns the value of minBandwidthVariable, or zero.
 func minAverageBandwidth() (float64, error) {
@@ -98,11 +41,17 @@ func minAverageBandwidth() (float64, error) {
 	return floor, nil
 }
 
-// refuseDropInVariables fails if the environment asks all_reduce_perf to measure
-// something else than we would.
-func refuseDropInVariables() error {
+// refuseOtherWork fails if the program's name or the environment asks for something
+// else than we would measure.
+func (f *sweepFlags) refuseOtherWork(*pflag.FlagSet) error {
+	if !f.dropIn {
+		return nil
+	}
+	if subject, _ := collective.CutProgram(f.program); subject != collective.AllReduce.Name {
+		return exit.Usagef("started as %s, but of nccl-tests' programs it stands in only for %s", f.program, collective.AllReduce.Program())
+	}
 	if mask := os.Getenv("NCCL_TESTS_SPLIT_MASK"); mask != "" {
-		if bits, err := strconv.ParseUint(mask, 0, 64); err != nil || bits != 0 {
+		if bits, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(mask), "0x"), 16, 64); err != nil || bits != 0 {
 			return exit.Usagef("NCCL_TESTS_SPLIT_MASK=%s is not supported: all ranks take part in one all-reduce", mask)
 		}
 	}
@@ -111,6 +60,36 @@ func refuseDropInVariables() error {
 	}
 	if device := os.Getenv("NCCL_TESTS_DEVICE"); device != "" {
 		return exit.Usagef("NCCL_TESTS_DEVICE=%s is not supported: choose GPUs with CUDA_VISIBLE_DEVICES", device)
+	}
+	return nil
+}
+
+// ncclSwitches take a path away from NCCL, or pick its algorithm. Each has the values
+// at which it does not.
+var ncclSwitches = []struct{ name, harmless string }{
+	{"NCCL_P2P_DISABLE", "0"}, {"NCCL_SHM_DISABLE", "0"}, {"NCCL_IB_DISABLE", "0"}, {"NCCL_NVB_DISABLE", "0"},
+	{"NCCL_P2P_LEVEL", "SYS"}, {"NCCL_NET", ""}, {"NCCL_NVLS_ENABLE", "1 2"}, {"NCCL_MNNVL_ENABLE", "1 2"},
+	{"NCCL_ALGO", ""}, {"NCCL_PROTO", ""},
+}
+
+// implyNCCL has a stand-in measure NCCL where the environment steers that. A health
+// check turns NVLink off in this way to test the network, which our figures would pass.
+func (f *sweepFlags) implyNCCL(flags *pflag.FlagSet) error {
+	var set []string
+	for _, s := range ncclSwitches {
+		if value := os.Getenv(s.name); value != "" && !slices.Contains(strings.Fields(s.harmless), value) {
+			set = append(set, s.name)
+		}
+	}
+	if !f.dropIn || set == nil {
+		return nil
+	}
+	names := strings.Join(set, ", ")
+	switch {
+	case !flags.Changed("algo") && f.job.transport.Device != "host":
+		f.bench.Algos, f.whyNCCL = []string{bench.NCCL}, "NCCL is measured, since the environment steers it with "+names
+	case !slices.Contains(f.bench.Algos, bench.NCCL):
+		f.warnings = append(f.warnings, "only NCCL heeds "+names+", and it is not measured, so that has no effect")
 	}
 	return nil
 }

@@ -43,9 +43,9 @@ func (s *sweep) planned() *runs.Run {
 	for _, c := range s.bench.Cases() {
 		for _, placement := range run.Config.Placements {
 			for _, algo := range slices.Concat(algos, []string{bench.Copy}) {
-				run.Results = append(run.Results, results.Row{
-					Collective: "all_reduce", Algo: algo, Datatype: c.Type.String(), Op: c.Op.String(), Placement: placement, Bytes: c.Bytes, TimeUS: 1,
-				})
+				row := c.Row(algo, placement)
+				row.TimeUS = 1
+				run.Results = append(run.Results, row)
 			}
 		}
 	}
@@ -72,18 +72,24 @@ func (s *sweep) remeasureSuspects() error {
 
 // suspects returns, on every rank, the cases that rank 0 doubts.
 func (s *sweep) suspects() ([]bench.Case, error) {
-	var mine []bench.Case
+	cases := s.bench.Cases()
+	var mine []int
 	if s.gated() {
 		doubted := gate.Suspects(s.baseline, &runs.Run{Run: &s.run}, s.flags.gate.Options)
-		for _, c := range s.bench.Cases() {
+		for i, c := range cases {
 			if slices.ContainsFunc(doubted, func(p runs.Point) bool {
-				return p.Bytes == c.Bytes && p.Datatype == c.Type.String() && p.Op == c.Op.String()
+				return p.Collective == c.Name && p.Bytes == c.Bytes && p.Datatype == c.Type.String() && p.Op == c.Op.String()
 			}) {
-				mine = append(mine, c)
+				mine = append(mine, i)
 			}
 		}
 	}
-	return fromRoot(s.world, "choose the sizes to measure again", mine)
+	indexes, err := fromRoot(s.world, "choose the sizes to measure again", mine)
+	suspects := make([]bench.Case, len(indexes))
+	for i, index := range indexes {
+		suspects[i] = cases[index]
+	}
+	return suspects, err
 }
 
 // shareVerdict fails on every rank if rank 0's verdict is a failure.

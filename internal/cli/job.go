@@ -47,9 +47,19 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.Var(choiceValue(&f.transport.Via, "auto", "peer", "pinned"), "via", "how GPUs reach each other: their mapped memory, or pinned host memory; auto takes peer where it works")
 	flags.BoolVar(&f.transport.DistinctGPUs, "distinct-gpus", false, "fail unless each rank has a GPU of its own")
 	flags.Var(intValue(&f.transport.GroupSize, 1, maxRanks), "group-size", "split each host into groups of N ranks that talk through MPI")
-	flags.VarP(secondsValue(&f.transport.Timeout, 10*time.Millisecond, maxTimeout), "timeout", "T", "longest wait for a peer")
+	flags.VarP(timeoutValue{secondsValue(&f.transport.Timeout, 10*time.Millisecond, maxTimeout)}, "timeout", "T", "longest wait for a peer; 0 is the default")
 	flags.StringVar(&f.mpiLibrary, "mpi-library", "", "load MPI from this `FILE` (default: the library that matches the launcher)")
 	mayDiffer(flags, "mpi-library")
+}
+
+// A timeoutValue takes 0, which turns nccl-tests' time-out off, for the default.
+type timeoutValue struct{ pflag.Value }
+
+func (v timeoutValue) Set(text string) error {
+	if text == "0" {
+		text = defaultTimeout.String()
+	}
+	return v.Value.Set(text)
 }
 
 // validate has --distinct-gpus and --via ask for GPUs, so that a node with none fails.

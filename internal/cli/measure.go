@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"yali-bench/internal/bench"
@@ -87,7 +89,11 @@ func (s *sweep) open() error {
 	if s.variables, s.warnings, err = s.flags.labels.recordVariables(s.world); err != nil {
 		return err
 	}
+	s.warnings = slices.Concat(s.flags.warnings, s.warnings)
 	if s.bench, err = bench.Open(s.world, config); err != nil {
+		if s.flags.whyNCCL != "" {
+			err = fmt.Errorf("%w\n%s", err, s.flags.whyNCCL)
+		}
 		return err
 	}
 	s.onAbort(s.bench.Abort)

@@ -14,12 +14,7 @@ import (
 // validate applies what one flag implies for another, and refuses what no
 // machine could run. It needs no MPI and touches no file.
 func (f *sweepFlags) validate(flags *pflag.FlagSet) error {
-	if f.dropIn {
-		if err := refuseDropInVariables(); err != nil {
-			return err
-		}
-	}
-	for _, step := range []func(*pflag.FlagSet) error{f.implyNCCLFormat, f.implyGate, f.implyDevice} {
+	for _, step := range []func(*pflag.FlagSet) error{f.refuseOtherWork, f.implyNCCL, f.implyNCCLFormat, f.implyGate, f.implyNCCLSetup, f.implyDevice} {
 		if err := step(flags); err != nil {
 			return err
 		}
@@ -35,7 +30,7 @@ func (f *sweepFlags) implyNCCLFormat(flags *pflag.FlagSet) error {
 	if f.output.format != "nccl" {
 		return nil
 	}
-	if !flags.Changed("algo") {
+	if !flags.Changed("algo") && f.whyNCCL == "" {
 		f.bench.Algos = []string{bench.Auto}
 	}
 	switch {

@@ -110,8 +110,36 @@ func TestTheNameAllReducePerfTakesThatProgramsDefaults(t *testing.T) {
 		Iters: 20, AggIters: 1, Warmup: 1, Check: true, Average: "mean", Timing: "throughput",
 		Transport: transport.Options{Device: "cuda", DistinctGPUs: true, Via: "auto", Timeout: defaultTimeout},
 	}
-	if diff := cmp.Diff(want, configOf(t, "all_reduce_perf -c 5", true)); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
+	for _, line := range []string{"all_reduce_perf -c 5", "all_reduce_perf_mpi -p 0 -R 0 -C 0 -S 0 -y 0 -I 0 -T 0 -V 16"} {
+		if diff := cmp.Diff(want, configOf(t, line, true)); diff != "" {
+			t.Errorf("%s: -want +got:\n%s", line, diff)
+		}
+	}
+}
+
+func TestAStandInMeasuresNCCLWhereTheEnvironmentSteersIt(t *testing.T) {
+	for _, c := range []struct {
+		variable, line, algo, setup string
+		warns                       bool
+	}{
+		{"NCCL_P2P_DISABLE=1", "all_reduce_perf", "nccl", "", false},
+		{"NCCL_ALGO=Tree", "all_reduce_perf -R 2", "nccl", "symmetric", false},
+		{"NCCL_NVLS_ENABLE=0", "all_reduce_perf --format table -R 0", "nccl", "plain", false},
+		{"NCCL_SHM_DISABLE=0", "all_reduce_perf", "auto", "", false},
+		{"NCCL_NVLS_ENABLE=1", "all_reduce_perf", "auto", "", false},
+		{"NCCL_P2P_DISABLE=1", "all_reduce_perf --algo ring", "ring", "", true},
+		{"NCCL_P2P_DISABLE=1", "all_reduce_perf --device host", "auto", "", true},
+		{"NCCL_P2P_DISABLE=1", "all_reduce_perf --algo nccl -R 1", "nccl", "registered", false},
+		{"NCCL_P2P_DISABLE=1", "yali-bench --format nccl", "auto", "", false},
+	} {
+		t.Run(c.variable+" "+c.line, func(t *testing.T) {
+			name, value, _ := strings.Cut(c.variable, "=")
+			t.Setenv(name, value)
+			f, _ := parse(t, c.line)
+			if warned := strings.Contains(strings.Join(f.warnings, ""), name); !slices.Equal(f.bench.Algos, []string{c.algo}) || f.bench.NCCLSetup != c.setup || warned != c.warns {
+				t.Errorf("it measures %v with set-up %q, and warns %q", f.bench.Algos, f.bench.NCCLSetup, f.warnings)
+			}
+		})
 	}
 }
 

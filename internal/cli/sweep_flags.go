@@ -39,7 +39,11 @@ type sweepFlags struct {
 	cycles    int // zero is as many as maxCases allows
 	baselines []string
 	progress  bool
-	dropIn    bool
+
+	dropIn   bool
+	program  string   // the name of the program that it stands in for
+	whyNCCL  string   // why NCCL is measured unasked, if it is
+	warnings []string // about the command line
 }
 
 // newSweepFlags returns the defaults of the program with the given name.
@@ -53,9 +57,7 @@ func newSweepFlags(name string) *sweepFlags {
 		placement: bench.OutOfPlace,
 		cycles:    1,
 	}
-	if name == dropInName {
-		f.takeDropInDefaults()
-	}
+	f.standIn(name)
 	return f
 }
 
@@ -73,7 +75,7 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.progress, "progress", false, "show a progress bar on standard error")
 	flags.Var(pathsValue(&f.baselines), "baseline", "fail if slower than this result file or folder of them; repeatable")
 	f.gate.register(flags)
-	registerCompatibility(flags)
+	f.registerCompatibility(flags)
 	mayDiffer(flags, "nccl-library", "output_file", "color", "progress", "label")
 }
 
