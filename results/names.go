@@ -46,7 +46,7 @@ func (r *Row) tidyNames() {
 // tidyNames does the same for the names by which set-ups are told apart.
 func (r *Run) tidyNames() {
 	c, e := &r.Config, &r.Environment
-	for _, name := range [...]*string{&c.Timing, &c.Average, &c.Delivery, &e.Device, &e.Sharing, &e.Via, &e.Exchange} {
+	for _, name := range [...]*string{&c.Timing, &c.Average, &c.Delivery, &c.NCCLSetup, &e.Device, &e.Sharing, &e.Via, &e.Exchange} {
 		*name = tidyName(*name)
 	}
 	for _, text := range [...]*string{&r.Tool.Name, &r.Tool.Version, &r.Tool.Commit, &e.Link, &e.Driver, &e.CUDA, &e.MPI, &e.NCCL, &e.CPU} {

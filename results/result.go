@@ -41,32 +41,35 @@ type Tool struct {
 
 // Config holds the settings that shape a measurement. Zero is the default.
 type Config struct {
-	Args       []string `json:"args,omitempty"`
-	Algos      []string `json:"algos,omitempty"`
-	Datatypes  []string `json:"datatypes,omitempty"`
-	Ops        []string `json:"ops,omitempty"`
-	Placements []string `json:"placements,omitempty"`
-	MinBytes   int64    `json:"min_bytes"`
-	MaxBytes   int64    `json:"max_bytes"`
-	StepFactor float64  `json:"step_factor,omitempty"`
-	StepBytes  int64    `json:"step_bytes,omitempty"`
-	Timing     string   `json:"timing"`  // throughput, latency or events
-	Graph      int      `json:"graph"`   // the value of -G; 0 is stream launches
-	Average    string   `json:"average"` // over ranks: max, mean, min or rank0
-	Iters      int      `json:"iters,omitempty"`
-	AggIters   int      `json:"agg_iters,omitempty"`
-	Warmup     int      `json:"warmup_iters"`
-	Samples    int      `json:"samples,omitempty"`
-	Blocking   bool     `json:"blocking,omitempty"`
-	Check      bool     `json:"check"`
-	Seed       uint64   `json:"seed"`
-	Unalign    int      `json:"unalign,omitempty"`
-	Lanes      int      `json:"lanes,omitempty"`
-	Slots      int      `json:"slots,omitempty"`
-	SlotBytes  int64    `json:"slot_bytes,omitempty"`
-	Delivery   string   `json:"delivery,omitempty"`
-	GroupSize  int      `json:"group_size,omitempty"`
-	TimeoutS   float64  `json:"timeout_s,omitempty"`
+	Args []string `json:"args,omitempty"`
+	// Collectives is empty for all-reduce alone.
+	Collectives []string `json:"collectives,omitempty"`
+	Algos       []string `json:"algos,omitempty"`
+	Datatypes   []string `json:"datatypes,omitempty"`
+	Ops         []string `json:"ops,omitempty"`
+	Placements  []string `json:"placements,omitempty"`
+	MinBytes    int64    `json:"min_bytes"`
+	MaxBytes    int64    `json:"max_bytes"`
+	StepFactor  float64  `json:"step_factor,omitempty"`
+	StepBytes   int64    `json:"step_bytes,omitempty"`
+	Timing      string   `json:"timing"`  // throughput, latency or events
+	Graph       int      `json:"graph"`   // the value of -G; 0 is stream launches
+	Average     string   `json:"average"` // over ranks: max, mean, min or rank0
+	Iters       int      `json:"iters,omitempty"`
+	AggIters    int      `json:"agg_iters,omitempty"`
+	Warmup      int      `json:"warmup_iters"`
+	Samples     int      `json:"samples,omitempty"`
+	Blocking    bool     `json:"blocking,omitempty"`
+	Check       bool     `json:"check"`
+	Seed        uint64   `json:"seed"`
+	Unalign     int      `json:"unalign,omitempty"`
+	Lanes       int      `json:"lanes,omitempty"`
+	Slots       int      `json:"slots,omitempty"`
+	SlotBytes   int64    `json:"slot_bytes,omitempty"`
+	Delivery    string   `json:"delivery,omitempty"`
+	GroupSize   int      `json:"group_size,omitempty"`
+	NCCLSetup   string   `json:"nccl_setup,omitempty"` // from -R: plain, registered or symmetric
+	TimeoutS    float64  `json:"timeout_s,omitempty"`
 }
 
 // Environment says what a run ran on. An empty string is unknown.
@@ -111,10 +114,11 @@ type Row struct {
 	// Chosen is what auto took, or the set-up or method of a baseline.
 	Chosen    string   `json:"chosen,omitempty"`
 	Datatype  string   `json:"datatype"`
-	Op        string   `json:"op"`
-	Placement string   `json:"placement"` // out or in
+	Op        string   `json:"op"`             // none for a collective that takes no operator
+	Root      *int     `json:"root,omitempty"` // nil for a collective that has none
+	Placement string   `json:"placement"`      // out or in
 	Bytes     int64    `json:"bytes"`
-	Count     int64    `json:"count"`
+	Count     int64    `json:"count"`   // elements; of one rank's part, where a collective has parts
 	TimeUS    float64  `json:"time_us"` // the median of SamplesUS
 	AlgBW     float64  `json:"algbw_gbs"`
 	BusBW     *float64 `json:"busbw_gbs"` // nil where the rank count is unknown

@@ -93,7 +93,7 @@ func runFields(run *results.Run, complete bool) []field {
 func settings(c *results.Config) map[string]any {
 	all := map[string]any{
 		"iters": c.Iters, "agg_iters": c.AggIters, "samples": c.Samples, "unalign": c.Unalign, "lanes": c.Lanes, "slots": c.Slots,
-		"slot_bytes": int(c.SlotBytes), "delivery": c.Delivery, "group_size": c.GroupSize, "warmup_iters": c.Warmup,
+		"slot_bytes": int(c.SlotBytes), "delivery": c.Delivery, "group_size": c.GroupSize, "warmup_iters": c.Warmup, "nccl_setup": c.NCCLSetup,
 	}
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == 0 || value == "" })
 	return all

@@ -58,6 +58,7 @@ var fixedTraits = []Trait{
 	{"slots", "--slots", Setting, "%s slots", byDefault, func(r *Run) string { return units.Nonzero(r.Config.Slots) }},
 	{"slot_bytes", "--slot-bytes", Setting, "%s B slots", byDefault, func(r *Run) string { return units.Nonzero(int(r.Config.SlotBytes)) }},
 	{"delivery", "--delivery", Setting, "%s", byDefault, func(r *Run) string { return r.Config.Delivery }},
+	{"nccl_setup", "-R", Setting, "NCCL %s", byDefault, func(r *Run) string { return r.Config.NCCLSetup }},
 	{"groups", "the group count", Major, "%s groups", "", func(r *Run) string { return units.Nonzero(r.Environment.Groups) }},
 	{"hosts", "the host count", Major, "%s hosts", "", func(r *Run) string { return units.Nonzero(r.Environment.Hosts) }},
 	{"group_size", "--group-size", Setting, "groups of %s", byDefault, func(r *Run) string { return units.Nonzero(r.Config.GroupSize) }},
