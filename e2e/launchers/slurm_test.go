@@ -70,6 +70,8 @@ func TestSrunWithTheWrongPluginSaysWhatToPass(t *testing.T) {
 func TestSbatchReturnsTheExitCode(t *testing.T) {
 	needAllLaunchers(t)
 	const killed = 128 + 9 // PMI-2 has Slurm kill a job that aborts, and carries no code
+	// No wait may expire before the fault has struck.
+	const releaseAtPause = ` 2> >(while read -r line; do echo "$line"; [[ $line != paused* ]] || rm held; done)`
 	for _, c := range []struct {
 		name, fault, command string
 		pmix, pmi2           int
@@ -79,13 +81,13 @@ func TestSbatchReturnsTheExitCode(t *testing.T) {
 		{"a crash", "crash=segv@1", "$SWEEP", exit.Failure, killed},
 		{"bad usage", "", "$SWEEP --sizes 3", exit.Usage, exit.Usage},
 		{"wrong data", "flip-bit@1", "--kill-on-bad-exit $SWEEP", exit.WrongData, exit.WrongData},
-		{"a time-out", "pause=setup@1", "$SWEEP -T 0.5", exit.Timeout, killed},
+		{"a time-out", "pause=setup@1,hold=held", "$SWEEP -T 0.5" + releaseAtPause, exit.Timeout, killed},
 		{"a floor", "", "$SWEEP --min-busbw 1000000", exit.Regression, exit.Regression},
 	} {
 		for plugin, code := range map[string]int{"pmix": c.pmix, "pmi2": c.pmi2} {
 			t.Run(c.name+" with "+plugin, func(t *testing.T) {
 				t.Parallel()
-				job := "#!/bin/sh\nsrun --mpi=" + plugin + " " + c.command
+				job := "#!/bin/bash\ntouch held\nsrun --mpi=" + plugin + " " + c.command
 				onSlurm(t, "2", batch("-n 2", job), "YALI_FAULT="+c.fault).expect(code)
 			})
 		}

@@ -115,7 +115,7 @@ func record(c bench.Config, r sizeRange) results.Config {
 		Timing: c.Timing, Graph: c.Graph, Average: c.Average, Blocking: c.Blocking,
 		Iters: c.Iters, AggIters: c.AggIters, Warmup: c.Warmup, Samples: c.Samples,
 		Check: c.Check, Seed: c.Seed, Unalign: c.Unalign,
-		Lanes: t.Lanes, Slots: t.Slots, SlotBytes: t.SlotBytes, Delivery: c.Delivery,
+		Lanes: t.Lanes, Slots: t.Slots, SlotBytes: t.SlotBytes, Delivery: c.Delivery, NCCLSetup: c.NCCLSetup,
 		GroupSize: t.GroupSize, TimeoutS: t.Timeout.Seconds(),
 	}
 }
