@@ -60,8 +60,7 @@ func (l Layout) planPinned(r Request, area Area) (Plan, error) {
 	case r.Delivery == Bulk:
 		return Plan{}, fmt.Errorf("bulk delivery %w", ErrNeedsPeerAccess)
 	}
-	r.Lanes, r.Delivery = cmp.Or(r.Lanes, l.pinnedLanes(r.Algo, r.Bytes)), Vector
-	r.Lanes = int(min(int64(r.Lanes), max(r.Bytes*int64(max(l.Ranks-1, 1))/pinnedLeastChunk, 1)))
+	r.Lanes, r.Delivery = l.usefulLanes(cmp.Or(r.Lanes, l.pinnedLanes(r.Algo, r.Bytes)), r.Bytes), Vector
 	p, err := l.planGPU(r, area)
 	if sent := p.ChunkBytes; p.Lanes > 1 && p.Algo != Direct {
 		if p.Algo == Packet {
@@ -70,6 +69,11 @@ func (l Layout) planPinned(r Request, area Area) (Plan, error) {
 		p.StaggerCycles = int(min(sent, 4*pinnedStepBytes) * int64(max(l.RanksPerGPU, 1)) / linkBytesPerCycle)
 	}
 	return p, err
+}
+
+// usefulLanes lowers lanes until each sends pinnedLeastChunk of a message, but not below one.
+func (l Layout) usefulLanes(lanes int, bytes int64) int {
+	return int(max(min(int64(lanes), bytes*int64(max(l.Ranks-1, 1))/pinnedLeastChunk), 1))
 }
 
 // pinnedLanes returns the lanes that a call has by default.
@@ -85,7 +89,7 @@ func (l Layout) pinnedLanes(algo string, bytes int64) int {
 func (l Layout) candidatesPinned(r Request) (all []Request) {
 	most := cmp.Or(r.Lanes, l.Areas[Ring].Lanes)
 	add := func(algo string, lanes int) {
-		next := Request{Algo: algo, Bytes: r.Bytes, Lanes: min(max(lanes, 1), most), Delivery: cmp.Or(r.Delivery, Vector)}
+		next := Request{Algo: algo, Bytes: r.Bytes, Lanes: l.usefulLanes(min(lanes, most), r.Bytes), Delivery: cmp.Or(r.Delivery, Vector)}
 		if !slices.Contains(all, next) {
 			all = append(all, next)
 		}
