@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	allReduce = "all_reduce"
+	noOp = "none" // the operator of a collective that takes none
 
 	// Times outside these bounds, a picosecond and 30 years, are nonsense. Within
 	// them no ratio of times or bandwidths overflows.
@@ -21,14 +21,26 @@ const (
 // are: a later release may have written them.
 func (r *Row) settle() error {
 	r.tidyNames()
+	c := collective.Find(r.Collective)
 	if t, err := kernels.ParseType(r.Datatype); err == nil {
-		r.Datatype = t.String()
-		r.Count = cmp.Or(r.Count, r.Bytes/int64(t.Size()))
+		if r.Datatype = t.String(); c == nil || !c.Parted {
+			r.Count = cmp.Or(r.Count, r.Bytes/int64(t.Size()))
+		}
+	}
+	if c != nil {
+		if !c.Reduces {
+			r.Op = noOp
+		}
+		if !c.Rooted {
+			r.Root = nil
+		} else if r.Root == nil {
+			r.Root = new(0)
+		}
 	}
 	err := cmp.Or(
 		named("collective", r.Collective), named("algo", r.Algo), named("datatype", r.Datatype), named("op", r.Op),
 		outOrIn(r.Placement),
-		notNegative("bytes", &r.Bytes), notNegative("count", &r.Count), notNegative("wrong", r.Wrong),
+		notNegative("bytes", &r.Bytes), notNegative("count", &r.Count), notNegative("wrong", r.Wrong), notNegative("root", r.Root),
 		isTime("time_us", &r.TimeUS), isTime("low_us", r.LowUS), isTime("high_us", r.HighUS),
 		isTime("p50_us", r.P50US), isTime("p99_us", r.P99US), isTime("max_us", r.MaxUS),
 		notNegative("algbw_gbs", &r.AlgBW), notNegative("busbw_gbs", r.BusBW),
@@ -56,7 +68,7 @@ func outOrIn(placement string) error {
 	return nil
 }
 
-func notNegative[T int64 | float64](name string, value *T) error {
+func notNegative[T int | int64 | float64](name string, value *T) error {
 	if value != nil && *value < 0 {
 		return fmt.Errorf("%s is negative: %v", name, *value)
 	}
@@ -73,15 +85,23 @@ func isTime(name string, us *float64) error {
 	return fmt.Errorf("%s is %v, which is not a possible time", name, *us)
 }
 
-// deriveBandwidths fills in the bandwidths that all-reduce rows lack.
+// deriveBandwidths fills in the bandwidths that rows of known collectives lack.
 func (r *Run) deriveBandwidths() {
 	for i := range r.Results {
-		if row := &r.Results[i]; row.Collective == allReduce {
+		row := &r.Results[i]
+		if c := collective.Find(row.Collective); c != nil {
+			ranks := len(r.Environment.Ranks)
+			if !needsRanks(c) {
+				ranks = 1
+			}
 			row.AlgBW = cmp.Or(row.AlgBW, collective.AlgBW(row.Bytes, row.TimeUS))
-			row.BusBW = cmp.Or(row.BusBW, collective.Find(row.Collective).BusBW(row.AlgBW, len(r.Environment.Ranks)))
+			row.BusBW = cmp.Or(row.BusBW, c.BusBW(row.AlgBW, ranks))
 		}
 	}
 }
+
+// needsRanks reports whether a collective's bus factor depends on their number.
+func needsRanks(c *collective.Collective) bool { return c.BusFactor(1) != c.BusFactor(2) }
 
 // numberedRanks returns n ranks of which only the numbers are known.
 func numberedRanks(n int) []Rank {

@@ -38,6 +38,9 @@ func (r *record) row() Row {
 		Lanes: int(r.integer("lanes")), Delivery: r.text("delivery"), LinkBytes: optional(r, "link_bytes", r.integer),
 		Repeats: int(r.integer("repeats")),
 	}
+	if root := optional(r, "root", r.integer); root != nil {
+		row.Root = new(int(*root))
+	}
 	if r.number("bytes") == "" {
 		r.fail(errors.New("bytes is missing"))
 	}
@@ -50,7 +53,9 @@ func (r *record) row() Row {
 // which takes decimal points for thousands: a number grows a thousandfold or more.
 func mangled(row *Row) error {
 	const advice = "a spreadsheet may have misread the separators"
-	if t, err := kernels.ParseType(row.Datatype); err == nil && row.Bytes/int64(t.Size()) != row.Count {
+	c := collective.Find(row.Collective)
+	isPart := c != nil && c.Parted && (row.Count == 0 || row.Count <= row.Bytes && row.Bytes%row.Count == 0)
+	if t, err := kernels.ParseType(row.Datatype); err == nil && !isPart && row.Bytes/int64(t.Size()) != row.Count {
 		return fmt.Errorf("%d bytes are not %d elements of %v: %s", row.Bytes, row.Count, t, advice)
 	}
 	if ratio := row.AlgBW / collective.AlgBW(row.Bytes, row.TimeUS); row.AlgBW > 0 && (ratio > 500 || ratio < 1.0/500) {

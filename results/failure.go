@@ -44,23 +44,27 @@ func failureLines(log []byte) []line {
 }
 
 // markFailures makes each failure in a log the end of some run, wherever it
-// stands: a job whose table is whole can still die in its last barrier.
+// stands: a job whose table is whole can still die in its last barrier. It ends
+// the nearest all-reduce too, which a gate may be alone in judging.
 func (h *harvest) markFailures(log []byte) {
 	failed := map[*Run]bool{}
+	allReduces := slices.DeleteFunc(slices.Clone(h.runs), func(r *Run) bool { return !r.mayBeAllReduce() })
 	for _, l := range failureLines(log) {
-		if run := h.runAt(l); run != nil && !failed[run] {
-			failed[run] = true
-			run.fail(l.number, l.text)
+		for _, run := range []*Run{h.runAt(l, h.runs), h.runAt(l, allReduces)} {
+			if run != nil && !failed[run] {
+				failed[run] = true
+				run.fail(l.number, l.text)
+			}
 		}
 	}
 }
 
 // runAt returns the run that a line most likely belongs to: the last to start
 // before it, or else the first. Runs with the line's own prefix go before others.
-func (h *harvest) runAt(l line) *Run {
+func (h *harvest) runAt(l line, runs []*Run) *Run {
 	var best *Run
 	bestScore := -1
-	for _, run := range h.runs {
+	for _, run := range runs {
 		score := 0
 		start, known := h.starts[run]
 		if start.source != "" && strings.HasPrefix(l.source, start.source) {

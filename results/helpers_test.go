@@ -61,6 +61,8 @@ func eachLine(text string, rewrite func(i int, line string) string) string {
 	return out.String()
 }
 
+var parse = allReduceLogs.parse
+
 func mustParse(t testing.TB, text string) []*Run {
 	t.Helper()
 	runs, err := parse([]byte(text))

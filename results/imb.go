@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"yali-bench/internal/collective"
 )
 
 // An imbJob is one execution of the Intel MPI Benchmarks. It prints a table for
@@ -102,7 +104,7 @@ func (s *stream) startIMBTable(l line) error {
 	t := &imbTable{imbTitle: s.title, job: s.imb, columns: strings.Fields(l.text)}
 	s.title, s.imb.table = imbTitle{}, t
 	switch {
-	case t.name != "Allreduce":
+	case collective.Find(t.name) != collective.AllReduce:
 		if !slices.Contains(s.imb.others, t.name) {
 			s.imb.others = append(s.imb.others, t.name)
 		}
@@ -172,7 +174,7 @@ func (t *imbTable) read(l line, hosts hostSet) (bool, error) {
 		}
 		t.run.Results = rows[:len(rows)-1]
 	}
-	return true, t.run.add(row, l.number)
+	return true, t.run.add(collective.AllReduce, row, l.number)
 }
 
 func (t *imbTable) parseRow(words []string) (row Row, group int, err error) {
@@ -201,14 +203,14 @@ func (t *imbTable) parseRow(words []string) (row Row, group int, err error) {
 	return row, group, err
 }
 
-func (j *imbJob) finish() (run *Run, skipped, err error) {
+func (j *imbJob) finish(choice) (run *Run, skipped, err error) {
 	if len(j.others) > 0 {
 		skipped = errorAt(j.line, "skipped %d rows of another benchmark: %.200s", j.skippedRows, strings.Join(j.others, ", "))
 	}
 	return nil, skipped, nil
 }
 
-func (t *imbTable) finish() (run *Run, skipped, err error) {
+func (t *imbTable) finish(choice) (run *Run, skipped, err error) {
 	run, job := t.run, t.job
 	run.Tool.Version, run.Started = job.version, job.started
 	if run.setRanks(numberedRanks(t.processes)); len(job.ranks) == t.processes {

@@ -69,8 +69,12 @@ func (h *harvest) readDocument(d *document) error {
 	switch key {
 	case oursKey:
 		run, err = d.readRun(strings.TrimSuffix(string(value), ".0"))
+		if err == nil {
+			h.runs, h.starts[run] = append(h.runs, run), line{number: d.line}
+		}
+		return err
 	case ncclKey:
-		run, skipped, err = d.readNCCL()
+		run, skipped, err = d.readNCCL(h.choice)
 	default:
 		skipped = errorAt(d.line, `skipped JSON with neither yali-bench's %q, nccl-tests' %q nor rccl-tests' %q`, oursKey, ncclKey, rcclKey)
 		err = d.decode(new(struct{}))

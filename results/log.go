@@ -5,13 +5,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+
+	"yali-bench/internal/collective"
 )
 
 // A section is one execution of one benchmark in a log.
 type section interface {
-	// finish returns the section's run. A section of another collective has none,
-	// but a reason why it was skipped.
-	finish() (run *Run, skipped, err error)
+	// finish returns the section's run. A section that is skipped has none, but a
+	// reason.
+	finish(choice) (run *Run, skipped, err error)
 }
 
 // A placedSection is a section and the line where it starts.
@@ -69,7 +71,7 @@ func (h *harvest) readLog(text []byte) error {
 		}
 	}
 	for _, s := range log.sections {
-		run, skipped, err := s.finish()
+		run, skipped, err := s.finish(h.choice)
 		if err := h.add(s.start, run, skipped, err); err != nil {
 			return err
 		}
@@ -149,14 +151,14 @@ func (r *Run) setRanks(ranks []Rank) {
 
 // add appends a row of another tool, whose line is at. A time that was printed as
 // zero is left out with a warning, since nothing can be derived from it.
-func (r *Run) add(row Row, at int) error {
+func (r *Run) add(c *collective.Collective, row Row, at int) error {
 	if row.TimeUS == 0 {
 		if row.Bytes > 0 { // else there was nothing to measure
 			r.warn("line %d: skipped a time that is too short for the log's decimals", at)
 		}
 		return nil
 	}
-	row.Collective = allReduce
+	row.Collective = c.Name
 	if err := row.settle(); err != nil {
 		return &lineError{at, err}
 	}

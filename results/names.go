@@ -5,6 +5,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"yali-bench/internal/collective"
 )
 
 // tidy drops the spaces around a name, and the invisible characters that a copy
@@ -22,14 +24,13 @@ func tidyName(name string) string {
 	return strings.TrimSuffix(strings.ToLower(tidy(name)), ".")
 }
 
-var withoutSeparators = strings.NewReplacer("_", "", "-", "", " ", "")
-
-// collectiveName takes all-reduce's name with any separator, or none.
+// collectiveName takes a known collective's name with any separator, or none.
 func collectiveName(name string) string {
-	if name = tidyName(name); name != allReduce && withoutSeparators.Replace(name) != "allreduce" {
-		return name
+	name = tidyName(name)
+	if c := collective.Find(strings.ReplaceAll(name, " ", "")); c != nil {
+		return c.Name
 	}
-	return allReduce
+	return name
 }
 
 // tidyNames gives the row's names their one spelling, so that rows pair by them.

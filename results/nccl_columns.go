@@ -83,8 +83,19 @@ func (t *ncclText) setHeader(names []string, banner string, at int) error {
 	return nil
 }
 
+var largestError = regexp.MustCompile(`^\de[-+]\d\d$`)
+
 // guessColumns knows the vintage of a row with no header by its words.
 func guessColumns(words []string) []column {
+	if len(words) > 3 && isNumber(words[3]) { // no operator
+		if len(words) >= 12 && !strings.Contains(words[3], ".") {
+			return bothPlacements([]string{"root"}, "error")
+		}
+		return bothPlacements(nil, "error")
+	}
+	if len(words) == 13 && isDigits(words[4]) && largestError.MatchString(words[8]) {
+		return bothPlacements([]string{"redop", "root"}, "error")
+	}
 	if len(words) < 5 || !strings.Contains(words[4], ".") && (words[4] == "-1" || len(words) != 12) {
 		return modernColumns
 	}
@@ -98,13 +109,12 @@ func guessColumns(words []string) []column {
 func (r *ncclRow) take(c column, word string) error {
 	switch c.name {
 	case "redop", "op":
-		r.op = word
+		if r.op = word; word == noOp {
+			return nil
+		}
 		return knownOp(word)
 	case "root":
-		if r.rooted = true; word != "-1" {
-			return fmt.Errorf("root is %.40q, not a rank", word)
-		}
-		return nil
+		return r.takeRoot(word)
 	case "#wrong", "error", "res":
 		if word == "N/A" {
 			word = ""
@@ -117,6 +127,17 @@ func (r *ncclRow) take(c column, word string) error {
 		return nil // a fork's column before the first time
 	}
 	return r.timings[len(r.timings)-1].take(c.name, word)
+}
+
+func (r *ncclRow) takeRoot(word string) error {
+	root, err := strconv.Atoi(word)
+	if err != nil || root < -1 {
+		return fmt.Errorf("root is %.40q, not a rank", word)
+	}
+	if root >= 0 {
+		r.root = &root
+	}
+	return nil
 }
 
 func knownOp(name string) error {

@@ -96,11 +96,18 @@ func (f *ncclFileRow) row() (*ncclRow, error) {
 		return nil, fmt.Errorf("unknown data type %.40q", f.Type)
 	}
 	f.Op = tidyName(f.Op)
-	row := &ncclRow{bytes: *f.Bytes, count: f.Count, datatype: datatype, op: f.Op, rooted: true}
-	if row.other = f.Op == "none" || f.Op == "" || isDigits(strings.TrimSpace(fmt.Sprint(f.Root))); row.other {
-		return row, nil
+	row := &ncclRow{bytes: *f.Bytes, count: f.Count, datatype: datatype, op: f.Op, hasRootColumn: true}
+	if root := strings.TrimSpace(fmt.Sprint(f.Root)); isDigits(root) {
+		row.root = new(atoi(root))
 	}
-	return row, cmp.Or(knownOp(f.Op), f.Out.addTo(row, "out", f.OutTail), f.In.addTo(row, "in", f.InTail))
+	if f.Op != noOp && f.Op != "" {
+		err = knownOp(f.Op)
+	}
+	err = cmp.Or(err, f.Out.addTo(row, "out", f.OutTail), f.In.addTo(row, "in", f.InTail))
+	if row.other = f.Op == noOp || f.Op == "" || row.root != nil; row.other {
+		row.damage, err = err, nil
+	}
+	return row, err
 }
 
 // addTo gives the row a timing. A nil one was not measured.
@@ -125,9 +132,9 @@ func (f *ncclFileTiming) addTo(row *ncclRow, placement string, tail ncclFileTail
 	return nil
 }
 
-// readNCCL reads a document of nccl-tests. Like a section of a log, one of
-// another collective gives no run but a reason.
-func (d *document) readNCCL() (run *Run, skipped, err error) {
+// readNCCL reads a document of nccl-tests. Like a section of a log, one that
+// is skipped gives no run but a reason.
+func (d *document) readNCCL(asked choice) (run *Run, skipped, err error) {
 	var file ncclFile
 	if err := d.decode(&file); err != nil {
 		return nil, nil, err
@@ -137,7 +144,10 @@ func (d *document) readNCCL() (run *Run, skipped, err error) {
 	n.run.Complete = n.outOfBounds != nil
 	for _, row := range n.rows {
 		row.line = d.line
-		n.run.Complete = n.run.Complete && (row.other || len(row.timings) > 0)
+		n.run.Complete = n.run.Complete && len(row.timings) > 0
+		if n.damage == nil && row.damage != nil {
+			n.damage = &lineError{d.line, row.damage}
+		}
 	}
 	if !n.run.Complete {
 		n.run.warn(endsEarly, n.line)
@@ -152,7 +162,7 @@ func (d *document) readNCCL() (run *Run, skipped, err error) {
 	n.run.Environment.NCCL = ncclVersion(file.Version)
 	n.run.Config = file.config(n.run.Config.Timing)
 	file.listRanks(&n)
-	return n.finish()
+	return n.finish(asked)
 }
 
 func (f *ncclFile) config(timing string) Config {

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -13,14 +14,17 @@ import (
 
 // An ncclRow is one row of nccl-tests, with a timing for each placement.
 type ncclRow struct {
-	line         int
-	bytes, count int64
-	datatype     kernels.Type
-	op           string
-	other        bool // it has a root or no operator; its timings are not read
-	rooted       bool // it has a root column, as every collective's has since 2022
-	timings      []ncclTiming
+	line          int
+	bytes, count  int64
+	datatype      kernels.Type
+	op            string
+	root          *int
+	other         bool // it has a root or no operator, or its program is not all-reduce's
+	hasRootColumn bool // as every collective's has since 2022
+	blankOp       bool // it has a column for the operator, and nothing in it
+	timings       []ncclTiming
 
+	damage  error    // in JSON, of a row that is other
 	lacks   []column // those still to come
 	suspect bool     // it was put together from pieces, or its columns are a guess
 }
@@ -59,9 +63,10 @@ func (s *stream) startRow(l line, words []string) error {
 	if err != nil {
 		return err
 	}
-	if t := s.nccl; t != nil && t.partial != nil {
-		return t.partial.unfinished()
-	} else if t.inTable() && t.columns == nil && t.excerpt && len(t.rows) > 0 && row.bytes < t.rows[len(t.rows)-1].bytes {
+	if err := s.nccl.endRow(); err != nil {
+		return err
+	}
+	if t := s.nccl; t.inTable() && t.columns == nil && t.excerpt && len(t.rows) > 0 && row.bytes < t.rows[len(t.rows)-1].bytes {
 		s.nccl = nil // with no headers, only the sizes show where a table ends
 	}
 	t, err := s.enter(atRows, l.number)
@@ -72,12 +77,37 @@ func (s *stream) startRow(l line, words []string) error {
 	if row.suspect {
 		row.lacks = guessColumns(words)
 	}
-	if row.other = !t.mayBeAllReduce() || lacksReduction(row.lacks, words[3:]); row.other {
-		t.rows = append(t.rows, row)
-		return nil
+	row.other = t.namesOther() || lacksReduction(row.lacks, words[3:])
+	row.hasRootColumn = slices.ContainsFunc(row.lacks, func(c column) bool { return c.name == "root" })
+	if row.blankOp = row.lacks[0].name == "redop" && len(words) > 3 && isNumber(words[3]); row.blankOp {
+		row.lacks = row.lacks[1:]
 	}
 	t.partial = row
-	return t.fill(l, words[3:])
+	return t.tolerate(t.fill(l, words[3:]))
+}
+
+// endRow returns an error if a row still lacks values. The run may be nil.
+func (t *ncclText) endRow() error {
+	if t == nil || t.partial == nil {
+		return nil
+	}
+	return t.tolerate(t.partial.unfinished())
+}
+
+// tolerate keeps an error in the table of another collective than all-reduce as the
+// reason to skip that table, and returns any other.
+func (t *ncclText) tolerate(err error) error {
+	last := t.partial
+	if last == nil && len(t.rows) > 0 {
+		last = t.rows[len(t.rows)-1]
+	}
+	if err == nil || !t.namesOther() && (last == nil || !last.other) {
+		return err
+	}
+	if t.damage = cmp.Or(t.damage, err); t.partial != nil {
+		t.rows, t.partial = append(t.rows, t.partial), nil
+	}
+	return nil
 }
 
 func newNCCLRow(at int, words []string) (*ncclRow, error) {
@@ -100,7 +130,7 @@ func lacksReduction(columns []column, words []string) bool {
 	if columns[0].name != "redop" && columns[0].name != "op" {
 		return true
 	}
-	if len(words) > 0 && (words[0] == "none" || isNumber(words[0])) {
+	if len(words) > 0 && (words[0] == noOp || isNumber(words[0])) {
 		return true
 	}
 	return columns[1].name == "root" && len(words) > 1 && isDigits(words[1])
@@ -159,13 +189,11 @@ func (t *ncclText) continueRow(l line, words []string) error {
 		values = i
 	}
 	switch {
-	case len(words) == 0 || !t.mayBeAllReduce():
+	case len(words) == 0:
 		return nil
 	case t.partial != nil && (values == len(words) || values > 2):
 		t.partial.suspect = true
 		return t.fill(l, words)
-	case t.partial == nil && len(t.rows) > 0 && t.rows[len(t.rows)-1].other && values > 2:
-		return nil
 	case l.last && values > 0 && len(words) <= 3:
 		t.partial = &ncclRow{line: l.number}
 		return nil
@@ -181,7 +209,10 @@ func (r *ncclRow) unfinished() error {
 
 // inconsistency returns an error if a timing's bandwidth is not the row's size
 // over its time, rounding aside.
-func (r *ncclRow) inconsistency(t ncclTiming) error {
+func (r *ncclRow) inconsistency(c *collective.Collective, t ncclTiming) error {
+	if factor := c.BusFactor(int(r.parts())); c.Parted && factor > 0 && t.algBW == t.busBW { // as until 2020
+		t.algBW = printed{t.algBW.value / factor, (t.algBW.most() - t.algBW.value) / factor}
+	}
 	least, most := collective.AlgBW(r.bytes, t.us+t.usSlack), collective.AlgBW(r.bytes, max(t.us-t.usSlack, 0))
 	if t.us > 0 && (t.algBW.most() < least*0.99 || t.algBW.least() > most*1.01) {
 		return &lineError{r.line, fmt.Errorf("%d bytes in %v us are not the row's %v GB/s", r.bytes, t.us, t.algBW.value)}

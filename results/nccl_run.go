@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path"
 	"slices"
-	"strings"
 
 	"yali-bench/internal/collective"
 )
@@ -25,6 +23,7 @@ type ncclRun struct {
 	group       int // of the first rank
 	hosts       int // if the run states it
 	rows        []*ncclRow
+	damage      error  // the first in a table that is no all-reduce's
 	outOfBounds *int64 // from the summary
 }
 
@@ -46,7 +45,7 @@ func ncclVersion(code int) string {
 }
 
 // addRank keeps the ranks of the first group: with NCCL_TESTS_SPLIT, each group
-// is an all-reduce of its own.
+// is a call of its own.
 func (n *ncclRun) addRank(rank Rank, group int) {
 	if len(n.ranks) == 0 {
 		n.group = group
@@ -59,81 +58,31 @@ func (n *ncclRun) addRank(rank Rank, group int) {
 	}
 }
 
-// otherPrograms start the names of nccl-tests' other programs.
-var otherPrograms = []string{"all_gather", "alltoall", "broadcast", "gather", "hypercube", "reduce", "scatter", "sendrecv"}
-
-func isOtherProgram(name string) bool {
-	return slices.ContainsFunc(otherPrograms, func(other string) bool { return strings.HasPrefix(path.Base(name), other) })
-}
-
-func (n *ncclRun) mayBeAllReduce() bool { return !isOtherProgram(n.program) }
-func (n *ncclRun) namesAllReduce() bool { return strings.HasPrefix(path.Base(n.program), allReduce) }
-
-func (n *ncclRun) finish() (run *Run, skipped, err error) {
-	other, err := n.otherCollective()
-	if err != nil {
-		return nil, nil, err
+func (n *ncclRun) finish(asked choice) (run *Run, skipped, err error) {
+	c, skipped, err := n.identify(asked)
+	if skipped != nil || err != nil {
+		return nil, skipped, err
 	}
-	if other != "" {
-		return nil, errorAt(n.line, "skipped %d rows of another collective: %s", len(n.rows), other), nil
+	n.settleRanks(c)
+	for _, row := range n.rows {
+		for i := range row.timings {
+			if t := &row.timings[i]; !c.Overlaps && t.placement == "in" {
+				t.largestError = nil // old releases print one, though they do not check
+			}
+		}
 	}
-	n.settleRanks()
 	n.settleChecks()
 	for _, row := range n.rows {
 		for _, t := range row.timings {
-			if err := n.addTiming(row, t); err != nil {
+			if err := n.addTiming(c, row, t); err != nil && c != collective.AllReduce {
+				return nil, damaged(err, c), nil
+			} else if err != nil {
 				return nil, nil, err
 			}
 		}
 	}
 	n.run.deriveBandwidths()
 	return n.run, nil, nil
-}
-
-// otherCollective returns what shows that the run is no all-reduce, or "".
-func (n *ncclRun) otherCollective() (string, error) {
-	if !n.mayBeAllReduce() {
-		return path.Base(n.program), nil
-	}
-	// The count of a reduce-scatter is one rank's share.
-	odd := func(r *ncclRow) bool { return r.other || r.count*int64(r.datatype.Size()) != r.bytes }
-	if i := slices.IndexFunc(n.rows, odd); i >= 0 {
-		why := "its count is not its size in elements"
-		if n.rows[i].other {
-			why = "it has a root or no operator"
-		}
-		if n.namesAllReduce() || slices.ContainsFunc(n.rows, func(r *ncclRow) bool { return r.bytes > 0 && !odd(r) }) {
-			return "", errorAt(n.rows[i].line, "a row among all-reduce rows is not one: %s", why)
-		}
-		return why, nil
-	}
-	least, most := n.busRatio()
-	listed := collective.AllReduce.BusFactor(len(n.ranks))
-	switch {
-	case n.namesAllReduce() || len(n.rows) == 0 || least > 1 || len(n.ranks) == 1 && least <= 0:
-		return "", nil
-	case len(n.ranks) > 0 && (listed < least || listed > most), most < 1 && least > 0:
-		return "its busbw is not algbw × 2(n−1)/n", nil
-	case most < 1:
-		return "", nil // one rank
-	case slices.ContainsFunc(n.rows, checksOnlyOutOfPlace):
-		return "like sendrecv, it checks no in-place results", nil
-	case slices.ContainsFunc(n.rows, checksInPlace):
-		return "", nil
-	case isOtherProgram(n.mentioned):
-		return n.mentioned, nil
-	case n.mentioned == "" && n.rows[0].rooted:
-		n.run.warn("line %d: taken for all-reduce, but an unchecked sendrecv would print the same", n.line)
-	}
-	return "", nil
-}
-
-func (t ncclTiming) checked() bool { return t.wrong != nil || t.largestError != nil }
-
-func checksInPlace(r *ncclRow) bool { return len(r.timings) == 2 && r.timings[1].checked() }
-
-func checksOnlyOutOfPlace(r *ncclRow) bool {
-	return len(r.timings) == 2 && r.timings[0].checked() && !r.timings[1].checked()
 }
 
 // busRatio bounds busbw/algbw by the fastest timing, which has the most digits.
@@ -153,11 +102,14 @@ func (n *ncclRun) busRatio() (least, most float64) {
 }
 
 // settleRanks takes the listed ranks if the bandwidths agree with their number.
-// Otherwise the bandwidths may leave only one number possible.
-func (n *ncclRun) settleRanks() {
+// Otherwise the count or the bandwidths may leave only one number possible.
+func (n *ncclRun) settleRanks(c *collective.Collective) {
 	least, most := n.busRatio()
 	fits := func(ranks int) bool {
-		return ranks > 0 && least <= collective.AllReduce.BusFactor(ranks) && collective.AllReduce.BusFactor(ranks) <= most
+		if c.Parted && n.parts() > 0 {
+			return int64(ranks) == n.parts()
+		}
+		return ranks > 0 && least <= c.BusFactor(ranks) && c.BusFactor(ranks) <= most
 	}
 	if fits(len(n.ranks)) {
 		slices.SortStableFunc(n.ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
@@ -169,13 +121,15 @@ func (n *ncclRun) settleRanks() {
 		return
 	}
 	const mostTellable = 1024 // above it, neighbours differ by less than a log's digits
-	ranks := 0
-	if least < 2 {
+	ranks, from := 0, "busbw and algbw"
+	if c.Parted {
+		ranks, from = int(n.parts()), "size and count"
+	} else if c == collective.AllReduce && least < 2 {
 		ranks = int(min(math.Ceil(2/(2-least)), mostTellable))
 	}
 	if fits(ranks) && !fits(ranks+1) {
 		n.run.setRanks(numberedRanks(ranks))
-		n.run.warn("line %d: taken as %d ranks, from busbw and algbw; the log lists %d", n.line, ranks, len(n.ranks))
+		n.run.warn("line %d: taken as %d ranks, from %s; the log lists %d", n.line, ranks, from, len(n.ranks))
 		return
 	}
 	n.run.warn("line %d: the number of ranks is unknown", n.line)
@@ -239,19 +193,19 @@ func (n *ncclRun) settleChecks() {
 
 // addTiming derives the bandwidths anew, since the printed ones are 0.00 at small
 // sizes.
-func (n *ncclRun) addTiming(r *ncclRow, t ncclTiming) error {
-	if err := r.inconsistency(t); err != nil {
+func (n *ncclRun) addTiming(c *collective.Collective, r *ncclRow, t ncclTiming) error {
+	if err := r.inconsistency(c, t); err != nil {
 		if r.suspect {
 			return err
 		}
 		n.run.warn("%v; the time is used", err)
 	}
 	row := Row{
-		Algo: n.algo, Datatype: r.datatype.String(), Op: r.op, Placement: t.placement, Bytes: r.bytes, Count: r.count,
+		Algo: n.algo, Datatype: r.datatype.String(), Op: r.op, Root: r.root, Placement: t.placement, Bytes: r.bytes, Count: r.count,
 		TimeUS: t.us, Wrong: t.wrong, P50US: t.p50, P99US: t.p99, MaxUS: t.max, Iters: n.run.Config.Iters,
 	}
-	if len(n.run.Environment.Ranks) == 0 && t.busBW.value < math.Inf(1) {
+	if len(n.run.Environment.Ranks) == 0 && needsRanks(c) && t.busBW.value < math.Inf(1) {
 		row.BusBW = new(t.busBW.value)
 	}
-	return n.run.add(row, r.line)
+	return n.run.add(c, row, r.line)
 }

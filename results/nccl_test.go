@@ -115,7 +115,7 @@ func TestOtherCollectivesAreNeverTakenForAllReduce(t *testing.T) {
 	modern := fixture(t, "nccl-2025.log")
 	for name, log := range map[string]string{
 		"by name":             edit(t, modern, "all_reduce_perf", "sendrecv_perf"),
-		"by name in JSON":     fixture(t, "nccl.json", "all_reduce_perf", "reduce_scatter_perf") + "\n",
+		"by name in JSON":     fixture(t, "nccl.json", "all_reduce_perf", "sendrecv_perf") + "\n",
 		"by the command line": "+ mpirun build/sendrecv_perf -c 0\n" + nameless(since2022, unchecked),
 		"all-gather":          nameless(since2022, "1048576 131072 float none -1 20.00 52.43 26.21 0 20.00 52.43 26.21 0"),
 		"reduce":              nameless(since2022, "1048576 262144 float sum 0 20.00 52.43 52.43 0 20.00 52.43 52.43 0"),

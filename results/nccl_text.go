@@ -87,7 +87,7 @@ func (s *stream) readNCCL(l line) error {
 	if !s.nccl.inTable() || strings.HasPrefix(strings.TrimSpace(l.text), "#") {
 		return nil
 	}
-	return s.nccl.continueRow(l, strings.Fields(s.hosts.cutDebug(l.text)))
+	return s.nccl.tolerate(s.nccl.continueRow(l, strings.Fields(s.hosts.cutDebug(l.text))))
 }
 
 func (t *ncclText) inTable() bool { return t != nil && (t.stage == atHeader || t.stage == atRows) }
@@ -145,8 +145,10 @@ func (s *stream) readStatement(l line) (bool, error) {
 		if match == nil {
 			continue
 		}
-		if st.stage == atFooter && s.nccl != nil && s.nccl.partial != nil {
-			return true, s.nccl.partial.unfinished()
+		if st.stage == atFooter {
+			if err := s.nccl.endRow(); err != nil {
+				return true, err
+			}
 		}
 		if st.stage != 0 {
 			if _, err := s.enter(st.stage, l.number); err != nil {
@@ -221,7 +223,7 @@ func atoi(digits string) int {
 	return n
 }
 
-func (t *ncclText) finish() (run *Run, skipped, err error) {
+func (t *ncclText) finish(asked choice) (run *Run, skipped, err error) {
 	if t.stage == atFooter && t.excerpt && len(t.rows) == 0 {
 		return nil, nil, nil // a summary alone
 	}
@@ -236,5 +238,5 @@ func (t *ncclText) finish() (run *Run, skipped, err error) {
 	default:
 		t.run.warn(endsEarly, t.line)
 	}
-	return t.ncclRun.finish()
+	return t.ncclRun.finish(asked)
 }

@@ -7,11 +7,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"yali-bench/internal/collective"
+	"yali-bench/kernels"
 )
 
 // osuText is a run of one of the OSU micro-benchmarks as its lines come in.
 type osuText struct {
-	run       *Run // nil for any test but the blocking all-reduce
+	run       *Run // nil for any test but the blocking ones of our collectives, and once damaged
+	measures  *collective.Collective
+	damage    error // in a test other than all-reduce
 	line      int
 	title     string
 	algo      string
@@ -49,7 +54,11 @@ func (s *stream) readOSU(l line) (bool, error) {
 		return true, nil
 	case strings.Contains(l.text, "Latency") && osuHeader.MatchString(l.text):
 		if s.osu == nil || s.osu.run != nil && !s.osu.announced {
-			return true, errorAt(l.number, `a table of OSU's with no "# OSU" title line, which alone names its collective`)
+			err := errorAt(l.number, `a table of OSU's with no "# OSU" title line, which alone names its collective`)
+			if s.osu == nil || s.osu.measures == collective.AllReduce {
+				return true, err
+			}
+			s.osu.run, s.osu.damage = nil, err
 		}
 		s.osu.setHeader(l)
 		return true, nil
@@ -59,27 +68,59 @@ func (s *stream) readOSU(l line) (bool, error) {
 	if _, at := findRow(l.text, s.hosts, false); at >= 0 {
 		return false, nil
 	}
-	return s.osu.read(l, s.hosts)
+	taken, err := s.osu.read(l, s.hosts)
+	if err != nil && s.osu.measures != collective.AllReduce {
+		s.osu.run, s.osu.damage, err = nil, err, nil
+	}
+	return taken, err
 }
+
+// osuCollective returns the collective of a test, and its program's name, or nil.
+func osuCollective(library, test string) (*collective.Collective, string) {
+	subject, isLatency := strings.CutSuffix(strings.ToLower(test), " latency test")
+	c := collective.Find(strings.TrimSuffix(subject, " personalized exchange"))
+	switch {
+	case c == nil || !isLatency || c == collective.SendRecv:
+		return nil, ""
+	case c == collective.ReduceScatter && library != "MPI": // only MPI's is known to print the whole size
+		return nil, ""
+	case c == collective.ReduceScatter:
+		return c, "osu_" + c.Name
+	case c == collective.Broadcast:
+		return c, "osu_bcast"
+	}
+	return c, "osu_" + strings.ToLower(c.Camel)
+}
+
+// printsParts reports whether OSU's size for a collective is one rank's part.
+func printsParts(c *collective.Collective) bool { return c.Parted && !c.Reduces }
 
 func (s *stream) startOSU(l line) {
 	t := &osuText{line: l.number, title: strings.TrimSpace(l.text), announced: true, lastBytes: -1}
-	if m := osuTitle.FindStringSubmatch(l.text); m != nil && strings.EqualFold(m[3], "Allreduce Latency Test") {
+	m, program := osuTitle.FindStringSubmatch(l.text), ""
+	if m != nil {
+		t.measures, program = osuCollective(m[1], m[3])
+	}
+	if t.measures != nil {
 		// OSU awaits each call, and reports the mean over ranks.
-		t.run = foreignRun("osu_allreduce", strings.ToLower(cmp.Or(m[2], "host")), "latency")
+		t.run = foreignRun(program, strings.ToLower(cmp.Or(m[2], "host")), "latency")
 		t.run.Tool.Version, t.run.Config.Average, t.run.Complete, t.algo = m[4], "mean", true, strings.ToLower(m[1])
-		if t.run.setRanks(s.ranks); len(s.ranks) == 0 {
+		if t.run.setRanks(s.ranks); len(s.ranks) == 0 && printsParts(t.measures) {
+			t.run.warn("line %d: OSU does not state the number of ranks, so busbw is unknown and each size is one rank's part", l.number)
+		} else if len(s.ranks) == 0 && needsRanks(t.measures) {
 			t.run.warn("line %d: OSU does not state the number of ranks, so busbw is unknown", l.number)
 		}
 	}
-	s.start(t, l.number, s.osu != nil && (s.osu.rows == 0 || s.osu.run != nil && s.osu.announced))
+	s.start(t, l.number, s.osu != nil && (s.osu.rows == 0 || s.osu.measures == collective.AllReduce && s.osu.announced))
 	s.osu, s.ranks = t, nil
 }
 
 func (t *osuText) setHeader(l line) {
 	t.columns = osuColumn.FindAllString(osuHeader.FindString(l.text), -1)
 	t.source, t.announced, t.lastBytes = l.source, false, -1
-	if t.run != nil && t.datatype == "" {
+	if t.run != nil && t.datatype == "" && !t.measures.Reduces {
+		t.datatype = mpiTypes["MPI_CHAR"]
+	} else if t.run != nil && t.datatype == "" {
 		t.datatype = "float32" // the only one until releases began to name theirs
 		if major, _, _ := strings.Cut(t.run.Tool.Version, "."); atoi(major) >= 7 && t.algo == "mpi" {
 			t.run.warn(noType, l.number)
@@ -121,7 +162,23 @@ func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 		return true, errorAt(l.number, "size %d follows %d: the message before it may have cut it in two", row.Bytes, t.lastBytes)
 	}
 	t.lastBytes, t.doubt = row.Bytes, false
-	return true, t.run.add(row, l.number)
+	t.countParts(&row)
+	return true, t.run.add(t.measures, row, l.number)
+}
+
+// countParts gives a row the size of all parts and the count of one, as far as the
+// number of ranks is known.
+func (t *osuText) countParts(row *Row) {
+	datatype, err := kernels.ParseType(row.Datatype)
+	if !t.measures.Parted || err != nil {
+		return
+	}
+	elements, ranks := row.Bytes/int64(datatype.Size()), int64(len(t.run.Environment.Ranks))
+	if printsParts(t.measures) {
+		row.Count, row.Bytes = elements, row.Bytes*max(ranks, 1)
+	} else if ranks > 0 && elements%ranks == 0 {
+		row.Count = elements / ranks
+	}
 }
 
 func (t *osuText) parseRow(words []string) (Row, error) {
@@ -163,8 +220,12 @@ func takeOSU(row *Row, name, word string, isTime bool) bool {
 	return err == nil
 }
 
-func (t *osuText) finish() (run *Run, skipped, err error) {
+func (t *osuText) finish(choice) (run *Run, skipped, err error) {
 	switch {
+	case t.damage != nil:
+		return nil, damaged(t.damage, t.measures), nil
+	case t.run != nil && t.measures != collective.AllReduce && len(t.run.Results) == 0:
+		return nil, damaged(errorAt(t.line, "the run of %v has no rows", t.measures), t.measures), nil
 	case t.run == nil:
 		return nil, errorAt(t.line, "skipped %d rows of another test: %.80s", t.rows, strings.TrimLeft(t.title, "# ")), nil
 	case t.lastBytes < 0 || t.announced:

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
+	"yali-bench/internal/collective"
 	"yali-bench/kernels"
 )
 
@@ -32,6 +34,14 @@ type rcclJob struct {
 	GPUs      int `json:"gpus"` // in place of both, in a build without MPI
 }
 
+// ranks returns their number, or 0 if it is unknown.
+func (j rcclJob) ranks() int {
+	if each, n := cmp.Or(j.GPUs, j.GPUsEach), max(j.Processes, 1); each > 0 && max(each, n, each*n) <= mostRanks {
+		return each * n
+	}
+	return 0
+}
+
 // An rcclRun gathers the records that follow each other and agree on what ran.
 type rcclRun struct {
 	ncclRun
@@ -50,8 +60,9 @@ func (h *harvest) readRCCL(d *document) error {
 	if err := d.decode(&record); err != nil {
 		return err
 	}
-	if collectiveName(record.Name) == allReduce {
-		record.Name = allReduce
+	c := collective.Find(collectiveName(record.Name))
+	if c != nil {
+		record.Name = c.Name
 	}
 	if r := h.rccl; r == nil || r.name != record.Name || r.job != record.rcclJob || d.opensList {
 		if err := h.endRCCL(); err != nil {
@@ -59,17 +70,19 @@ func (h *harvest) readRCCL(d *document) error {
 		}
 		h.rccl = &rcclRun{newNCCLRun(d.line), record.Name, record.rcclJob}
 	}
-	row, err := record.row()
-	if err != nil {
+	row, err := record.row(c)
+	if err != nil && (c == nil || c == collective.AllReduce) {
 		return &lineError{d.line, err}
+	} else if err != nil {
+		row, h.rccl.damage = &ncclRow{}, cmp.Or[error](h.rccl.damage, &lineError{d.line, err})
 	}
 	row.line = d.line
 	h.rccl.rows = append(h.rccl.rows, row)
 	return nil
 }
 
-func (r *rcclRecord) row() (*ncclRow, error) {
-	if r.Name != allReduce {
+func (r *rcclRecord) row(c *collective.Collective) (*ncclRow, error) {
+	if c == nil {
 		return &ncclRow{}, named("name", r.Name)
 	}
 	if r.Bytes == nil || r.InPlace == nil || r.US == nil {
@@ -80,6 +93,26 @@ func (r *rcclRecord) row() (*ncclRow, error) {
 		return nil, fmt.Errorf("unknown data type %.40q", r.Type)
 	}
 	row := &ncclRow{bytes: *r.Bytes, count: *r.Bytes / int64(datatype.Size()), datatype: datatype, op: tidyName(r.Op)}
+	if c.Parted {
+		ranks := int64(r.ranks())
+		if ranks == 0 {
+			return nil, errors.New("the number of ranks is missing")
+		}
+		// The size may be that of one rank's output, where algBw is always of the whole.
+		if r.AlgBW > collective.AlgBW(row.bytes, *r.US)*float64(1+ranks)/2 {
+			row.bytes *= ranks
+		} else {
+			row.count /= ranks
+		}
+	}
+	if c.Rooted {
+		row.root = new(0)
+	}
+	if c.Reduces {
+		err = knownOp(row.op)
+	} else {
+		row.op = noOp
+	}
 	timing := ncclFileTiming{US: r.US, AlgBW: r.AlgBW, BusBW: r.BusBW}
 	if wrong := tidy(fmt.Sprint(r.Wrong)); r.Wrong != nil && wrong != "N/A" {
 		count, err := strconv.ParseFloat(wrong, 64)
@@ -92,7 +125,7 @@ func (r *rcclRecord) row() (*ncclRow, error) {
 	if !ok {
 		return nil, fmt.Errorf("inPlace is %v, not 0 or 1", *r.InPlace)
 	}
-	return row, cmp.Or(knownOp(row.op), timing.addTo(row, placement, ncclFileTail{}))
+	return row, cmp.Or(err, timing.addTo(row, placement, ncclFileTail{}))
 }
 
 func (h *harvest) endRCCL() error {
@@ -101,18 +134,18 @@ func (h *harvest) endRCCL() error {
 		return nil
 	}
 	start := line{number: r.line}
-	if r.name != allReduce {
-		return h.add(start, nil, errorAt(r.line, "skipped %d rows of another collective: %.40s", len(r.rows), r.name), nil)
+	c := collective.Find(r.name)
+	if c == nil {
+		return h.add(start, nil, errorAt(r.line, anotherCollective, len(r.rows), r.name), nil)
 	}
 	r.markRCCL()
-	r.program, r.run.Complete = allReduce, true // a list is written at the end; lines have no summary to miss
-	const mostRanks = 1 << 14
-	if each, n := cmp.Or(r.job.GPUs, r.job.GPUsEach), max(r.job.Processes, 1); each > 0 && max(each, n, each*n) <= mostRanks {
-		r.ranks = numberedRanks(each * n)
+	r.program, r.run.Complete = c.Program(), true // a list is written at the end; lines have no summary to miss
+	if r.ranks = numberedRanks(r.job.ranks()); c.Rooted {
+		r.run.warn("line %d: the root is not stated; taken as 0", r.line)
 	}
 	for _, row := range r.rows {
-		r.run.Config.Check = r.run.Config.Check || row.timings[0].checked()
+		r.run.Config.Check = r.run.Config.Check || slices.ContainsFunc(row.timings, ncclTiming.checked)
 	}
-	run, skipped, err := r.finish()
+	run, skipped, err := r.finish(h.choice)
 	return h.add(start, run, skipped, err)
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/units"
 )
@@ -24,7 +25,10 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // ReadFile returns the runs in a file or pipe of up to 256 MiB. It knows the
 // format by content: our JSON and CSV, the text and JSON of nccl-tests and
-// rccl-tests, and the output of osu_allreduce and the Intel MPI Benchmarks.
+// rccl-tests, and the output of the OSU and Intel MPI Benchmarks.
+//
+// Of a log it returns the all-reduce runs, and of our own files every row; see
+// ReadCollectives for the rest.
 //
 // There is at least one run. Rows keep the file's order, repeats included, and
 // whatever was skipped or inferred is told in a run's Warnings. What a file does
@@ -33,13 +37,33 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 //
 // An error names the file, the line if there is one, and the cause. Its
 // ExitCode method returns 2.
-func ReadFile(path string) ([]*Run, error) {
+func ReadFile(path string) ([]*Run, error) { return allReduceLogs.read(path) }
+
+// ReadCollectives is ReadFile for the named collectives, such as "all_gather", or
+// with no names for all. The names also say which one a log measured, where
+// several print alike. A file that has only other collectives gives no runs.
+//
+// Where OSU's size is one rank's part and its log does not state the number of
+// ranks, a row's Bytes is that part too, with a warning.
+func ReadCollectives(path string, names ...string) ([]*Run, error) {
+	asked := choice{named: len(names) > 0}
+	for _, name := range names {
+		c, err := collective.Parse(name)
+		if err != nil {
+			return nil, fileError(path, err)
+		}
+		asked.wanted = append(asked.wanted, c)
+	}
+	return asked.read(path)
+}
+
+func (c choice) read(path string) ([]*Run, error) {
 	data := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(data)
 	if err := load(path, data); err != nil {
 		return nil, fileError(path, err)
 	}
-	runs, err := parse(data.Bytes())
+	runs, err := c.parse(data.Bytes())
 	if err != nil {
 		return nil, fileError(path, err)
 	}
@@ -55,15 +79,15 @@ func ReadFile(path string) ([]*Run, error) {
 
 // parse reads a file's content in whichever format it has. Nothing that it returns
 // refers to data.
-func parse(data []byte) ([]*Run, error) {
+func (c choice) parse(data []byte) ([]*Run, error) {
 	text, err := decode(data)
 	if err != nil {
 		return nil, err
 	}
-	h, err := gather(text)
-	if err == nil && !h.hasRows() {
+	h, err := c.gather(text)
+	if err == nil && !h.hasRows() && !(c.named && h.passedOver) {
 		if bare := uncomment(text); bare != nil {
-			h, err = gather(bare)
+			h, err = c.gather(bare)
 		}
 	}
 	if err != nil {
@@ -72,8 +96,8 @@ func parse(data []byte) ([]*Run, error) {
 	return h.result()
 }
 
-func gather(text []byte) (*harvest, error) {
-	h := &harvest{starts: map[*Run]line{}}
+func (c choice) gather(text []byte) (*harvest, error) {
+	h := &harvest{choice: c, starts: map[*Run]line{}}
 	if onlyJSON(text) {
 		return h, h.readJSON(text)
 	}
@@ -86,21 +110,13 @@ func gather(text []byte) (*harvest, error) {
 
 // A harvest gathers the runs in a file.
 type harvest struct {
+	choice
 	runs    []*Run
 	starts  map[*Run]line // of the runs in a log
 	skipped []error       // why each run of another collective was left out
-	rccl    *rcclRun      // the one that is being read
-}
-
-// add takes the outcome of reading one run, and returns its error.
-func (h *harvest) add(start line, run *Run, skipped, err error) error {
-	if run != nil {
-		h.runs, h.starts[run] = append(h.runs, run), start
-	}
-	if skipped != nil {
-		h.skipped = append(h.skipped, skipped)
-	}
-	return err
+	// passedOver is whether some of those are of a collective that is not wanted.
+	passedOver bool
+	rccl       *rcclRun // the one that is being read
 }
 
 func (h *harvest) hasRows() bool {
@@ -114,12 +130,20 @@ func (h *harvest) result() ([]*Run, error) {
 		for _, run := range h.runs {
 			run.tidyNames()
 		}
+		if h.runs = slices.DeleteFunc(h.runs, func(r *Run) bool { return !h.keep(r) }); len(h.runs) == 0 {
+			return nil, nil
+		}
+		first := h.runs[max(0, slices.IndexFunc(h.runs, (*Run).mayBeAllReduce))]
 		for _, why := range h.skipped {
-			h.runs[0].warn("%v", why)
+			first.warn("%v", why)
 		}
 		return h.runs, nil
+	case len(h.skipped) > 0 && h.named && h.passedOver:
+		return nil, nil
+	case len(h.skipped) > 0 && h.wanted != nil:
+		return nil, fmt.Errorf("%w; the file has no %s rows", h.skipped[0], h.wanted[0].Title)
 	case len(h.skipped) > 0:
-		return nil, fmt.Errorf("%w; the file has no all-reduce rows", h.skipped[0])
+		return nil, fmt.Errorf("%w; the file has no other rows", h.skipped[0])
 	case len(h.runs) > 0:
 		return nil, errors.New(strings.Join(append(h.runs[0].Warnings, "the file has no rows"), "; "))
 	}
@@ -128,7 +152,7 @@ func (h *harvest) result() ([]*Run, error) {
 
 var (
 	errTooLarge      = fmt.Errorf("larger than the limit of %d MiB: split it, or filter out its debug lines", maxFileBytes>>20)
-	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV (write them with -J), nccl-tests' or rccl-tests' text or JSON, or the output of osu_allreduce or IMB-MPI1")
+	errUnknownFormat = errors.New("no results found: expected yali-bench's JSON or CSV (write them with -J), nccl-tests' or rccl-tests' text or JSON, or the output of OSU's collectives or IMB-MPI1")
 )
 
 // load reads a file or a pipe whole. Anything else is refused before it is
@@ -189,4 +213,9 @@ func (e plainError) Unwrap() error { return e.error }
 
 func (r *Run) warn(format string, args ...any) {
 	r.Warnings = append(r.Warnings, units.Printable(fmt.Sprintf(format, args...)))
+}
+
+// mayBeAllReduce is false for a run that starts with a row of another collective.
+func (r *Run) mayBeAllReduce() bool {
+	return len(r.Results) == 0 || r.Results[0].Collective == collective.AllReduce.Name
 }

@@ -1,0 +1,187 @@
+package results
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/collective"
+)
+
+// hypercube is the one program of nccl-tests that measures none of our collectives.
+const hypercube = "hypercube"
+
+// programOf returns the collective that a program measures, or nil, and whether
+// its name says that this is not all-reduce.
+func programOf(program string) (c *collective.Collective, other bool) {
+	name := path.Base(program)
+	subject, _ := collective.CutProgram(cmp.Or(programForm.FindString(name), name))
+	if c = collective.Find(subject); strings.HasPrefix(name, collective.AllReduce.Name) {
+		c = collective.AllReduce
+	}
+	variant := func(c *collective.Collective) bool { return strings.HasPrefix(name, c.Name) } // such as alltoallv
+	return c, c != collective.AllReduce && (c != nil || strings.HasPrefix(name, hypercube) || slices.ContainsFunc(collective.All, variant))
+}
+
+func (n *ncclRun) namesOther() bool {
+	_, other := programOf(n.program)
+	return other
+}
+
+// parts returns how many times the row's count goes into its size, or 0.
+func (r *ncclRow) parts() int64 {
+	elements := r.bytes / int64(r.datatype.Size())
+	if r.count <= 0 || r.bytes%int64(r.datatype.Size()) != 0 || elements%r.count != 0 {
+		return 0
+	}
+	return elements / r.count
+}
+
+// identify returns the run's collective, or else why the run is skipped.
+func (n *ncclRun) identify(asked choice) (c *collective.Collective, skipped, err error) {
+	named, other := programOf(n.program)
+	if !other {
+		if is, err := n.isAllReduce(asked); is || err != nil {
+			return collective.AllReduce, nil, err
+		}
+	}
+	switch {
+	case other && named == nil:
+		return nil, errorAt(n.line, anotherCollective, len(n.rows), path.Base(n.program)), nil
+	case n.damage != nil && other:
+		return nil, damaged(n.damage, named), nil
+	case n.damage != nil:
+		return nil, damaged(n.damage, collective.All[1:]...), nil
+	case len(n.rows) == 0:
+		return nil, damaged(errorAt(n.line, "the run of %v has no rows", named), named), nil
+	case !other:
+		return n.infer(asked)
+	}
+	if err := n.misfit(named); err != nil {
+		return nil, damaged(err, named), nil
+	}
+	return named, nil, nil
+}
+
+// isAllReduce reports whether a run that names no other program is an all-reduce.
+func (n *ncclRun) isAllReduce(asked choice) (bool, error) {
+	named, _ := programOf(n.program)
+	odd := func(r *ncclRow) bool { return r.other || r.count*int64(r.datatype.Size()) != r.bytes }
+	if i := slices.IndexFunc(n.rows, odd); i >= 0 {
+		why := "its count is not its size in elements"
+		if n.rows[i].other {
+			why = "it has a root or no operator"
+		}
+		if named != nil || slices.ContainsFunc(n.rows, func(r *ncclRow) bool { return r.bytes > 0 && !odd(r) }) {
+			return false, errorAt(n.rows[i].line, "a row among all-reduce rows is not one: %s", why)
+		}
+		return false, nil
+	}
+	least, most := n.busRatio()
+	listed := collective.AllReduce.BusFactor(len(n.ranks))
+	_, mentionsOther := programOf(n.mentioned)
+	switch {
+	case named != nil || len(n.rows) == 0 || least > 1:
+		return true, nil
+	case len(n.ranks) == 1 && least <= 0, len(n.ranks) == 0 && most < 1 && least <= 0: // one rank
+		return !asked.named || asked.wants(collective.AllReduce), nil
+	case len(n.ranks) > 0 && (listed < least || listed > most), most < 1, slices.ContainsFunc(n.rows, checksOnlyOutOfPlace):
+		return false, nil
+	case slices.ContainsFunc(n.rows, checksInPlace):
+		return true, nil
+	case mentionsOther:
+		return false, nil
+	case n.mentioned == "" && n.rows[0].hasRootColumn:
+		if asked.named && asked.wants(collective.SendRecv) && !asked.wants(collective.AllReduce) {
+			return false, nil
+		}
+		n.run.warn("line %d: taken for all-reduce, but an unchecked sendrecv would print the same", n.line)
+	}
+	return true, nil
+}
+
+// infer finds which collective but all-reduce prints such rows. Where several do,
+// the user or the log's command line may name one.
+func (n *ncclRun) infer(asked choice) (c *collective.Collective, skipped, err error) {
+	could := slices.DeleteFunc(slices.Clone(collective.All), func(c *collective.Collective) bool {
+		return c == collective.AllReduce || n.misfit(c) != nil || !n.looksLike(c)
+	})
+	mentioned, _ := programOf(n.mentioned)
+	if len(could) == 0 || strings.HasPrefix(n.mentioned, hypercube) {
+		return nil, errorAt(n.line, anotherCollective, len(n.rows), "its columns, count and busbw fit none that is known"), nil
+	}
+	if slices.Contains(could, mentioned) {
+		return mentioned, nil, nil
+	}
+	// Until 2020 an all-gather printed busbw as its algbw, as hypercube does.
+	least, most := n.busRatio()
+	mayBeHypercube := could[0] == collective.AllGather && least > 0 && least <= 1 && most >= 1 && !n.rows[0].hasRootColumn
+	names := strings.ReplaceAll(strings.Trim(fmt.Sprint(could), "[]"), " ", " or ")
+	if mayBeHypercube {
+		names += " or " + hypercube
+	}
+	if left := asked.narrow(could); len(left) == 1 && (!mayBeHypercube || asked.named && asked.wants(left[0])) {
+		n.run.warn("line %d: the log does not name its collective; taken for %v", n.line, left[0])
+		return left[0], nil, nil
+	}
+	return nil, unread{errorAt(n.line, anotherCollective+"; say which with --collective", len(n.rows), names), could}, nil
+}
+
+// misfit returns an error for the first row whose operator, root or count c cannot have.
+func (n *ncclRun) misfit(c *collective.Collective) error {
+	parts := n.parts()
+	for _, r := range n.rows {
+		var why string
+		switch hasOp := r.op != "" && r.op != noOp; {
+		case hasOp != c.Reduces && c != collective.SendRecv: // which prints one that it does not use
+			why = "operator"
+		case (r.root != nil) != c.Rooted:
+			why = "root"
+		case r.bytes > 0 && (r.parts() != parts || parts == 0 || parts > mostRanks || parts > 1 && !c.Parted),
+			r.bytes > 0 && parts == 1 && c.Parted && len(n.ranks) > 1:
+			why = "count"
+		default:
+			continue
+		}
+		return errorAt(r.line, "the row's %v is not that of %v", why, c)
+	}
+	return nil
+}
+
+// mostRanks keeps a row from asking for much memory.
+const mostRanks = 1 << 14
+
+// parts returns those of the first row with data, or 0.
+func (n *ncclRun) parts() int64 {
+	if i := slices.IndexFunc(n.rows, func(r *ncclRow) bool { return r.bytes > 0 }); i >= 0 {
+		return n.rows[i].parts()
+	}
+	return 0
+}
+
+// looksLike reports whether the bus factor, the checks and the header could be c's.
+func (n *ncclRun) looksLike(c *collective.Collective) bool {
+	first, factor := n.rows[0], c.BusFactor(max(int(n.parts()), 1))
+	least, most := n.busRatio()
+	fits := func(factor float64) bool { return least <= factor && factor <= most }
+	countsInPlace := func(r *ncclRow) bool { return len(r.timings) == 2 && r.timings[1].wrong != nil }
+	switch {
+	case !fits(factor) && !(fits(1) && n.parts() > 1 && !first.hasRootColumn && c.Overlaps):
+		return false
+	case c.Overlaps && slices.ContainsFunc(n.rows, checksOnlyOutOfPlace), !c.Overlaps && slices.ContainsFunc(n.rows, countsInPlace):
+		return false
+	case first.hasRootColumn || first.suspect || first.op != "":
+		return true
+	}
+	return first.blankOp == (c == collective.AllToAll) // whose header alone had a column that it left blank
+}
+
+func (t ncclTiming) checked() bool { return t.wrong != nil || t.largestError != nil }
+
+func checksInPlace(r *ncclRow) bool { return len(r.timings) == 2 && r.timings[1].checked() }
+
+func checksOnlyOutOfPlace(r *ncclRow) bool {
+	return len(r.timings) == 2 && r.timings[0].checked() && !r.timings[1].checked()
+}
