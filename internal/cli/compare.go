@@ -15,6 +15,7 @@ import (
 
 func newCompareCommand(a *app) *cobra.Command {
 	var judge gateFlags
+	var in readFlags
 	out := outputFlags{format: "table", color: a.wantsColor()}
 	cmd := &cobra.Command{
 		Use:   "compare OLD... NEW",
@@ -26,7 +27,7 @@ func newCompareCommand(a *app) *cobra.Command {
 		Args:    atLeast(2, "a baseline and a new run"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			last := len(paths) - 1
-			old, new, err := loadSides(paths[:last], paths[last])
+			old, new, err := in.loadSides(paths[:last], paths[last])
 			if err != nil {
 				return err
 			}
@@ -42,19 +43,20 @@ func newCompareCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().SortFlags = false
+	in.register(cmd.Flags())
 	judge.register(cmd.Flags())
 	out.register(cmd.Flags(), output.VerdictFormats())
 	return cmd
 }
 
 // loadSides reads the two sides at once, since reading is most of a large comparison.
-func loadSides(oldPaths []string, newPath string) (old, new []*runs.Run, err error) {
+func (f *readFlags) loadSides(oldPaths []string, newPath string) (old, new []*runs.Run, err error) {
 	var (
 		reading sync.WaitGroup
 		newErr  error
 	)
-	reading.Go(func() { new, newErr = runs.Load(newPath) })
-	old, err = runs.Load(oldPaths...)
+	reading.Go(func() { new, newErr = f.load(newPath) })
+	old, err = f.load(oldPaths...)
 	reading.Wait()
 	return old, new, cmp.Or(err, newErr)
 }

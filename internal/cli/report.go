@@ -26,6 +26,7 @@ func parseKey(key string) (string, error) {
 func newReportCommand(a *app) *cobra.Command {
 	out := outputFlags{format: "table", color: a.wantsColor()}
 	var by string
+	var in readFlags
 	cmd := &cobra.Command{
 		Use:   "report FILE...",
 		Short: "Merge result files and write them in any format; needs no GPU or MPI",
@@ -34,17 +35,18 @@ func newReportCommand(a *app) *cobra.Command {
 		Example: "  yali-bench report sizes/*.json -J report.html\n  yali-bench report all_reduce_perf.log --format csv\n  yali-bench report tuning/ --by NCCL_ALGO",
 		Args:    atLeast(1, "a result file"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			return a.report(paths, by, &out)
+			return a.report(paths, by, &in, &out)
 		},
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().Var(value[string]{&by, "KEY", parseKey, plain[string]}, "by", "set side by side the values of a label, a recorded variable, a trait such as lanes, host or file")
+	in.register(cmd.Flags())
 	out.register(cmd.Flags(), output.Formats())
 	return cmd
 }
 
-func (a *app) report(paths []string, by string, out *outputFlags) error {
-	all, err := runs.Load(paths...)
+func (a *app) report(paths []string, by string, in *readFlags, out *outputFlags) error {
+	all, err := in.load(paths...)
 	if err != nil {
 		return a.reportVerdict(paths, out, err)
 	}

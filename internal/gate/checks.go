@@ -65,14 +65,24 @@ func (v *Verdict) checkFloors(all []*runs.Run, o Options) {
 	if o.MinBusBW == 0 && o.MinMeanBusBW == 0 {
 		return
 	}
-	subjects := runs.Subjects(runs.Rows(all...))
-	if len(subjects) == 0 {
-		v.fail("floor", exit.Regression, "no all-reduce row has a bus bandwidth to hold against the floor")
+	held := floored(all...)
+	if len(held) == 0 || slices.ContainsFunc(held, func(rows []*runs.Row) bool { return len(rows) == 0 }) {
+		v.fail("floor", exit.Regression, "a collective has no row with a bus bandwidth to hold against the floor")
 		return
 	}
-	peak := runs.Peak(subjects)
-	v.checkFloor(fmt.Sprintf("the peak bus bandwidth (%s)", Describe(peak.Key())), stats.BusBW(peak.Row), o.MinBusBW)
-	v.checkFloor("the mean bus bandwidth", runs.MeanBusBW(subjects), o.MinMeanBusBW)
+	for _, subjects := range held {
+		peak, mean := runs.Peak(subjects), "the mean bus bandwidth"
+		if len(held) > 1 || !runs.Implied(peak.Collective) {
+			mean += " of " + peak.Collective
+		}
+		v.checkFloor(fmt.Sprintf("the peak bus bandwidth (%s)", Describe(peak.Key())), stats.BusBW(peak.Row), o.MinBusBW)
+		v.checkFloor(mean, runs.MeanBusBW(subjects), o.MinMeanBusBW)
+	}
+	for _, name := range collectivesOf(runs.Rows(all...)) {
+		if !slices.ContainsFunc(held, func(rows []*runs.Row) bool { return rows[0].Collective == name }) {
+			v.note("the floor does not hold the log's %s, unless --collective selects it alone", name)
+		}
+	}
 }
 
 func (v *Verdict) checkFloor(what string, got, floor float64) {

@@ -303,7 +303,7 @@ func TestFloorsHoldTheMeasuredAlgorithm(t *testing.T) {
 	requireVerdict(t, Compare(nil, runOf(rows...), Options{MinBusBW: 101}), exit.Regression, "is 100 GB/s, below the floor of 101")
 	requireVerdict(t, Compare(nil, runOf(rows...), Options{MinMeanBusBW: 76}), exit.Regression, "mean bus bandwidth is 75")
 	requireVerdict(t, Compare(nil, runOf(rows[:2]...), Options{MinBusBW: 201}), exit.Regression, "is 200 GB/s")
-	requireVerdict(t, Compare(nil, runOf(rows[:1]...), Options{MinBusBW: 1}), exit.Regression, "no all-reduce row")
+	requireVerdict(t, Compare(nil, runOf(rows[:1]...), Options{MinBusBW: 1}), exit.Regression, "no row with a bus bandwidth")
 }
 
 func TestAnotherToolsLogIsHeldAgainstEachAlgorithm(t *testing.T) {

@@ -24,8 +24,10 @@ func Suspects(old []*runs.Run, run *runs.Run, o Options) (points []runs.Point) {
 	for _, row := range v.having(Slower, Noisy, Noise) {
 		points = append(points, row.Point)
 	}
-	if subjects := runs.Subjects(runs.Rows(run)); len(subjects) > 0 && stats.BusBW(runs.Peak(subjects).Row) < o.MinBusBW {
-		points = append(points, runs.Peak(subjects).Key().Point)
+	for _, subjects := range floored(run) {
+		if len(subjects) > 0 && stats.BusBW(runs.Peak(subjects).Row) < o.MinBusBW {
+			points = append(points, runs.Peak(subjects).Key().Point)
+		}
 	}
 	return slices.Compact(points)
 }

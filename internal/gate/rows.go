@@ -22,13 +22,14 @@ type entry struct {
 	wrong, unusable bool
 }
 
-// gather collects the rows that the gate judges: all but the limit, the reference
-// and those of 0 bytes, which measure nothing.
-func gather(all []*runs.Run, reference string) *side {
+// gather collects the rows of one collective that the gate judges: all but the
+// limit, the reference and those of 0 bytes, which measure nothing.
+func gather(rows []*runs.Row, collective, reference string) *side {
 	s := &side{entries: map[runs.Key]*entry{}, algos: map[string]bool{}, foreign: true}
-	for _, run := range all {
-		s.foreign = s.foreign && run.Foreign()
-		for _, g := range runs.Groups(runs.Rows(run)) {
+	rows = slices.DeleteFunc(slices.Clone(rows), func(r *runs.Row) bool { return r.Collective != collective })
+	for _, ofRun := range runs.GroupBy(rows, func(r *runs.Row) *runs.Run { return r.From }) {
+		s.foreign = s.foreign && ofRun[0].From.Foreign()
+		for _, g := range runs.Groups(ofRun) {
 			for _, r := range g.Rows {
 				if r.Algo == runs.Limit || r.Algo == reference || r.Bytes == 0 {
 					continue
@@ -58,10 +59,17 @@ func (s *side) standIn(other *side) string {
 	return algos[0]
 }
 
-// compareRows judges each row of the baseline, then lists those that only the
-// new runs have.
+// compareRows takes one collective at a time, since each has its own algorithms.
 func (v *Verdict) compareRows(oldRuns, newRuns []*runs.Run, o Options) {
-	old, new := gather(oldRuns, o.RelativeTo), gather(newRuns, o.RelativeTo)
+	old, new := runs.Rows(oldRuns...), runs.Rows(newRuns...)
+	for _, same := range runs.ByCollective(slices.Concat(old, new)) {
+		v.compareSides(gather(old, same[0].Collective, o.RelativeTo), gather(new, same[0].Collective, o.RelativeTo), o)
+	}
+}
+
+// compareSides judges each row of the baseline, then lists those that only the
+// new runs have.
+func (v *Verdict) compareSides(old, new *side, o Options) {
 	var partners []string // the new algorithms for every old row; nil pairs by name
 	if old.standIn(new) != "" {
 		partners = slices.Sorted(maps.Keys(new.algos))

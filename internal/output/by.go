@@ -120,20 +120,26 @@ func writeComparisonMarkdown(w *bytes.Buffer, c *runs.Comparison) {
 
 // writeComparisonCSV gives each value a column of times, and each table a last line
 // with "geomean" for its size.
-func writeComparisonCSV(w *bytes.Buffer, c *runs.Comparison) error {
+func writeComparisonCSV(w *bytes.Buffer, c *runs.Comparison, plain bool) error {
 	out := csv.NewWriter(w)
+	writeLine := func(cells []string, root runs.Root) {
+		if !plain {
+			cells = append(cells, string(root))
+		}
+		out.Write(cells) // a failure is kept for out.Error
+	}
 	head := []string{"collective", "algo", "setup", "datatype", "op", "placement", "bytes"}
 	for _, value := range c.Values {
 		head = append(head, inert(c.Key+"="+value))
 	}
-	out.Write(append(head, "best")) // a failure is kept for out.Error
+	writeLine(append(head, "best"), "root")
 	for _, t := range newComparisonJSON(c).Tables {
 		write := func(size string, times []*float64, best *string) {
 			cells := []string{inert(t.Collective), inert(t.Algo), inert(t.Setup), inert(t.Datatype), inert(t.Op), inert(t.Placement), size}
 			for _, us := range times {
 				cells = append(cells, optional(us, units.Decimal, ""))
 			}
-			out.Write(append(cells, optional(best, inert, "")))
+			writeLine(append(cells, optional(best, inert, "")), t.Root)
 		}
 		for _, size := range t.Sizes {
 			write(integer(size.Bytes), size.TimeUS, size.Best)
@@ -157,6 +163,7 @@ type tableJSON struct {
 	Setup      string     `json:"setup,omitempty"`
 	Datatype   string     `json:"datatype"`
 	Op         string     `json:"op"`
+	Root       runs.Root  `json:"root,omitempty"`
 	Placement  string     `json:"placement"`
 	Sizes      []sizeJSON `json:"sizes"`
 	GeomeanUS  []*float64 `json:"geomean_us"`
@@ -181,7 +188,7 @@ func newComparisonJSON(c *runs.Comparison) *comparisonJSON {
 	}
 	all := &comparisonJSON{c.Key, c.Values, []tableJSON{}}
 	for _, t := range c.Tables {
-		table := tableJSON{t.Collective, t.Algo, t.Label, t.Datatype, t.Op, t.Placement, nil, make([]*float64, len(c.Values)), best(t.Best)}
+		table := tableJSON{t.Collective, t.Algo, t.Label, t.Datatype, t.Op, t.Root, t.Placement, nil, make([]*float64, len(c.Values)), best(t.Best)}
 		for column := range c.Values {
 			if t.Means[column] > 0 {
 				table.GeomeanUS[column] = &t.Means[column]

@@ -131,18 +131,27 @@ func verdictFields(r *gate.Row, v *gate.Verdict) []field {
 func writeCSV(w *bytes.Buffer, d document) error {
 	switch {
 	case d.set == nil:
-		return writeLines(w, d.verdict.Rows, gate.Row{}, func(r gate.Row) []field { return verdictFields(&r, d.verdict) })
+		plain := d.verdict.Plain()
+		return writeLines(w, d.verdict.Rows, gate.Row{}, func(r gate.Row) []field { return withRoot(plain, verdictFields(&r, d.verdict), r.Root) })
 	case d.set.By != nil:
-		return writeComparisonCSV(w, d.set.By)
+		return writeComparisonCSV(w, d.set.By, d.set.Plain())
 	}
-	shared := map[*runs.Run][]field{}
+	shared, plain := map[*runs.Run][]field{}, d.set.Plain()
 	blank := &runs.Row{Row: new(results.Row), From: &runs.Run{Run: d.set.Header}}
 	return writeLines(w, d.set.Rows, blank, func(r *runs.Row) []field {
 		if shared[r.From] == nil {
 			shared[r.From] = runFields(r.From.Run, d.set.Header.Complete)
 		}
-		return append(rowFields(r), shared[r.From]...)
+		return withRoot(plain, append(rowFields(r), shared[r.From]...), runs.RootOf(r.Row))
 	})
+}
+
+// withRoot adds a last column unless the file is plain, so that the others keep their places.
+func withRoot(plain bool, fields []field, root runs.Root) []field {
+	if plain {
+		return fields
+	}
+	return append(fields, field{"root", string(root)})
 }
 
 // writeLines writes a header line with the names of a blank row, then one line for each row.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -20,8 +21,9 @@ func knownFields(fields ...field) []field {
 	return slices.DeleteFunc(fields, func(f field) bool { return f.value == "" })
 }
 
-func title(run *results.Run) string {
-	return units.Joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version) + ": all-reduce"
+func title(set *runs.Set) string {
+	run := set.Header
+	return units.Joined(" ", cmp.Or(run.Tool.Name, "yali-bench"), run.Tool.Version) + ": " + set.Title()
 }
 
 // setup tells people what a run ran on and how its time was taken.

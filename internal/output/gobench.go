@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
@@ -41,7 +43,11 @@ var unsafeInName = regexp.MustCompile(`[^\w.]`)
 
 func writeBenchmark(w *bytes.Buffer, r *runs.Row) {
 	var name strings.Builder
-	name.WriteString("BenchmarkAllReduce")
+	if c := collective.Find(r.Collective); c != nil {
+		name.WriteString("Benchmark" + c.Camel)
+	} else {
+		name.WriteString("Benchmark_" + unsafeInName.ReplaceAllString(r.Collective, "_"))
+	}
 	for _, f := range keyFields(r.Key()) {
 		name.WriteString("/" + f.name + "=" + unsafeInName.ReplaceAllString(f.value, "_"))
 	}
@@ -62,7 +68,9 @@ func writeBenchmark(w *bytes.Buffer, r *runs.Row) {
 	}
 }
 
-// keyFields tell a row from the others of its run.
+// keyFields tell a row from the others of its collective.
 func keyFields(k runs.Key) []field {
-	return []field{{"algo", k.Name()}, {"datatype", k.Datatype}, {"op", k.Op}, {"placement", k.Placement}, {"bytes", integer(k.Bytes)}}
+	return slices.Concat(
+		[]field{{"algo", k.Name()}, {"datatype", k.Datatype}, {"op", k.Op}}, knownFields(field{"root", string(k.Root)}),
+		[]field{{"placement", k.Placement}, {"bytes", integer(k.Bytes)}})
 }

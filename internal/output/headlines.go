@@ -10,21 +10,24 @@ import (
 	"yali-bench/internal/units"
 )
 
-// headlines are the figures that close a run, and what casts doubt on them.
+// headlines are the figures that close a run, for each collective, and what casts doubt on them.
 func headlines(set *runs.Set) []field {
 	var lines []field
-	for _, s := range runs.SpeedUps(set.Rows) {
-		lines = append(lines, field{"Speed-up", fmt.Sprintf("%s over %s, %.2fx as the geometric mean and at least %.2fx", runs.Labelled(s.Algo, s.Label), s.Baseline, s.Mean, s.Least)})
-	}
-	if subjects := runs.Subjects(set.Rows); len(subjects) > 0 {
-		lowest := slices.MinFunc(subjects, func(a, b *runs.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
-		lines = append(lines,
-			field{"Peak bandwidth", peakBandwidth(subjects)},
-			field{"Lowest latency", units.Figure(lowest.TimeUS) + " µs " + where(lowest)})
+	named := !set.Plain()
+	for _, rows := range runs.ByCollective(set.Rows) {
+		for _, s := range runs.SpeedUps(rows) {
+			lines = append(lines, field{"Speed-up", fmt.Sprintf("%s, %.2fx as the geometric mean and at least %.2fx", s.Title(named), s.Mean, s.Least)})
+		}
+		if subjects := runs.Subjects(rows); len(subjects) > 0 {
+			lowest := slices.MinFunc(subjects, func(a, b *runs.Row) int { return cmp.Compare(a.TimeUS, b.TimeUS) })
+			lines = append(lines,
+				field{"Peak bandwidth", peakBandwidth(subjects, named)},
+				field{"Lowest latency", units.Figure(lowest.TimeUS) + " µs " + where(lowest, named)})
+		}
 	}
 	for _, r := range set.Rows {
 		if stats.Wrong(r.Row) != 0 {
-			lines = append(lines, field{"WRONG DATA", units.Count(*r.Wrong, "wrong element") + " " + where(r)})
+			lines = append(lines, field{"WRONG DATA", units.Count(*r.Wrong, "wrong element") + " " + where(r, named)})
 		}
 	}
 	if !set.Header.Complete {
@@ -33,18 +36,18 @@ func headlines(set *runs.Set) []field {
 	return lines
 }
 
-func peakBandwidth(rows []*runs.Row) string {
+func peakBandwidth(rows []*runs.Row, named bool) string {
 	if peak := runs.Peak(rows); stats.BusBW(peak.Row) > 0 {
-		return units.Figure(*peak.BusBW) + " GB/s busbw " + where(peak)
+		return units.Figure(*peak.BusBW) + " GB/s busbw " + where(peak, named)
 	}
 	peak := slices.MaxFunc(rows, func(a, b *runs.Row) int { return cmp.Compare(a.AlgBW, b.AlgBW) })
-	return units.Figure(peak.AlgBW) + " GB/s algbw " + where(peak)
+	return units.Figure(peak.AlgBW) + " GB/s algbw " + where(peak, named)
 }
 
 const incomplete = "the run ended before its last row"
 
-func where(r *runs.Row) string {
-	return fmt.Sprintf("at %s (%s, %s %s, %s)", units.Exact(r.Bytes), r.Name(), r.Datatype, r.Op, placementName(r.Placement))
+func where(r *runs.Row, named bool) string {
+	return fmt.Sprintf("at %s (%s, %s, %s)", units.Exact(r.Bytes), r.Name(), r.Key().Call(named), placementName(r.Placement))
 }
 
 func placementName(placement string) string {

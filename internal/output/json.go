@@ -18,13 +18,19 @@ import (
 // under "by". A verdict alone is the top-level object.
 func writeJSON(w *bytes.Buffer, d document) error {
 	if d.set == nil {
+		schema := results.Schema
+		if !d.verdict.Plain() {
+			schema = laterSchema
+		}
 		return show.JSON(w, struct {
 			Schema int `json:"schema"`
 			*gate.Verdict
-		}{results.Schema, withNames(d.verdict)})
+		}{schema, withNames(d.verdict)})
 	}
 	run := d.set.Run()
-	run.Schema = schemaOf(d.set)
+	if run.Schema = schemaOf(d.set); d.verdict != nil && !d.verdict.Plain() {
+		run.Schema = laterSchema
+	}
 	run.Warnings, run.Environment.Ranks = list(run.Warnings), list(run.Environment.Ranks)
 	// Encoding in one pass, into room made beforehand, takes half the memory.
 	size := 0
@@ -40,12 +46,18 @@ func writeJSON(w *bytes.Buffer, d document) error {
 	}{run, withNames(d.verdict), newComparisonJSON(d.set.By)}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
 }
 
+const laterSchema = 2
+
 // schemaOf returns the oldest schema whose readers would not misread the set. Those
-// of schema 1 would take a run over pinned memory for one between peers.
+// of schema 1 would take a run over pinned memory for one between peers, and
+// would pool roots and blend collectives.
 func schemaOf(set *runs.Set) int {
+	if !set.Plain() {
+		return laterSchema
+	}
 	for _, s := range set.Setups {
 		if s.Header.Environment.Via == "pinned" || s.Header.Schema > results.Schema {
-			return 2
+			return laterSchema
 		}
 	}
 	return results.Schema

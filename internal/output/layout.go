@@ -112,17 +112,17 @@ func (l layout) span(gap int) int {
 	return total
 }
 
-// A section is the groups of one type, operator and set-up.
+// A section is the groups of one collective, type, operator, root and set-up.
 type section struct {
 	heading string
 	groups  []*runs.Group
 }
 
-func sections(rows []*runs.Row) []section {
+func sections(rows []*runs.Row, named bool) []section {
 	var all []section
 	index := map[string]int{}
 	for _, g := range runs.Groups(rows) {
-		heading := runs.Labelled(g.Datatype+" "+g.Op, g.Label)
+		heading := runs.Labelled(g.Call(named), g.Label)
 		i, seen := index[heading]
 		if !seen {
 			i = len(all)

@@ -46,10 +46,11 @@ func writeMarkdownVerdict(w *bytes.Buffer, v *gate.Verdict) {
 		failed := func(r gate.Row) bool { return r.Failed }
 		rows = append(slices.DeleteFunc(slices.Clone(rows), passed), slices.DeleteFunc(slices.Clone(rows), failed)...)[:markdownRows]
 	}
-	writeMarkdownLine(w, verdictTitles(v))
-	w.WriteString("| --: | :-- | :-- | :-- | :-- | --: | --: | --: | --: | :-- |\n")
+	plain := v.Plain()
+	writeMarkdownLine(w, withCollective(plain, "collective", verdictTitles(v)))
+	fmt.Fprintf(w, "| %s |\n", strings.Join(withCollective(plain, ":--", strings.Fields("--: :-- :-- :-- :-- --: --: --: --: :--")), " | "))
 	for i := range rows {
-		writeMarkdownLine(w, verdictCells(&rows[i]))
+		writeMarkdownLine(w, withCollective(plain, collectiveCell(&rows[i]), verdictCells(&rows[i])))
 	}
 	w.WriteByte('\n')
 	writeLeftOut(w, len(v.Rows))
@@ -57,7 +58,7 @@ func writeMarkdownVerdict(w *bytes.Buffer, v *gate.Verdict) {
 
 func writeMarkdownRun(w *bytes.Buffer, set *runs.Set) {
 	run := set.Header
-	fmt.Fprintf(w, "## %s\n\n", escapeMarkdown(title(run)))
+	fmt.Fprintf(w, "## %s\n\n", escapeMarkdown(title(set)))
 	items := append(headlines(set), setup(run)...)
 	for _, warning := range run.Warnings {
 		items = append(items, field{"Warning", warning})
@@ -68,7 +69,7 @@ func writeMarkdownRun(w *bytes.Buffer, set *runs.Set) {
 		return
 	}
 	var notes footnotes
-	for _, s := range sections(set.Rows[:min(len(set.Rows), markdownRows)]) {
+	for _, s := range sections(set.Rows[:min(len(set.Rows), markdownRows)], !set.Plain()) {
 		shape := shape{inPlace: true}
 		shape.include(s.groups)
 		writeMarkdownSection(w, s, shape.stacked(&notes))

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
@@ -17,12 +18,17 @@ import (
 )
 
 // An ncclLog streams one algorithm in the layout of nccl-tests, which many
-// scripts parse by position and by keyword.
+// scripts parse by position and by keyword. Each collective is a run of its own
+// program, with a header and a footer.
 type ncclLog struct {
+	set    *runs.Set
 	algo   string
 	halves int // sizes left out for having only one placement
-	// unannounced is the run, until its header is written.
-	unannounced *results.Run
+
+	// The collective in progress.
+	collective string
+	seen       []*runs.Row
+	announced  bool
 }
 
 func newNCCLLog(palette) stream { return new(ncclLog) }
@@ -34,22 +40,40 @@ const ncclColumns = `#
 `
 
 func (n *ncclLog) begin(w *bytes.Buffer, set *runs.Set) {
-	n.algo, n.unannounced = ncclAlgo(set), set.Header
-	if set.Header.Config.Iters > 0 {
+	n.set, n.collective = set, set.Collectives()[0]
+	if len(set.Rows) > 0 {
+		n.collective = set.Rows[0].Collective
+	}
+	if n.algo = ncclAlgo(n.own(set.Rows), set.Header.Config.Algos); set.Header.Config.Iters > 0 && len(set.Setups) == 1 {
 		n.announce(w, nil)
 	}
+}
+
+// own returns those of the rows that are of the collective in progress.
+func (n *ncclLog) own(rows []*runs.Row) []*runs.Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(r *runs.Row) bool { return r.Collective != n.collective })
+}
+
+func (n *ncclLog) program() string {
+	if c := collective.Find(n.collective); c != nil {
+		return c.Program()
+	}
+	return word(n.collective)
 }
 
 // announce writes the header, once. Where the time budget picks the iterations, it
 // gives those of the first row, which may be nil.
 func (n *ncclLog) announce(w *bytes.Buffer, first *runs.Row) {
-	run := n.unannounced
-	if run == nil {
+	if n.announced {
 		return
 	}
-	n.unannounced = nil
-	fmt.Fprintf(w, "# %s\n", unmistakable(implementation(run, n.algo)))
-	fmt.Fprintln(w, "# Collective test starting: all_reduce_perf")
+	n.announced = true
+	run := n.set.Header
+	if i := slices.IndexFunc(n.set.Setups, func(s *runs.Setup) bool { return slices.Contains(s.Rows, first) }); i >= 0 && first.Label != "" {
+		run = n.set.Setups[i].Header
+	}
+	fmt.Fprintf(w, "# %s\n", unmistakable(implementation(run, n.collective, n.algo)))
+	fmt.Fprintln(w, "# Collective test starting:", n.program())
 	fmt.Fprintln(w, ncclSettings(run.Config, first))
 	fmt.Fprint(w, "#\n# Using devices\n")
 	for _, r := range run.Environment.Ranks {
@@ -76,20 +100,20 @@ func ncclSettings(c results.Config, first *runs.Row) string {
 
 // ncclAlgo picks the one algorithm to show: auto if the run has it, else the
 // first.
-func ncclAlgo(set *runs.Set) string {
+func ncclAlgo(rows []*runs.Row, asked []string) string {
 	var algos []string
-	for _, r := range runs.Subjects(set.Rows) {
+	for _, r := range runs.Subjects(rows) {
 		algos = append(algos, r.Algo)
 	}
-	if algos = append(algos, set.Header.Config.Algos...); len(algos) == 0 || slices.Contains(algos, "auto") {
+	if algos = append(algos, asked...); len(algos) == 0 || slices.Contains(algos, "auto") {
 		return "auto"
 	}
 	return algos[0]
 }
 
 // implementation keeps our figure from being taken for NCCL's.
-func implementation(run *results.Run, algo string) string {
-	what := "its own all-reduce, not NCCL"
+func implementation(run *results.Run, name, algo string) string {
+	what := "its own " + runs.TitleOf(name) + ", not NCCL"
 	if runs.IsBaseline(algo) {
 		what = "the " + strings.ToUpper(algo) + " library"
 	}
@@ -103,23 +127,45 @@ func implementation(run *results.Run, algo string) string {
 var ncclTypes = map[string]string{"float32": "float", "float16": "half", "float64": "double"}
 
 func (n *ncclLog) rows(w *bytes.Buffer, rows []*runs.Row) error {
-	for _, s := range sections(rows) {
+	for _, own := range runs.ByCollective(rows) {
+		if own[0].Collective != n.collective {
+			if n.announced || n.halves > 0 {
+				if err := n.conclude(w, n.seen, true); err != nil {
+					return err
+				}
+			}
+			n.collective, n.seen, n.announced, n.halves = own[0].Collective, nil, false, 0
+			if !slices.ContainsFunc(own, func(r *runs.Row) bool { return r.Algo == n.algo }) {
+				n.algo = ncclAlgo(own, nil)
+			}
+		}
+		if len(runs.GroupBy(own, func(r *runs.Row) string { return r.Label })) > 1 || own[0].Label != "" && len(n.set.Collectives()) == 1 {
+			return exit.Usagef("the nccl format shows one set-up, and these runs have several: report them one by one")
+		}
+		n.seen = append(n.seen, own...)
+		n.writeRows(w, own)
+	}
+	return nil
+}
+
+func (n *ncclLog) writeRows(w *bytes.Buffer, rows []*runs.Row) {
+	for _, s := range sections(rows, false) {
 		slices.SortStableFunc(s.groups, func(a, b *runs.Group) int { return cmp.Compare(a.Bytes, b.Bytes) })
 		for _, g := range s.groups {
-			if g.Label != "" {
-				return exit.Usagef("the nccl format shows one set-up, and these runs have several: report them one by one")
-			}
 			here, there := g.Find(n.algo), g.Other().Find(n.algo)
 			if here != nil && there == nil {
 				n.halves++
 			} else if here != nil && g.Placement == "out" {
 				n.announce(w, here)
-				fmt.Fprintf(w, " %11d  %12d  %8s  %6s      -1%s%s\n",
-					g.Bytes, here.Count, word(lookUp(ncclTypes, g.Datatype)), word(g.Op), ncclFigures(here), ncclFigures(there))
+				op := g.Op
+				if g.Collective == collective.SendRecv.Name { // its program prints one that it does not use
+					op = "sum"
+				}
+				fmt.Fprintf(w, " %11d  %12d  %8s  %6s  %6s%s%s\n",
+					g.Bytes, here.Count, word(lookUp(ncclTypes, g.Datatype)), word(op), cmp.Or(g.Root, "-1"), ncclFigures(here), ncclFigures(there))
 			}
 		}
 	}
-	return nil
 }
 
 func ncclFigures(r *runs.Row) string {
@@ -135,13 +181,17 @@ func fitted(x float64, width int) string {
 	}
 }
 
-// end writes the footer, which scripts take as the sign of a finished run. A run
-// that ended early gets one only to report its wrong data.
 func (n *ncclLog) end(w *bytes.Buffer, d document) error {
 	n.announce(w, nil)
+	return n.conclude(w, n.own(d.set.Rows), d.set.Header.Complete)
+}
+
+// conclude writes the footer, which scripts take as the sign of a finished run. A run
+// that ended early gets one only to report its wrong data.
+func (n *ncclLog) conclude(w *bytes.Buffer, rows []*runs.Row, complete bool) error {
 	var shown []*runs.Row
 	var wrong int64
-	for _, r := range d.set.Rows {
+	for _, r := range rows {
 		if wrong += stats.Wrong(r.Row); r.Algo == n.algo {
 			shown = append(shown, r)
 		}
@@ -149,7 +199,7 @@ func (n *ncclLog) end(w *bytes.Buffer, d document) error {
 	switch {
 	case wrong != 0:
 		fmt.Fprintf(w, "# Out of bounds values : %d FAILED\n", wrong)
-	case !d.set.Header.Complete:
+	case !complete:
 		fmt.Fprintln(w, "# Incomplete:", incomplete)
 		return nil
 	case n.halves > 0:
@@ -158,7 +208,7 @@ func (n *ncclLog) end(w *bytes.Buffer, d document) error {
 	default:
 		fmt.Fprintln(w, "# Out of bounds values : 0 OK")
 	}
-	fmt.Fprintf(w, "# Avg bus bandwidth    : %.4f\n#\n# Collective test concluded: all_reduce_perf\n#\n", runs.MeanBusBW(shown))
+	fmt.Fprintf(w, "# Avg bus bandwidth    : %.4f\n#\n# Collective test concluded: %s\n#\n", runs.MeanBusBW(shown), n.program())
 	return nil
 }
 

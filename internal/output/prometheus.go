@@ -69,7 +69,7 @@ func writeRunGauges(w *bytes.Buffer, set *runs.Set) {
 	}
 	names := make([]string, len(set.Rows))
 	for i := range set.Rows {
-		names[i] = labels(keyFields(set.Rows[i].Key()), shared)
+		names[i] = labels(keyLabels(set.Rows[i].Key()), shared)
 	}
 	for _, gauge := range rowGauges {
 		var all []series
@@ -87,10 +87,19 @@ func writeGateGauges(w *bytes.Buffer, v *gate.Verdict) {
 	var changes []series
 	for _, r := range v.Rows {
 		if r.Change != nil {
-			changes = append(changes, series{labels(keyFields(r.Key), knownFields(field{"old_algo", r.OldAlgo})), *r.Change})
+			changes = append(changes, series{labels(keyLabels(r.Key), knownFields(field{"old_algo", r.OldAlgo})), *r.Change})
 		}
 	}
 	writeGauge(w, "gate_change_ratio", "Change against the baseline; 0.1 is 10% slower.", changes...)
+}
+
+// keyLabels tell a row from the others of its run. The implied collective has no
+// label, so that its series stay the same whatever is measured beside it.
+func keyLabels(k runs.Key) []field {
+	if runs.Implied(k.Collective) {
+		return keyFields(k)
+	}
+	return append([]field{{"collective", k.Collective}}, keyFields(k)...)
 }
 
 // writeGauge writes one metric. A repeated series would make the whole file

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"yali-bench/internal/runs"
-	"yali-bench/internal/units"
 )
 
 // A table streams a run for the terminal. Its columns have fixed widths, so
@@ -15,6 +14,7 @@ import (
 type table struct {
 	color   palette
 	notes   footnotes
+	named   bool             // headings name even the implied collective
 	limited bool             // some section shows the limit
 	by      *runs.Comparison // shown in place of the rows
 
@@ -28,9 +28,9 @@ type table struct {
 func newTable(color palette) stream { return &table{color: color} }
 
 func (t *table) begin(w *bytes.Buffer, set *runs.Set) {
-	fmt.Fprintln(w, t.color.paint(bold, clip(title(set.Header), pageWidth)))
+	fmt.Fprintln(w, t.color.paint(bold, clip(title(set), pageWidth)))
 	writeFields(w, setup(set.Header), "")
-	t.by = set.By
+	t.by, t.named = set.By, !set.Plain()
 }
 
 func (t *table) rows(w *bytes.Buffer, rows []*runs.Row) error {
@@ -38,7 +38,7 @@ func (t *table) rows(w *bytes.Buffer, rows []*runs.Row) error {
 		writeComparisonTable(w, t.by, t.color)
 		return nil
 	}
-	for _, s := range sections(rows) {
+	for _, s := range sections(rows, t.named) {
 		if s.heading != t.heading {
 			t.heading, t.shape = s.heading, shape{}
 		}
@@ -57,7 +57,7 @@ func (t *table) end(w *bytes.Buffer, d document) error {
 		fmt.Fprintln(w)
 	}
 	if t.limited {
-		for _, legend := range units.DistinctOf(d.set.Setups, func(s *runs.Setup) string { return runs.LimitLegend(s.Header.Environment.Via) }) {
+		for _, legend := range d.set.LimitLegends() {
 			w.WriteString(paragraph("", legend))
 		}
 	}

@@ -44,6 +44,18 @@ func verdictCells(r *gate.Row) []string {
 	}
 }
 
+// withCollective puts a cell before the others, unless the verdict is plain.
+func withCollective(plain bool, cell string, cells []string) []string {
+	if plain {
+		return cells
+	}
+	return append([]string{cell}, cells...)
+}
+
+func collectiveCell(r *gate.Row) string {
+	return clip(r.Collective+prefixed(" root ", string(r.Root)), 20)
+}
+
 // percent prints a fraction, with its sign if plus is "+".
 func percent(fraction float64, plus string) string {
 	if fraction >= 99.99 {
@@ -64,13 +76,14 @@ func writeVerdictTable(w *bytes.Buffer, d document) error {
 			last := len(cells) - 1
 			fmt.Fprintf(grid, "%s\t  %s\n", strings.Join(cells[:last], "\t"), d.color.paint(color, cells[last]))
 		}
-		writeLine(verdictTitles(v), "")
+		plain := v.Plain()
+		writeLine(withCollective(plain, "collective", verdictTitles(v)), "")
 		for i := range v.Rows {
 			color := statusColors[v.Rows[i].Status]
 			if v.Rows[i].Failed {
 				color = red
 			}
-			writeLine(verdictCells(&v.Rows[i]), color)
+			writeLine(withCollective(plain, collectiveCell(&v.Rows[i]), verdictCells(&v.Rows[i])), color)
 		}
 		if err := grid.Flush(); err != nil {
 			return err

@@ -34,7 +34,7 @@ func newComparisonView(c *runs.Comparison) *comparisonView {
 				used = append(used, column)
 			}
 		}
-		sweep := comparedSweep{Title: t.Name() + " · " + title(t.Point)}
+		sweep := comparedSweep{Title: t.Name() + " · " + title(t.Point, t.Named)}
 		parts := (len(used) + valuesInATable - 1) / valuesInATable
 		for part := range slices.Chunk(used, (len(used)+parts-1)/parts) {
 			sweep.Parts = append(sweep.Parts, comparisonTable(c, t, part, used[0]))

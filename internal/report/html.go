@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"yali-bench/internal/chart"
@@ -28,26 +29,27 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 
 // A page is what the template shows.
 type page struct {
-	Tool, Summary string
-	Verdict       *verdictView // nil if there was no gate
-	Alerts        []alert
-	Warnings      []string
-	SpeedUps      table
-	Comparison    *comparisonView // nil without --by
-	Overview      table
-	Sections      []*section
-	Facts         []factList
-	Ranks         table
-	Legend        []string
+	Title, Tool, Summary string
+	Plain                bool         // it has only the implied collective
+	Verdict              *verdictView // nil if there was no gate
+	Alerts               []alert
+	Warnings             []string
+	SpeedUps             table
+	Comparison           *comparisonView // nil without --by
+	Overview             table
+	Sections             []*section
+	Facts                []factList
+	Ranks                table
+	Legend               []string
 }
 
 // NoisyPercent is for the footer.
 func (*page) NoisyPercent() float64 { return 100 * runs.NoisySpread }
 
 // HTML writes the runs, and the verdict if there is one, as one page that has no
-// scripts and loads nothing. It has a section for each type, operator and
-// placement, in which rows that repeat are pooled. Rows with wrong data are in the
-// tables but not in the charts.
+// scripts and loads nothing. It has a section for each collective, type, operator,
+// root and placement, in which rows that repeat are pooled. Rows with wrong data are
+// in the tables but not in the charts.
 func HTML(w io.Writer, set *runs.Set, verdict *gate.Verdict) error {
 	buffer := bufio.NewWriter(w)
 	if err := cmp.Or(pageTemplate().Execute(buffer, newPage(set, verdict)), buffer.Flush()); err != nil {
@@ -59,19 +61,22 @@ func HTML(w io.Writer, set *runs.Set, verdict *gate.Verdict) error {
 func newPage(set *runs.Set, verdict *gate.Verdict) *page {
 	run := set.Header
 	rows, pooled := runs.PoolRepeats(set.Rows)
-	marks := newMarks(rows, verdict)
+	marks := newMarks(rows, verdict, !set.Plain() || verdict != nil && !verdict.Plain())
+	title := []rune(set.Title())
 	p := &page{
+		Title:      strings.ToUpper(string(title[:1])) + string(title[1:]) + " report",
+		Plain:      set.Plain(),
 		Tool:       units.Joined(" ", run.Tool.Name, run.Tool.Version),
 		Summary:    summary(run),
 		Verdict:    marks.view(),
 		Alerts:     marks.alerts(run.Complete),
 		Warnings:   slices.Concat(run.Warnings, pooled),
-		SpeedUps:   speedUpTable(set.Rows),
+		SpeedUps:   speedUpTable(set.Rows, marks.named),
 		Comparison: newComparisonView(set.By),
 		Sections:   sections(rows, set.Setups, marks),
 		Facts:      facts(run),
 		Ranks:      rankTable(run.Environment.Ranks),
-		Legend:     units.DistinctOf(set.Setups, func(s *runs.Setup) string { return runs.LimitLegend(s.Header.Environment.Via) }),
+		Legend:     set.LimitLegends(),
 	}
 	if len(p.Sections) > openSections {
 		p.Overview = overview(p.Sections)

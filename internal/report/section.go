@@ -12,7 +12,7 @@ import (
 	"yali-bench/internal/units"
 )
 
-// A section shows one type, operator and placement.
+// A section shows one collective, type, operator, root and placement.
 type section struct {
 	ID, Title     string
 	Failures      int
@@ -71,7 +71,7 @@ func sections(rows []*runs.Row, setups []*runs.Setup, m *marks) []*section {
 		}
 		l := newLineup(drawn, looks, setupOf)
 		slices.SortStableFunc(own, bySize)
-		s := &section{ID: fmt.Sprint("sweep-", i+1), Title: title(sweepOf(own[0])), Table: rowTable(own, l, m)}
+		s := &section{ID: fmt.Sprint("sweep-", i+1), Title: title(sweepOf(own[0]), m.named), Table: rowTable(own, l, m)}
 		for _, r := range own {
 			if m.failed(r) {
 				s.Failures++
@@ -99,12 +99,12 @@ func overview(sections []*section) table {
 	return newTable(1, append(textColumn("sweep"), figures("peak, GB/s", "shortest, µs", "failed rows")...), lines)
 }
 
-func title(p runs.Point) string {
+func title(p runs.Point, named bool) string {
 	placement := "out of place"
 	if p.Placement == "in" {
 		placement = "in place"
 	}
-	return units.Joined(" · ", strings.TrimPrefix(p.Collective, "all_reduce"), p.Datatype, p.Op, placement)
+	return strings.Join(append(p.Words(named), placement), " · ")
 }
 
 // A bandwidth is the measure that a section shows.

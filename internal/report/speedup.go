@@ -96,14 +96,14 @@ func meanLead(other, s *series) (mean lead, ok bool) {
 	return mean, true
 }
 
-// speedUpTable has the terminal's closing figures, over all sweeps, and says how
+// speedUpTable has the terminal's closing figures, over a collective's sweeps, and says how
 // many of the pairs behind each are noisy.
-func speedUpTable(rows []*runs.Row) table {
+func speedUpTable(rows []*runs.Row, named bool) table {
 	all := runs.SpeedUps(rows)
 	if all == nil {
 		return table{}
 	}
-	type pairing struct{ algo, baseline, label string }
+	type pairing struct{ collective, algo, baseline, label string }
 	pairs, noisy := map[pairing]int{}, map[pairing]int{}
 	for _, g := range runs.Groups(rows) {
 		for _, ours := range g.Rows {
@@ -111,7 +111,7 @@ func speedUpTable(rows []*runs.Row) table {
 				if !runs.IsBaseline(theirs.Algo) || !runs.IsOurs(ours.Algo) || !ours.Sound() || !theirs.Sound() {
 					continue
 				}
-				p := pairing{ours.Algo, theirs.Algo, g.Label}
+				p := pairing{g.Collective, ours.Algo, theirs.Algo, g.Label}
 				if pairs[p]++; ours.Noisy() || theirs.Noisy() {
 					noisy[p]++
 				}
@@ -120,9 +120,9 @@ func speedUpTable(rows []*runs.Row) table {
 	}
 	var lines []tableRow
 	for i, s := range all {
-		p := pairing{s.Algo, s.Baseline, s.Label}
+		p := pairing{s.Collective, s.Algo, s.Baseline, s.Label}
 		lines = append(lines, tableRow{class: only(i > 0 && all[i-1].Baseline != s.Baseline, "next"), cells: []string{
-			runs.Labelled(s.Algo, s.Label) + " over " + s.Baseline, lead{s.Mean, noisy[p] > 0}.String(), lead{s.Least, noisy[p] > 0}.String(),
+			s.Title(named), lead{s.Mean, noisy[p] > 0}.String(), lead{s.Least, noisy[p] > 0}.String(),
 			only(noisy[p] > 0, fmt.Sprintf("noisy in %d of %s", noisy[p], units.Count(pairs[p], "row"))),
 		}})
 	}

@@ -19,10 +19,11 @@ type marks struct {
 	gated   map[*runs.Row]*gate.Row // the worst comparison of each
 	ids     map[*runs.Row]string    // of the rows that failed
 	rowOf   map[runs.Key]*runs.Row
+	named   bool // titles name even the implied collective
 }
 
-func newMarks(rows []*runs.Row, verdict *gate.Verdict) *marks {
-	m := &marks{verdict, rows, map[*runs.Row]*gate.Row{}, map[*runs.Row]string{}, map[runs.Key]*runs.Row{}}
+func newMarks(rows []*runs.Row, verdict *gate.Verdict, named bool) *marks {
+	m := &marks{verdict, rows, map[*runs.Row]*gate.Row{}, map[*runs.Row]string{}, map[runs.Key]*runs.Row{}, named}
 	compared := map[runs.Key]*gate.Row{}
 	if verdict != nil {
 		for _, g := range worstFirst(verdict) {
@@ -156,7 +157,7 @@ func (m *marks) view() *verdictView {
 		if g.Change != nil {
 			noise = fmt.Sprintf("%.1f%%", 100*g.Noise())
 		}
-		line.cells = slices.Concat([]string{units.Exact(g.Bytes), g.Name()}, m.cells(g), []string{noise, title(g.Point)})
+		line.cells = slices.Concat([]string{units.Exact(g.Bytes), g.Name()}, m.cells(g), []string{noise, title(g.Point, m.named)})
 		lines, links[g.Status] = append(lines, line), append(links[g.Status], link{cmp.Or(line.link, line.id), gate.Describe(g.Key)})
 	}
 	view.Failures = newTable(2, slices.Concat(figures("size"), textColumn("algo"), m.columns(), figures("noise"), textColumn("sweep")), lines)

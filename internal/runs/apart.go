@@ -15,7 +15,8 @@ import (
 // of their starts, and with no measurement on both, unless one side would be left
 // with nothing. The notes say what it did.
 func Apart(old, new []*Run) (_, _ []*Run, notes []string) {
-	traits := Traits(slices.Concat(old, new))
+	both := slices.Concat(old, new)
+	old, new, traits := withWholeSizes(old, both), withWholeSizes(new, both), Traits(both)
 	old, new, notes = distinct(byStart(old), traits), distinct(byStart(new), traits), []string{}
 	old, new = paired(old, new, traits)
 	rest, shared := without(old, new)

@@ -2,7 +2,6 @@ package runs
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -21,6 +20,7 @@ type Comparison struct {
 type Table struct {
 	// Key has no size. Its label names what else differs between runs of one value.
 	Key
+	Named bool // whether even the implied collective is to be named
 	Lines []Line
 	// Means holds each column's geometric mean time in µs, over the sizes
 	// at which every column that has rows is sound. It is 0 where there is none.
@@ -75,6 +75,10 @@ func MergeBy(runs []*Run, key string) (*Set, error) {
 	}
 	for _, sweep := range GroupBy(withStandIns(cells), func(c cell) Key { return c.table }) {
 		c.Tables = append(c.Tables, newTable(sweep, len(c.Values)))
+	}
+	plain := set.Plain()
+	for _, t := range c.Tables {
+		t.Named = !plain
 	}
 	set.By = c
 	return set, nil
@@ -211,5 +215,5 @@ func least(times []float64) int {
 
 // Title says which sweep the table shows.
 func (t *Table) Title() string {
-	return Labelled(fmt.Sprint(t.Algo, " ", t.Datatype, " ", t.Op), t.Label)
+	return Labelled(t.Algo+" "+t.Call(t.Named), t.Label)
 }

@@ -7,7 +7,7 @@ import (
 // Limit is the algorithm name of the rows that measure the hardware's limit.
 const Limit = "copy"
 
-// IsBaseline reports whether algo is another library's all-reduce.
+// IsBaseline reports whether algo is another library's.
 func IsBaseline(algo string) bool { return algo == "nccl" || algo == "rccl" || algo == "mpi" }
 
 // IsOurs reports whether algo is neither a baseline nor the limit.

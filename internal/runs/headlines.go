@@ -22,8 +22,8 @@ func (r *Row) Noisy() bool {
 // and none of that is wrong. A nil row is not sound.
 func (r *Row) Sound() bool { return r != nil && r.Bytes > 0 && r.TimeUS > 0 && stats.Wrong(r.Row) == 0 }
 
-// Subjects returns the rows that a run's headline figures come from: the sound
-// ones of our own algorithms or, if it has none of ours, of the baselines.
+// Subjects returns the rows that one collective's headline figures come from: the
+// sound ones of our own algorithms or, if it has none of ours, of the baselines.
 func Subjects(rows []*Row) []*Row {
 	wanted := IsBaseline
 	if slices.ContainsFunc(rows, func(r *Row) bool { return IsOurs(r.Algo) }) {
@@ -47,15 +47,20 @@ func MeanBusBW(rows []*Row) float64 {
 }
 
 // A SpeedUp sums up one of our algorithms against a baseline of its set-up, over
-// the points at which both are sound.
+// the points of one collective at which both are sound.
 type SpeedUp struct {
-	Algo, Baseline, Label string
-	Mean, Least           float64 // the mean is geometric
+	Collective, Algo, Baseline, Label string
+	Mean, Least                       float64 // the mean is geometric
+}
+
+// Title says what is held against what, and if named in which collective.
+func (s SpeedUp) Title(named bool) string {
+	return Labelled(s.Algo, s.Label) + " over " + s.Baseline + onlyIf(named, " in "+s.Collective)
 }
 
 // SpeedUps returns one for each such pair that was measured together.
 func SpeedUps(rows []*Row) (all []SpeedUp) {
-	for _, own := range GroupBy(rows, func(r *Row) string { return r.Label }) {
+	for _, own := range GroupBy(rows, func(r *Row) [2]string { return [2]string{r.Collective, r.Label} }) {
 		algos := units.DistinctOf(own, func(r *Row) string { return r.Algo })
 		if !slices.ContainsFunc(algos, IsBaseline) {
 			continue
@@ -73,7 +78,7 @@ func SpeedUps(rows []*Row) (all []SpeedUp) {
 			}
 			for _, algo := range algos {
 				if leads[algo] != nil {
-					all = append(all, SpeedUp{algo, baseline, own[0].Label, Geomean(leads[algo]), slices.Min(leads[algo])})
+					all = append(all, SpeedUp{own[0].Collective, algo, baseline, own[0].Label, Geomean(leads[algo]), slices.Min(leads[algo])})
 				}
 			}
 		}
@@ -90,10 +95,16 @@ func Geomean(values []float64) float64 {
 	return math.Exp(logs / float64(len(values)))
 }
 
-// LimitLegend says what the limit is on a path between GPUs, which may be unknown.
-func LimitLegend(via string) string {
-	if via == "pinned" {
-		return "The limit is the speed of each rank copying the bytes up to host memory and down from it at once."
+// LimitLegends say what the limit is on each path between GPUs that the set has.
+func (s *Set) LimitLegends() []string {
+	what := "each collective"
+	if len(s.Collectives()) == 1 {
+		what = "any " + s.Title()
 	}
-	return "The limit is the speed of a plain copy of the bytes that any all-reduce must move."
+	return units.DistinctOf(s.Setups, func(setup *Setup) string {
+		if setup.Header.Environment.Via == "pinned" {
+			return "The limit is the speed of each rank copying the bytes up to host memory and down from it at once."
+		}
+		return "The limit is the speed of a plain copy of the bytes that " + what + " must move."
+	})
 }

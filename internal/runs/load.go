@@ -15,8 +15,12 @@ import (
 
 // Load reads result files and folders of them. In a folder it passes over
 // subfolders, hidden files, reports and what else this program writes that holds
-// no run; every other file must be readable. Each path must give at least one run.
-func Load(paths ...string) ([]*Run, error) {
+// no run; every other file must be readable. Each path must hold at least one run.
+func Load(paths ...string) ([]*Run, error) { return LoadOnly(nil, paths...) }
+
+// LoadOnly is Load for some collectives, as results.ReadCollectives takes them. It
+// passes over the files that have only others.
+func LoadOnly(collectives []string, paths ...string) ([]*Run, error) {
 	var all []*file
 	byPath := make([][]*file, len(paths))
 	for i, path := range paths {
@@ -26,19 +30,22 @@ func Load(paths ...string) ([]*Run, error) {
 		}
 		all = append(all, byPath[i]...)
 	}
-	readAll(all)
+	readAll(all, collectives)
 	var runs []*Run
 	for i, files := range byPath {
-		before := len(runs)
+		found := false
 		for _, f := range files {
 			if f.err != nil {
 				return nil, f.err
 			}
-			runs = append(runs, f.runs...)
+			runs, found = append(runs, f.runs...), found || f.isResult
 		}
-		if len(runs) == before {
+		if !found {
 			return nil, exit.Usagef("%s holds no result files: save a run there with -J", paths[i])
 		}
+	}
+	if runs == nil && collectives != nil {
+		return nil, exit.Usagef("--collective: %s has no rows of %s", strings.Join(paths, ", "), strings.Join(collectives, " or "))
 	}
 	return runs, nil
 }
@@ -47,12 +54,13 @@ func Load(paths ...string) ([]*Run, error) {
 type file struct {
 	path     string
 	inFolder bool
+	isResult bool
 	runs     []*Run
 	err      error
 }
 
 // readAll reads the files side by side, and stops at the first that fails.
-func readAll(files []*file) {
+func readAll(files []*file, collectives []string) {
 	var (
 		readers sync.WaitGroup
 		next    atomic.Int64
@@ -60,7 +68,7 @@ func readAll(files []*file) {
 	for range min(runtime.GOMAXPROCS(0), len(files)) {
 		readers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
-				if files[i].read(); files[i].err != nil {
+				if files[i].read(collectives); files[i].err != nil {
 					next.Store(int64(len(files)))
 				}
 			}
@@ -69,9 +77,9 @@ func readAll(files []*file) {
 	readers.Wait()
 }
 
-func (f *file) read() {
-	all, err := results.ReadFile(f.path)
-	if err != nil && !(f.inFolder && isOurReport(f.path)) {
+func (f *file) read(collectives []string) {
+	all, err := results.ReadCollectives(f.path, collectives...)
+	if f.isResult = err == nil; err != nil && !(f.inFolder && isOurReport(f.path)) {
 		f.err = err
 	}
 	for _, run := range all {

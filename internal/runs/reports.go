@@ -6,17 +6,22 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"yali-bench/internal/collective"
+	"yali-bench/internal/units"
 )
 
 // reportExtensions mark the files that sit beside results among a job's
 // artefacts, and that no reader takes.
 var reportExtensions = []string{".html", ".htm", ".md", ".markdown", ".xml", ".prom", ".bench", ".gobench"}
 
+var anyTitle = strings.Join(units.DistinctOf(collective.All, func(c *collective.Collective) string { return c.Title }), "|")
+
 // ourReports matches the start of what this program writes that holds no run,
 // whatever the file is called.
 var ourReports = regexp.MustCompile(`\A(yali-bench: .*\n)*(\x1b\[[\d;]+m)?(` + strings.Join([]string{
 	`(\w+: .*\n)*Unit busbw-GB/s `,                                  // benchmarks
-	`(## )?[\w.+ -]+: all-reduce(\x1b.*)?\n`,                        // the table, and Markdown
+	`(## )?[\w.+\\ -]+: (` + anyTitle + `)(, .*|\x1b.*)?\n`,         // the table, and Markdown
 	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,             // a verdict as either
 	`collective,algo,(old_algo,|setup,|chosen,.*\n\z)`,              // CSV of a verdict, of --by, or of no rows
 	`\{\n  ("schema": \d+,\n  "(passed|tool)"|"device"): `,          // JSON of a verdict, stress, doctor or plan

@@ -72,7 +72,7 @@ type Row struct {
 
 // Key returns the row's key.
 func (r *Row) Key() Key {
-	return Key{r.Algo, r.Label, Point{r.Collective, r.Datatype, r.Op, r.Placement, r.Bytes}}
+	return Key{r.Algo, r.Label, Point{r.Collective, r.Datatype, r.Op, RootOf(r.Row), r.Placement, r.Bytes}}
 }
 
 // Name returns the row's algorithm and set-up, as in "ring [8 ranks]".
@@ -111,6 +111,7 @@ type Point struct {
 	Collective string `json:"collective"`
 	Datatype   string `json:"datatype"`
 	Op         string `json:"op"`
+	Root       Root   `json:"root,omitempty"`
 	Placement  string `json:"placement"`
 	Bytes      int64  `json:"bytes"`
 }

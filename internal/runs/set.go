@@ -40,7 +40,7 @@ func Single(run *results.Run) *Set {
 func Merge(runs []*Run) *Set { return merge(withoutPooled(runs), Traits(runs)) }
 
 func merge(runs []*Run, traits []Trait) *Set {
-	runs = distinct(runs, traits)
+	runs = distinct(withWholeSizes(runs, runs), traits)
 	set := &Set{Header: header(runs), Setups: setupsOf(runs, traits)}
 	warnings := make([][]string, len(set.Setups))
 	for i, s := range set.Setups {
@@ -143,6 +143,7 @@ func earlier(a, b time.Time) bool { return !a.IsZero() && (b.IsZero() || a.Befor
 func mergeConfig(a, b results.Config) results.Config {
 	c := common(a, b)
 	c.MinBytes, c.MaxBytes = min(a.MinBytes, b.MinBytes), max(a.MaxBytes, b.MaxBytes)
+	c.Collectives = units.Distinct(slices.Concat(a.Collectives, b.Collectives))
 	c.Algos = units.Distinct(slices.Concat(a.Algos, b.Algos))
 	c.Datatypes = units.Distinct(slices.Concat(a.Datatypes, b.Datatypes))
 	c.Ops = units.Distinct(slices.Concat(a.Ops, b.Ops))
@@ -182,10 +183,12 @@ func commonEntries(a, b map[string]string) map[string]string {
 	return a
 }
 
-// sorted orders rows as a sweep does: by type and operator as they first appear,
-// then by size, then out of place before in place.
+// sorted orders rows as a sweep does: by collective, type, operator and root as they
+// first appear, then by size, then out of place before in place.
 func sorted(rows []*Row) []*Row {
-	sweeps := GroupBy(rows, func(r *Row) [3]string { return [3]string{r.Collective, r.Datatype, r.Op} })
+	sweeps := GroupBy(slices.Concat(ByCollective(rows)...), func(r *Row) Point {
+		return Point{Collective: r.Collective, Datatype: r.Datatype, Op: r.Op, Root: RootOf(r.Row)}
+	})
 	for _, sweep := range sweeps {
 		slices.SortStableFunc(sweep, func(a, b *Row) int {
 			return cmp.Or(cmp.Compare(a.Bytes, b.Bytes), cmp.Compare(b.Placement, a.Placement))

@@ -199,7 +199,7 @@ func TestRowsOfNoBytesMakeNoHeadline(t *testing.T) {
 	if subjects := Subjects(rows); len(subjects) != 1 || subjects[0].Bytes != 8 {
 		t.Errorf("the subjects are %v", subjects)
 	}
-	wantEqual(t, []SpeedUp{{Algo: "ring", Baseline: "mpi", Mean: 2, Least: 2}}, SpeedUps(rows))
+	wantEqual(t, []SpeedUp{{Collective: "all_reduce", Algo: "ring", Baseline: "mpi", Mean: 2, Least: 2}}, SpeedUps(rows))
 }
 
 func TestFoldingKeepsWrongDataAndTheWorstCall(t *testing.T) {

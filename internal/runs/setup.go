@@ -100,7 +100,7 @@ func describe(setups []*Setup, traits []Trait) {
 	}
 }
 
-// needLabels is false for different algorithms on like hardware.
+// needLabels is false for different algorithms or collectives on like hardware.
 func needLabels(setups []*Setup, traits []Trait) bool {
 	runs := firstRuns(setups)
 	return shareAnAlgorithm(setups) || slices.ContainsFunc(runs, func(r *Run) bool { return r.Label != "" }) ||
@@ -110,7 +110,7 @@ func needLabels(setups []*Setup, traits []Trait) bool {
 func shareAnAlgorithm(setups []*Setup) bool {
 	var algos []string
 	for _, s := range setups {
-		algos = append(algos, s.algos()...)
+		algos = append(algos, units.DistinctOf(s.Rows, func(r *Row) string { return r.Collective + " " + r.Algo })...)
 	}
 	return len(units.Distinct(algos)) < len(algos)
 }
