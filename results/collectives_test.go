@@ -155,3 +155,15 @@ func TestRCCLsSizeMayBeAPartOrTheWhole(t *testing.T) {
 			`{"name":"Scatter", "gpus":4, "size":%d, "type":"float", "redop":"none", "inPlace":0, "time":4.096, "algBw":1.0, "busBw":0.75, "wrong":"0"}`, size)))
 	}
 }
+
+func TestIMBsCollectivesAreReadWhereTheyMapPlainly(t *testing.T) {
+	log := func(benchmark string, replace ...string) string {
+		return fixture(t, "imb.log", append(replace, "Allreduce", benchmark, "1073741824", "   4194304")...)
+	}
+	wantEqual(t, "alltoall uint8 none 16777216/4194304 on 4 x0.75 unchecked", describeRuns(log("Alltoall")))
+	wantEqual(t, "broadcast uint8 none 4194304/4194304 on 4 root 0 x1.00 unchecked", describeRuns(log("Bcast")))
+	wantEqual(t, "reduce float32 sum 4194304/1048576 on 4 root 0 x1.00 unchecked", describeRuns(log("Reduce")))
+	for _, text := range []string{log("Reduce_scatter"), log("Bcast", "2021.7", "4.1"), log("Gather", "-npmin 4", "-root_shift on"), log("Alltoall", "13.07", "1x.07")} {
+		wantEqual(t, "all_reduce float32 sum 4194304/1048576 on 4 x1.50 unchecked", describeRuns(text+log("Allreduce")))
+	}
+}

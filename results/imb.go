@@ -9,19 +9,21 @@ import (
 	"time"
 
 	"yali-bench/internal/collective"
+	"yali-bench/kernels"
 )
 
 // An imbJob is one execution of the Intel MPI Benchmarks. It prints a table for
-// each benchmark and each number of processes, and each table of Allreduce is a run.
+// each benchmark and each number of processes, and each table of a collective is a run.
 type imbJob struct {
-	line     int
-	excerpt  bool // it has no banner
-	version  string
-	started  time.Time
-	datatype string
-	onGPU    bool
-	ranks    []Rank // from Intel MPI's start-up report
-	ended    bool
+	line       int
+	excerpt    bool // it has no banner
+	version    string
+	started    time.Time
+	datatype   string
+	onGPU      bool
+	ranks      []Rank // from Intel MPI's start-up report
+	ended      bool
+	shiftsRoot bool // its command line may have the root change from call to call
 
 	table       *imbTable // the open one
 	others      []string  // the benchmarks that were skipped
@@ -37,10 +39,12 @@ type imbTitle struct {
 
 type imbTable struct {
 	imbTitle
-	job     *imbJob
-	run     *Run // nil for any benchmark but Allreduce
-	columns []string
-	cut     bool // some size has no time
+	job      *imbJob
+	run      *Run // nil for a benchmark that is skipped
+	measures *collective.Collective
+	damage   error // in a table other than all-reduce's
+	columns  []string
+	cut      bool // some size has no time
 }
 
 const imbEnd = "# All processes entering MPI_Finalize"
@@ -54,6 +58,7 @@ var (
 	imbType      = regexp.MustCompile(`MPI_Datatype for reductions\s*:\s*(\S+)`)
 	imbDate      = regexp.MustCompile(`# Date\s*: (.*\d)`)
 	imbOnCPU     = regexp.MustCompile(`-mem_alloc_type\s+cpu\b`)
+	imbFixedRoot = regexp.MustCompile(`-root_shift\s+(?:off|no|disable|0)\b`)
 	// imbGaveUp matches what stands in a row's place, after the size.
 	imbGaveUp = regexp.MustCompile(`(\d+) (time-out|out-of-mem|int-overflow)`)
 	// imbCutSize matches a size that another program's message has cut.
@@ -102,16 +107,18 @@ func (s *stream) startIMBTable(l line) error {
 		s.startIMB(l)
 	}
 	t := &imbTable{imbTitle: s.title, job: s.imb, columns: strings.Fields(l.text)}
-	s.title, s.imb.table = imbTitle{}, t
+	s.title, s.imb.table, t.measures = imbTitle{}, t, s.imb.collective(t.name)
+	impossible := t.processes < 1 || t.processes > maxRanks-s.log.ranks
+	lacksColumn := !slices.Contains(t.columns, "#bytes") || !slices.Contains(t.columns, "t_max[usec]")
 	switch {
-	case collective.Find(t.name) != collective.AllReduce:
+	case t.measures == nil, t.measures != collective.AllReduce && (impossible || lacksColumn):
 		if !slices.Contains(s.imb.others, t.name) {
 			s.imb.others = append(s.imb.others, t.name)
 		}
 		return nil
-	case t.processes < 1 || t.processes > maxRanks-s.log.ranks:
+	case impossible:
 		return errorAt(t.line, `the table has no "#processes" line with a possible number`)
-	case !l.last && !(slices.Contains(t.columns, "#bytes") && slices.Contains(t.columns, "t_max[usec]")):
+	case !l.last && lacksColumn:
 		return errorAt(l.number, "the table lacks the column #bytes or t_max[usec]")
 	}
 	s.log.ranks += t.processes
@@ -122,14 +129,31 @@ func (s *stream) startIMBTable(l line) error {
 	return nil
 }
 
+// collective returns the one that a benchmark measures as nccl-tests would, or nil.
+func (j *imbJob) collective(benchmark string) *collective.Collective {
+	c := mpiCollective(benchmark)
+	year, _, _ := strings.Cut(strings.ReplaceAll(j.version, " ", "."), ".")
+	fixedRoot := atoi(year) >= 2017 && !j.shiftsRoot // before, it went round the ranks by default
+	if c == nil || c == collective.ReduceScatter || c.Rooted && !fixedRoot {
+		return nil
+	}
+	return c
+}
+
 func (j *imbJob) read(l line, hosts hostSet) (bool, error) {
 	if !commentMark.MatchString(l.text) {
 		if _, at := findRow(l.text, hosts, false); j.table == nil || at >= 0 {
 			return false, nil
 		}
-		return j.table.read(l, hosts)
+		t := j.table
+		taken, err := t.read(l, hosts)
+		if err != nil && t.measures != collective.AllReduce {
+			t.run, t.damage, err = nil, err, nil
+		}
+		return taken, err
 	}
 	j.ended = strings.Contains(l.text, imbEnd)
+	j.shiftsRoot = j.shiftsRoot || strings.Contains(l.text, "-root_shift") && !imbFixedRoot.MatchString(l.text)
 	j.onGPU = j.onGPU && !imbOnCPU.MatchString(l.text)
 	if m := imbDate.FindStringSubmatch(l.text); m != nil {
 		j.started, _ = time.Parse(time.ANSIC, m[1]) // local time, of no stated zone
@@ -154,11 +178,12 @@ func (t *imbTable) read(l line, hosts hostSet) (bool, error) {
 		t.job.skippedRows++
 		return true, nil
 	case gaveUp != nil:
-		t.cut = true
+		t.cut = t.cut || t.measures == collective.AllReduce // those with parts often run out of memory in a sound job
 		t.run.warn("line %d: IMB did not measure %.20s bytes: %s", l.number, gaveUp[1], gaveUp[2])
 		return true, nil
 	}
 	row, group, err := t.parseRow(strings.Fields(hosts.cutDebug(l.text)))
+	countParts(t.measures, &row, t.processes)
 	switch rows := t.run.Results; {
 	case err != nil && l.last:
 		t.cut = true
@@ -174,11 +199,14 @@ func (t *imbTable) read(l line, hosts hostSet) (bool, error) {
 		}
 		t.run.Results = rows[:len(rows)-1]
 	}
-	return true, t.run.add(collective.AllReduce, row, l.number)
+	return true, t.run.add(t.measures, row, l.number)
 }
 
 func (t *imbTable) parseRow(words []string) (row Row, group int, err error) {
 	row = Row{Algo: "mpi", Datatype: cmp.Or(t.job.datatype, "float32"), Op: "sum", Placement: "out"}
+	if !t.measures.Reduces {
+		row.Datatype = kernels.Uint8.String() // MPI_BYTE
+	}
 	err = eachValue(words, t.columns, func(name, word string) bool {
 		whole, err := strconv.ParseInt(word, 10, 64)
 		value, _ := strconv.ParseFloat(word, 64)
@@ -212,6 +240,11 @@ func (j *imbJob) finish(choice) (run *Run, skipped, err error) {
 
 func (t *imbTable) finish(choice) (run *Run, skipped, err error) {
 	run, job := t.run, t.job
+	if t.damage != nil {
+		return nil, damaged(t.damage, t.measures), nil
+	} else if t.measures != collective.AllReduce && len(run.Results) == 0 {
+		return nil, damaged(errorAt(t.line, noRows, t.measures), t.measures), nil
+	}
 	run.Tool.Version, run.Started = job.version, job.started
 	if run.setRanks(numberedRanks(t.processes)); len(job.ranks) == t.processes {
 		run.setRanks(job.ranks)
@@ -222,7 +255,7 @@ func (t *imbTable) finish(choice) (run *Run, skipped, err error) {
 	case !run.Complete && !t.cut:
 		run.warn(endsEarly, job.line)
 	}
-	if job.datatype == "" {
+	if job.datatype == "" && t.measures.Reduces {
 		run.warn(noType, t.line)
 	}
 	if job.onGPU {

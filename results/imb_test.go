@@ -52,7 +52,7 @@ func TestEachOfIMBsProcessCountsIsARunAndOtherBenchmarksAreSkipped(t *testing.T)
 `))
 	wantEqual(t, 2, len(runs))
 	wantEqual(t, onlyRun(t, fixture(t, "imb.log")).Results, runs[0].Results)
-	wantEqual(t, []string{"line 2: skipped 2 rows of another benchmark: Reduce, Barrier"}, runs[0].Warnings)
+	wantEqual(t, []string{"line 2: skipped 1 rows of another benchmark: Barrier", "line 36: skipped 1 rows of another collective: reduce"}, runs[0].Warnings)
 	got := runs[1].Results
 	wantEqual(t, "8 2 22 0 23 1 []", fmt.Sprint(len(runs[1].Environment.Ranks), len(got), got[0].TimeUS, *got[0].Wrong, got[1].TimeUS, *got[1].Wrong, runs[1].Warnings))
 }

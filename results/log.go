@@ -130,6 +130,7 @@ const (
 	cutInRow  = "line %d: the run ends in the middle of this row, which is left out"
 	endsEarly = "line %d: the run that starts here ends before its summary"
 	anExcerpt = "line %d: an excerpt with no preamble and no summary, " + takenAsComplete
+	noRows    = "the run of %v has no rows"
 	noType    = "line %d: the table's type is not stated; taken as float32"
 )
 

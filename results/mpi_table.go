@@ -3,6 +3,10 @@ package results
 import (
 	"fmt"
 	"regexp"
+	"strings"
+
+	"yali-bench/internal/collective"
+	"yali-bench/kernels"
 )
 
 // OSU and IMB print plain tables of numbers, and name types as MPI does.
@@ -30,4 +34,33 @@ func eachValue(words, columns []string, take func(column, word string) bool) err
 		}
 	}
 	return nil
+}
+
+// bcast is the one name in MPI that is not also that of nccl-tests.
+const bcast = "bcast"
+
+// mpiCollective returns the collective of an MPI call, or nil.
+func mpiCollective(call string) *collective.Collective {
+	if strings.EqualFold(call, bcast) {
+		return collective.Broadcast
+	}
+	return collective.Find(call)
+}
+
+// printsParts reports whether the size of a collective in these tables is one rank's part.
+func printsParts(c *collective.Collective) bool { return c.Parted && !c.Reduces }
+
+// countParts gives a row the size of all parts and the count of one, as far as the
+// number of ranks is known.
+func countParts(c *collective.Collective, row *Row, ranks int) {
+	datatype, err := kernels.ParseType(row.Datatype)
+	if !c.Parted || err != nil {
+		return
+	}
+	elements, n := row.Bytes/int64(datatype.Size()), int64(ranks)
+	if printsParts(c) {
+		row.Count, row.Bytes = elements, row.Bytes*max(n, 1)
+	} else if n > 0 && elements%n == 0 {
+		row.Count = elements / n
+	}
 }

@@ -55,7 +55,7 @@ func (n *ncclRun) identify(asked choice) (c *collective.Collective, skipped, err
 	case n.damage != nil:
 		return nil, damaged(n.damage, collective.All[1:]...), nil
 	case len(n.rows) == 0:
-		return nil, damaged(errorAt(n.line, "the run of %v has no rows", named), named), nil
+		return nil, damaged(errorAt(n.line, noRows, named), named), nil
 	case !other:
 		return n.infer(asked)
 	}

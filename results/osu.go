@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"yali-bench/internal/collective"
-	"yali-bench/kernels"
 )
 
 // osuText is a run of one of the OSU micro-benchmarks as its lines come in.
@@ -87,13 +86,10 @@ func osuCollective(library, test string) (*collective.Collective, string) {
 	case c == collective.ReduceScatter:
 		return c, "osu_" + c.Name
 	case c == collective.Broadcast:
-		return c, "osu_bcast"
+		return c, "osu_" + bcast
 	}
 	return c, "osu_" + strings.ToLower(c.Camel)
 }
-
-// printsParts reports whether OSU's size for a collective is one rank's part.
-func printsParts(c *collective.Collective) bool { return c.Parted && !c.Reduces }
 
 func (s *stream) startOSU(l line) {
 	t := &osuText{line: l.number, title: strings.TrimSpace(l.text), announced: true, lastBytes: -1}
@@ -162,23 +158,8 @@ func (t *osuText) read(l line, hosts hostSet) (bool, error) {
 		return true, errorAt(l.number, "size %d follows %d: the message before it may have cut it in two", row.Bytes, t.lastBytes)
 	}
 	t.lastBytes, t.doubt = row.Bytes, false
-	t.countParts(&row)
+	countParts(t.measures, &row, len(t.run.Environment.Ranks))
 	return true, t.run.add(t.measures, row, l.number)
-}
-
-// countParts gives a row the size of all parts and the count of one, as far as the
-// number of ranks is known.
-func (t *osuText) countParts(row *Row) {
-	datatype, err := kernels.ParseType(row.Datatype)
-	if !t.measures.Parted || err != nil {
-		return
-	}
-	elements, ranks := row.Bytes/int64(datatype.Size()), int64(len(t.run.Environment.Ranks))
-	if printsParts(t.measures) {
-		row.Count, row.Bytes = elements, row.Bytes*max(ranks, 1)
-	} else if ranks > 0 && elements%ranks == 0 {
-		row.Count = elements / ranks
-	}
 }
 
 func (t *osuText) parseRow(words []string) (Row, error) {
@@ -225,7 +206,7 @@ func (t *osuText) finish(choice) (run *Run, skipped, err error) {
 	case t.damage != nil:
 		return nil, damaged(t.damage, t.measures), nil
 	case t.run != nil && t.measures != collective.AllReduce && len(t.run.Results) == 0:
-		return nil, damaged(errorAt(t.line, "the run of %v has no rows", t.measures), t.measures), nil
+		return nil, damaged(errorAt(t.line, noRows, t.measures), t.measures), nil
 	case t.run == nil:
 		return nil, errorAt(t.line, "skipped %d rows of another test: %.80s", t.rows, strings.TrimLeft(t.title, "# ")), nil
 	case t.lastBytes < 0 || t.announced:
