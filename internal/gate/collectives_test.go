@@ -35,6 +35,11 @@ func TestALogsOtherCollectivesCountOnlyWhereBothSidesHaveThem(t *testing.T) {
 
 	requireVerdict(t, Compare(logOf(reduced, gathered), logOf(reduced, rowOf("all_gather", "nccl", 8, 20)), standard), exit.Regression, "nccl all_gather float32 out", Same, Slower)
 	requireVerdict(t, Compare(logOf(reduced, gathered), logOf(gathered), standard), exit.Regression, "missing", Missing, Same)
+	requireVerdict(t, Compare(logOf(reduced, gathered), mixed, standard), exit.OK, "all_gather is incomplete", Same)
+	requireVerdict(t, Compare(logOf(gathered), mixed[1:], Options{AllowMismatch: true}), exit.Regression, "incomplete", Same)
+	larger := rowOf("all_gather", "nccl", 16, 10)
+	requireVerdict(t, Compare(logOf(reduced, larger, gathered), logOf(reduced, gathered), standard), exit.OK, "log missing from the new run", Same, Same)
+	requireVerdict(t, Compare(logOf(larger, gathered), logOf(gathered), standard), exit.Regression, "missing", Missing, Same)
 	requireVerdict(t, Compare(logOf(gathered), logOf(reduced), standard), exit.Usage, "no rows in common", Missing, Added)
 	requireVerdict(t, Compare(runOf(reduced, gathered), runOf(reduced), standard), exit.Regression, "missing", Same, Missing)
 }

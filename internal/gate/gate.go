@@ -33,7 +33,7 @@ var Defaults = Options{Tolerance: 0.05, MaxNoise: 0.20}
 // and memory are linear in the number of rows.
 func Compare(old, new []*runs.Run, o Options) *Verdict {
 	v := newVerdict(o)
-	old, new = v.setAside("the baseline", old, new), v.setAside("the new run", new, old)
+	old, new = v.setAside(old, new)
 	old, new, notes := runs.Apart(old, new)
 	v.Notes = append(v.Notes, notes...)
 	v.checkSound("the new run", new, exit.Regression, o)

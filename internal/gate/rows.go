@@ -63,7 +63,11 @@ func (s *side) standIn(other *side) string {
 func (v *Verdict) compareRows(oldRuns, newRuns []*runs.Run, o Options) {
 	old, new := runs.Rows(oldRuns...), runs.Rows(newRuns...)
 	for _, same := range runs.ByCollective(slices.Concat(old, new)) {
-		v.compareSides(gather(old, same[0].Collective, o.RelativeTo), gather(new, same[0].Collective, o.RelativeTo), o)
+		name, first := same[0].Collective, len(v.Rows)
+		was := gather(old, name, o.RelativeTo)
+		if v.compareSides(was, gather(new, name, o.RelativeTo), o); was.foreign && !runs.Implied(name) && bothHaveImplied(old, new) {
+			v.excuseMissing(first)
+		}
 	}
 }
 
