@@ -106,3 +106,11 @@ func TestCollectivesAreStreamedAsTheyAreReported(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnfinishedCollectiveHasNoFooterBeforeTheNext(t *testing.T) {
+	cut := everyCollective()
+	cut.Complete = false
+	if text := renderSet(t, "nccl", runs.Merge([]*runs.Run{{Run: cut, Source: "cut.json"}}), nil); strings.Contains(text, "Avg bus bandwidth") {
+		t.Errorf("it looks finished:\n%s", text)
+	}
+}

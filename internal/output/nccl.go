@@ -130,7 +130,8 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []*runs.Row) error {
 	for _, own := range runs.ByCollective(rows) {
 		if own[0].Collective != n.collective {
 			if n.announced || n.halves > 0 {
-				if err := n.conclude(w, n.seen, true); err != nil {
+				cut := func(r *runs.Row) bool { return r.From.Source != "" && !r.From.Complete } // a live run has just finished it
+				if err := n.conclude(w, n.seen, !slices.ContainsFunc(n.seen, cut)); err != nil {
 					return err
 				}
 			}
