@@ -8,32 +8,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"yali-bench/internal/stats"
+	"yali-bench/internal/resultstest"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
-// row returns a checked row of four ranks.
-func row(algo string, bytes int64, samples ...float64) results.Row {
-	r := results.Row{
-		Collective: "all_reduce", Algo: algo, Datatype: "float32", Op: "sum", Placement: "out",
-		Bytes: bytes, Count: bytes / 4, Wrong: new(int64(0)), SamplesUS: samples,
-	}
-	stats.Summarize(&r, 4)
-	return r
-}
-
-func runOf(rows ...results.Row) *results.Run {
-	run := &results.Run{
-		Schema: results.Schema, Complete: true, Tool: results.Tool{Name: "yali-bench", Version: "1.0.0"}, Results: rows,
-		Config:      results.Config{Timing: "throughput", Average: "max"},
-		Environment: results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1, Driver: "580.65"},
-	}
-	for rank := range 4 {
-		run.Environment.Ranks = append(run.Environment.Ranks, results.Rank{Rank: rank, Host: "lynx1", GPU: "NVIDIA H200"})
-	}
-	return run
-}
+var row, runOf = resultstest.Row, resultstest.Run
 
 // asOne returns the runs as a merged file holds them.
 func asOne(all ...*results.Run) *results.Run { return Merge(Of(all...)).Run() }
