@@ -40,7 +40,7 @@ func (t *trial) run(steps int64, witnessed bool) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.pace.observe(slices.Max(byRank) * float64(t.calls(1)))
+	t.pace.Observe(slices.Max(byRank) * float64(t.calls(1)))
 	if err = b.checker.check(t, witnesses); err == nil && t.kind == ourReduction {
 		err = b.comm.Audit()
 	}

@@ -11,6 +11,7 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/race"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
@@ -49,7 +50,8 @@ func TestSettings(t *testing.T) {
 			// A real call would wait for a peer, which on a busy machine can take a whole sample.
 			tamper(b, func(Case, callFunc) callFunc { return func(_, _ uintptr) error { return nil } })
 			trials := winners(t, b)
-			b.cfg.Samples, trials[0].pace = maxSamples, pace{[]float64{1e6}}
+			b.cfg.Samples, trials[0].pace = maxSamples, race.Pace{}
+			trials[0].pace.Observe(1e6)
 			all, err := b.sample(trials[:1])
 			must(t, err)
 			if all[0].steps == 1 {
@@ -196,7 +198,7 @@ func TestADelayAddsItsShareToTheCalls(t *testing.T) {
 	b := &Bench{cfg: Config{AggIters: 1}, faults: faults{delay: 2, delayBytes: 64}}
 	sleeper := method{pool: newPool(0, poolShape{span: minSpan, line: 64}), count: 64, call: func(_, _ uintptr) error { time.Sleep(nap); return nil }}
 	slowed := b.newTrial(plan.Ring, sleeper, allReduce(kernels.Uint8, 64), OutOfPlace)
-	slowed.pace.observe(microseconds(nap))
+	slowed.pace.Observe(microseconds(nap))
 	slowed.delay = b.faults.delayOf(slowed)
 	start := time.Now()
 	must(t, slowed.enqueueDelayed(2))

@@ -100,7 +100,7 @@ func TestInputsInPlaceStayFinite(t *testing.T) {
 		})
 		trials, err := b.prepare(b.cases[0], InPlace)
 		must(t, err)
-		trials[0][0].pace.observe(1)
+		trials[0][0].pace.Observe(1)
 		_, err = b.sample(trials[0])
 		must(t, err)
 	})

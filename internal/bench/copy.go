@@ -7,6 +7,7 @@ import (
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/race"
 	"yali-bench/kernels"
 )
 
@@ -105,7 +106,7 @@ func (b *Bench) alsoInGraphs(ways []method, bytes int64) []method {
 	// A graph saves the cost of launches, which long copies hide anyway. Where
 	// each call is awaited, there is a graph only if the others have one.
 	awaited := b.cfg.Blocking || b.cfg.Timing == Latency
-	if bytes < longCallBytes && (b.cfg.Graph > 0 || !awaited) {
+	if bytes < race.LongCallBytes && (b.cfg.Graph > 0 || !awaited) {
 		for _, way := range slices.Clone(ways) {
 			way.label, way.graph = way.label+"+graph", true
 			ways = append(ways, way)

@@ -71,7 +71,7 @@ func (f *faults) delayOf(t *trial) delay {
 	if t.kind != ourReduction || t.c.Bytes != f.delayBytes {
 		return delay{}
 	}
-	return delay{f.delay, t.pace.stepUS()}
+	return delay{f.delay, t.pace.StepUS()}
 }
 
 // enqueueDelayed follows steps with a stall of the device, in proportion to them.

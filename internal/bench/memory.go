@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/race"
 	"yali-bench/internal/units"
 	"yali-bench/mpi"
 )
@@ -17,10 +18,6 @@ const (
 	// maxBytes is beyond any memory, and far enough from overflow.
 	maxBytes = 1 << 58
 )
-
-// fullSpan returns a span that overflows a cache of the given size. Very large
-// caches are shared by many ranks, whose pools overflow them together.
-func fullSpan(cache int64) int64 { return max(32<<20, cache, min(2*cache, 256<<20)) }
 
 // fit sizes the pool before anything is allocated, and drops or refuses the cases
 // that no pool can hold. Every rank comes to the same answer.
@@ -63,7 +60,7 @@ func (b *Bench) fit() (poolShape, error) {
 
 // widen gives shape the longest rotation that fits, up to a full one.
 func (b *Bench) widen(shape poolShape, free int64) (_ poolShape, err error) {
-	full := fullSpan(b.place.CacheBytes())
+	full := race.Span(b.place.CacheBytes())
 	for shape.span = full; shape.span > minSpan && b.need(shape) > free; {
 		shape.span = max(minSpan, shape.span/2)
 	}

@@ -61,7 +61,7 @@ func TestAGraphsLengthFollowsTheFlags(t *testing.T) {
 		b := &Bench{cfg: test.cfg.withDefaults()}
 		m := method{pool: newPool(0, poolShape{span: minSpan, line: 256}), count: test.bytes, graph: true}
 		trial := b.newTrial(Auto, m, allReduce(0, test.bytes), OutOfPlace)
-		trial.pace.observe(microseconds(sampleTime) / 4)
+		trial.pace.Observe(microseconds(sampleTime) / 4)
 		if trial.calls(1) != test.calls || trial.sampleSteps() != test.replays || trial.rotation.slots > test.calls {
 			t.Errorf("%+v: %d replays of %d calls on %d slots", test, trial.sampleSteps(), trial.calls(1), trial.rotation.slots)
 		}

@@ -3,16 +3,12 @@ package bench
 import (
 	"cmp"
 	"fmt"
+
+	"yali-bench/internal/race"
 )
 
-const (
-	// From longCallBytes on, a graph holds at most longCallIters unless -n says
-	// otherwise: its launch no longer shows, and more would only take longer.
-	longCallBytes = 128 << 20
-	longCallIters = 10
-	// limitGraphIters is the length of the limit's graphs where -G gives none.
-	limitGraphIters = 100
-)
+// limitGraphIters is the length of the limit's graphs where -G gives none.
+const limitGraphIters = 100
 
 // prepare returns each algorithm's trials, with inputs in their buffers. It
 // loads all our kernels while none is running.
@@ -69,9 +65,7 @@ func (b *Bench) graphIters(bytes int64) int64 {
 		return int64(max(1, limitGraphIters/cfg.AggIters))
 	case cfg.Iters > 0:
 		return int64(cfg.Iters)
-	case bytes >= longCallBytes:
-		return int64(min(cfg.Graph, longCallIters))
 	default:
-		return int64(cfg.Graph)
+		return race.GraphCalls(bytes, int64(cfg.Graph))
 	}
 }

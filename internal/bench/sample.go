@@ -54,7 +54,7 @@ func (b *Bench) sampleRounds(trials []*trial, mayGiveUp bool) ([]*series, error)
 	)
 	for _, t := range trials {
 		s := &series{trial: t, steps: t.sampleSteps()}
-		all, roundUS = append(all, s), roundUS+float64(s.steps)*t.pace.stepUS()
+		all, roundUS = append(all, s), roundUS+float64(s.steps)*t.pace.StepUS()
 	}
 	rounds := cmp.Or(b.cfg.Samples, min(max(int(microseconds(sampleBudget)/roundUS), minSamples), maxSamples))
 	if err := b.keepLatencies(all, rounds); err != nil {
@@ -80,7 +80,7 @@ func (s *series) tooShort() bool { return s.sampleSteps() > 4*s.steps }
 func (t *trial) sampleSteps() int64 {
 	cfg := t.b.cfg
 	if cfg.Iters == 0 {
-		return t.pace.stepsIn(sampleTime)
+		return t.pace.StepsIn(sampleTime)
 	}
 	return mem.CeilDiv(int64(cfg.Iters)*int64(max(1, cfg.Graph)), t.iters)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"yali-bench/internal/fault"
+	"yali-bench/internal/race"
 	"yali-bench/transport"
 )
 
@@ -27,7 +28,7 @@ type trial struct {
 	cursor    *int64 // the slot of the next call
 	iters     int64  // in a step
 	replay    *transport.Graph
-	pace      pace
+	pace      race.Pace
 	latencies []time.Duration // of this rank's steps, as far as its capacity goes
 	delay     delay           // a fault
 }
@@ -106,7 +107,7 @@ func (t *trial) burst() int64 {
 	if t.graph {
 		launches = 1
 	}
-	return max(1, min(burstCalls/launches, t.pace.stepsIn(burstTime)))
+	return max(1, min(burstCalls/launches, t.pace.StepsIn(burstTime)))
 }
 
 func (t *trial) advance(steps int64) error {
