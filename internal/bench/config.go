@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
@@ -45,19 +46,31 @@ const (
 	Events     = "events"     // calls back to back, by the GPU's clock
 )
 
+// AllRoots, as a root, has each rank take its turn.
+const AllRoots = -1
+
 // maxGraphCalls bounds the calls that one graph holds.
 const maxGraphCalls = 100_000
 
 // A Config must be the same on every rank. Unless noted, zero is the default.
 type Config struct {
+	Collectives []*collective.Collective
+	Root        int // of the collectives that have one, within a part; or AllRoots
+	Split       Split
+
 	Sizes       []int64 // bytes, ascending
 	ShrinkToFit bool    // drop the sizes that do not fit in memory, instead of refusing
 	Types       []kernels.Type
 	Ops         []kernels.Op
 	Algos       []string // from Algos, or just All
-	NoLimit     bool     // leave out Copy
-	Placements  []string
-	Unalign     int // elements by which every buffer is moved
+	// DefaultAlgos says that the user did not name ours among Algos. A baseline then
+	// takes their place where they cannot run: across groups, in all but all-reduce.
+	DefaultAlgos bool
+	NoLimit      bool // leave out Copy
+	Placements   []string
+	// UncheckedInPlace times in place, as nccl-tests does, the collectives that have no such call.
+	UncheckedInPlace bool
+	Unalign          int // elements by which every buffer is moved
 
 	Iters    int // iterations in a sample; by default, as many as a time budget allows
 	AggIters int // calls in an iteration
@@ -79,6 +92,8 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
+	c.Collectives = orDefault(c.Collectives, collective.AllReduce)
+	c.DefaultAlgos = c.DefaultAlgos || len(c.Algos) == 0
 	c.Types = orDefault(c.Types, kernels.Float32)
 	c.Ops = orDefault(c.Ops, kernels.Sum)
 	c.Algos = orDefault(c.Algos, plan.Ring, Auto)
@@ -103,6 +118,8 @@ func (c Config) Validate() error {
 	switch {
 	case min(c.Unalign, c.Iters, c.AggIters, c.Warmup+1, c.Samples, c.Graph) < 0:
 		return exit.Usagef("a count of iterations, samples or elements is negative")
+	case c.Root < AllRoots:
+		return exit.Usagef("there is no root %d: use a rank, or all", c.Root)
 	case averages[c.Average] == nil:
 		return exit.Usagef("unknown average %q: use max, mean, min or rank0", c.Average)
 	case c.Blocking && c.Graph > 0:

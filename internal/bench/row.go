@@ -33,3 +33,15 @@ func (t *trial) cacheWarm() bool {
 	}
 	return touched <= t.b.place.CacheBytes()
 }
+
+// Planned returns the rows that measuring every case gives, with no figures.
+func (b *Bench) Planned() (rows []results.Row) {
+	for _, c := range b.cases {
+		for _, placement := range b.cfg.Placements {
+			for _, e := range b.entrants {
+				rows = append(rows, c.Row(e.name, placement))
+			}
+		}
+	}
+	return rows
+}
