@@ -45,9 +45,7 @@ func (r *Row) settle() error {
 		isTime("p50_us", r.P50US), isTime("p99_us", r.P99US), isTime("max_us", r.MaxUS),
 		notNegative("algbw_gbs", &r.AlgBW), notNegative("busbw_gbs", r.BusBW),
 	)
-	for i := 0; err == nil && i < len(r.SamplesUS); i++ {
-		err = isTime("one of samples_us", &r.SamplesUS[i])
-	}
+	err = cmp.Or(err, areTimes("one of samples_us", r.SamplesUS), areTimes("one of ranks_us", r.RanksUS), areTimes("one of parts_us", r.PartsUS))
 	if err == nil && r.LowUS != nil && r.HighUS != nil && *r.LowUS > *r.HighUS {
 		return fmt.Errorf("low_us %v is above high_us %v", *r.LowUS, *r.HighUS)
 	}
@@ -85,12 +83,21 @@ func isTime(name string, us *float64) error {
 	return fmt.Errorf("%s is %v, which is not a possible time", name, *us)
 }
 
+func areTimes(name string, us []float64) (err error) {
+	for i := 0; err == nil && i < len(us); i++ {
+		err = isTime(name, &us[i])
+	}
+	return err
+}
+
 // deriveBandwidths fills in the bandwidths that rows of known collectives lack.
 func (r *Run) deriveBandwidths() {
+	r.settleParts()
+	callRanks := r.Environment.CallRanks()
 	for i := range r.Results {
 		row := &r.Results[i]
 		if c := collective.Find(row.Collective); c != nil {
-			ranks := len(r.Environment.Ranks)
+			ranks := callRanks
 			if !needsRanks(c) {
 				ranks = 1
 			}

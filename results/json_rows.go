@@ -20,6 +20,7 @@ type rowFile struct {
 	Row
 	Bytes   *int64     `json:"bytes"` // so that its absence shows
 	Samples sampleList `json:"samples_us"`
+	Ranks   sampleList `json:"ranks_us"`
 }
 
 func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -31,7 +32,7 @@ func (l *rowList) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		if r.Bytes == nil {
 			return errors.New("bytes is missing")
 		}
-		r.Row.Bytes, r.SamplesUS = *r.Bytes, r.Samples
+		r.Row.Bytes, r.SamplesUS, r.RanksUS = *r.Bytes, r.Samples, r.Ranks
 		if count%blockRows == 0 {
 			blocks = append(blocks, make([]Row, 0, blockRows))
 		}

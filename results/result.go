@@ -68,6 +68,7 @@ type Config struct {
 	SlotBytes   int64    `json:"slot_bytes,omitempty"`
 	Delivery    string   `json:"delivery,omitempty"`
 	GroupSize   int      `json:"group_size,omitempty"`
+	Split       string   `json:"split,omitempty"`      // the rule that makes parts of the job, such as MOD 8
 	NCCLSetup   string   `json:"nccl_setup,omitempty"` // from -R: plain, registered or symmetric
 	TimeoutS    float64  `json:"timeout_s,omitempty"`
 }
@@ -105,6 +106,12 @@ type Rank struct {
 	PCI      string `json:"pci,omitempty"`
 	Ordinal  *int   `json:"ordinal,omitempty"`
 	NUMA     *int   `json:"numa,omitempty"` // the GPU's node
+	Part     *int   `json:"part,omitempty"` // from 0; nil unless the job has several
+	// CopyGBs is the rate of a copy in the rank's own memory, which waits for no peer.
+	CopyGBs float64 `json:"copy_gbs,omitempty"`
+	// Slow says by how much that copy is slower than the others', with the GPU's clocks
+	// and throttle reasons. It is empty for a rank that keeps up.
+	Slow string `json:"slow,omitempty"`
 }
 
 // A Row is one algorithm measured at one size. Times are per call.
@@ -139,4 +146,7 @@ type Row struct {
 	// Repeats is how often the gate had the row measured again. SamplesUS then
 	// holds the samples of every measurement.
 	Repeats int `json:"repeats,omitempty"`
+	// RanksUS is each rank's own time, and PartsUS that of each part of a split job.
+	RanksUS []float64 `json:"ranks_us,omitempty"`
+	PartsUS []float64 `json:"parts_us,omitempty"`
 }

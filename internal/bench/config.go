@@ -9,6 +9,7 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/split"
 	"yali-bench/internal/topology"
 	"yali-bench/kernels"
 	"yali-bench/transport"
@@ -56,7 +57,7 @@ const maxGraphCalls = 100_000
 type Config struct {
 	Collectives []*collective.Collective
 	Root        int // of the collectives that have one, within a part; or AllRoots
-	Split       Split
+	Split       split.Rule
 
 	Sizes       []int64 // bytes, ascending
 	ShrinkToFit bool    // drop the sizes that do not fit in memory, instead of refusing

@@ -49,14 +49,14 @@ func writeJSON(w *bytes.Buffer, d document) error {
 const laterSchema = 2
 
 // schemaOf returns the oldest schema whose readers would not misread the set. Those
-// of schema 1 would take a run over pinned memory for one between peers, and
-// would pool roots and blend collectives.
+// of schema 1 would take a run over pinned memory for one between peers and a split job
+// for a whole one, and would pool roots and blend collectives.
 func schemaOf(set *runs.Set) int {
 	if !set.Plain() {
 		return laterSchema
 	}
 	for _, s := range set.Setups {
-		if s.Header.Environment.Via == "pinned" || s.Header.Schema > results.Schema {
+		if env := &s.Header.Environment; env.Via == "pinned" || env.Parts() != nil || s.Header.Schema > results.Schema {
 			return laterSchema
 		}
 	}

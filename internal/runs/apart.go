@@ -120,7 +120,7 @@ func (r *Run) unpooled(part *Run) *Run {
 		for _, own := range parts[row.Key()] {
 			if at := pooledAt(row.Row, own.Row); at >= 0 {
 				row.SamplesUS, pooled = slices.Concat(row.SamplesUS[:at], row.SamplesUS[at+len(own.SamplesUS):]), true
-				stats.Summarize(row.Row, len(r.Environment.Ranks))
+				stats.Summarize(row.Row, r.ranks())
 			}
 		}
 	}

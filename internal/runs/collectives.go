@@ -111,7 +111,8 @@ func withWholeSizes(runs, peers []*Run) []*Run {
 	return runs
 }
 
-func (r *Run) ranks() int { return len(r.Environment.Ranks) }
+// ranks returns how many take part in one call.
+func (r *Run) ranks() int { return r.Environment.CallRanks() }
 
 func isOnePart(row results.Row) bool {
 	if c := collective.Find(row.Collective); c == nil || !c.Parted || row.Count == 0 {

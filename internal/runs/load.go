@@ -83,13 +83,13 @@ func (f *file) read(collectives []string) {
 		f.err = err
 	}
 	for _, run := range all {
-		f.runs = append(f.runs, split(run, f.path)...)
+		f.runs = append(f.runs, unmerge(run, f.path)...)
 	}
 }
 
-// split gives each set-up of a merged result a run of its own. The first keeps
+// unmerge gives each set-up of a merged result a run of its own. The first keeps
 // what belongs to the file as a whole.
-func split(whole *results.Run, source string) []*Run {
+func unmerge(whole *results.Run, source string) []*Run {
 	if !slices.ContainsFunc(whole.Results, func(r results.Row) bool { return strings.Contains(r.Algo, " [") }) {
 		return []*Run{{Run: whole, Source: source}}
 	}

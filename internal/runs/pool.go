@@ -40,7 +40,7 @@ func Pool(rows []*Row) *Row {
 	}
 	all.Chosen = strings.Join(units.DistinctOf(rows, func(r *Row) string { return r.Chosen }), "/")
 
-	stats.Summarize(all.Row, len(all.From.Environment.Ranks))
+	stats.Summarize(all.Row, all.From.ranks())
 	if all.BusBW == nil && middle.BusBW != nil && middle.AlgBW > 0 { // with no rank count, one row's ratio holds for all
 		all.BusBW = new(all.AlgBW * (*middle.BusBW / middle.AlgBW))
 	}

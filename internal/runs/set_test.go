@@ -169,7 +169,7 @@ func TestARunInTwoFormatsCountsOnceAsTheOneThatStatesMore(t *testing.T) {
 
 func TestAMergedFileKeepsItsLabelsOutOfTheAlgorithms(t *testing.T) {
 	merged := asOne(on("a", 8, 1), on("b", 8, 2))
-	again := Merge(split(merged, "merged.json"))
+	again := Merge(unmerge(merged, "merged.json"))
 	wantEqual(t, []string{"ring", "b"}, []string{again.Rows[1].Algo, again.Rows[1].Label})
 	wantEqual(t, merged, again.Run())
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"yali-bench/internal/split"
 	"yali-bench/internal/units"
 	"yali-bench/internal/variables"
 	"yali-bench/results"
@@ -44,6 +45,7 @@ func (t Trait) splits() bool { return t.Rule == Place || t.Rule >= Setting }
 var fixedTraits = []Trait{
 	{"tool", "the tool", Setting, "%s", "", func(r *Run) string { return r.Tool.Name }},
 	{"ranks", "the rank count", Required, "%s ranks", "", func(r *Run) string { return units.Nonzero(len(r.Environment.Ranks)) }},
+	{"split", "the split into parts (--split)", Major, "split %s", "none", func(r *Run) string { return Split(&r.Environment) }},
 	{"device", "the device", Required, "%s", "", func(r *Run) string { return r.Environment.Device }},
 	{"gpu", "the GPU", Major, "%s", "", func(r *Run) string { return GPUs(r.Run) }},
 	{"sharing", "the device sharing", Major, "%s", "", func(r *Run) string { return strings.TrimPrefix(r.Environment.Sharing, "host") }},
@@ -173,6 +175,16 @@ func launches(r *Run) string {
 		return fmt.Sprint("-G ", r.Config.Graph)
 	}
 	return onlyIf(r.Environment.Device == "cuda" || r.Environment.Device == "" && r.Config.Timing != "", "stream")
+}
+
+// Split returns the rule that makes a job's parts, in one spelling for all rules that
+// make the same. It is empty for a job that is whole.
+func Split(env *results.Environment) string {
+	parts := env.Parts()
+	if parts == nil {
+		return ""
+	}
+	return cmp.Or(split.Infer(parts).String(), units.Count(len(parts), "part"))
 }
 
 // via knows that our files name no path if they are from before there was a
