@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 var shellBlock = regexp.MustCompile("(?ms)^ *```sh\n(.*?)^ *```$")
@@ -18,13 +19,13 @@ var shellBlock = regexp.MustCompile("(?ms)^ *```sh\n(.*?)^ *```$")
 func TestExamplesInTheDocsRun(t *testing.T) {
 	t.Parallel()
 	pages, err := filepath.Glob("../docs/*.md")
-	must(t, err)
+	expect.NoError(t, err)
 	readmes, err := filepath.Glob("../*.md")
-	must(t, err)
+	expect.NoError(t, err)
 	binary, examples := mpitest.Binary(t), 0
 	for _, page := range append(pages, readmes...) {
 		text, err := os.ReadFile(page)
-		must(t, err)
+		expect.NoError(t, err)
 		blocks := shellBlock.FindAllStringSubmatch(string(text), -1)
 		if examples += len(blocks); len(blocks) == 0 {
 			continue
@@ -32,7 +33,7 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			t.Parallel()
 			dir, env := t.TempDir(), shellEnvironment(t, mpitest.Default(t), binary)
-			must(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
+			expect.NoError(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
 			link(t, binary, filepath.Join(dir, "bin/yali-bench"))
 			link(t, inRepository(t, "scripts"), filepath.Join(dir, "scripts"))
 			for _, block := range blocks {

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 const (

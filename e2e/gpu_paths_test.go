@@ -10,7 +10,8 @@ import (
 
 	"yali-bench/internal/doctor"
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // startOnSplitGPU runs ranks on one GPU that is shown as one for each of them. Under MPS
@@ -18,7 +19,7 @@ import (
 func startOnSplitGPU(t *testing.T, ranks int, peers, flags string, env ...string) *job {
 	mpitest.NeedGPU(t)
 	launch := mpitest.Default(t).Command(ranks, command(t, flags)...)
-	split := []string{inRepository(t, "internal/mockgpu/split-gpu.sh"), fmt.Sprint(ranks), peers}
+	split := []string{inRepository(t, "internal/testkit/mockgpu/split-gpu.sh"), fmt.Sprint(ranks), peers}
 	cmd := exec.Command(inRepository(t, "scripts/with-mps.sh"), append(split, launch.Args...)...)
 	cmd.Env = launch.Env
 	return start(t, cmd, env...)
@@ -70,7 +71,7 @@ func TestGPUsThatAreSeparateAreMeasuredInPairs(t *testing.T) {
 			j := startOnSplitGPU(t, c.ranks, c.peers, "doctor --matrix --format json "+c.flags)
 			j.expect(exit.OK)
 			var report doctor.Report
-			must(t, json.Unmarshal([]byte(j.log("stdout")), &report))
+			expect.NoError(t, json.Unmarshal([]byte(j.log("stdout")), &report))
 			pinned := 0
 			for _, p := range report.Pairs {
 				if p.Via == "pinned" {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // These tests never kill or freeze a rank, which could hang other clients of the GPU.

@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/results"
 )
 
@@ -34,11 +35,11 @@ type job struct {
 func start(t testing.TB, cmd *exec.Cmd, env ...string) *job {
 	t.Helper()
 	tmp, err := os.MkdirTemp("", "e2e") // short, since launchers put sockets there
-	must(t, err)
+	expect.NoError(t, err)
 	j := &job{t: t, cmd: cmd, dir: t.TempDir(), tmp: tmp, logs: t.TempDir(), ended: make(chan struct{})}
 	cmd.Dir, cmd.Env = j.dir, append(append(cmd.Environ(), "TMPDIR="+tmp), env...)
 	cmd.Stdout, cmd.Stderr = j.createLog("stdout"), j.createLog("stderr")
-	must(t, cmd.Start())
+	expect.NoError(t, cmd.Start())
 	go func() {
 		cmd.Wait()
 		close(j.ended)
@@ -49,14 +50,14 @@ func start(t testing.TB, cmd *exec.Cmd, env ...string) *job {
 
 func (j *job) createLog(name string) *os.File {
 	file, err := os.Create(filepath.Join(j.logs, name))
-	must(j.t, err)
+	expect.NoError(j.t, err)
 	j.t.Cleanup(func() { file.Close() })
 	return file
 }
 
 func (j *job) log(name string) string {
 	text, err := os.ReadFile(filepath.Join(j.logs, name))
-	must(j.t, err)
+	expect.NoError(j.t, err)
 	return string(text)
 }
 
@@ -107,7 +108,7 @@ func (j *job) awaitLine(pattern string) []string {
 func (j *job) awaitPause() int {
 	j.t.Helper()
 	pid, err := strconv.Atoi(j.awaitLine(`paused (\d+)`)[1])
-	must(j.t, err)
+	expect.NoError(j.t, err)
 	j.watch(pid)
 	return pid
 }
@@ -131,7 +132,7 @@ func (j *job) awaitSecondSize() []int {
 func (j *job) signal(sig syscall.Signal, pids ...int) {
 	j.t.Helper()
 	for _, pid := range pids {
-		must(j.t, syscall.Kill(pid, sig))
+		expect.NoError(j.t, syscall.Kill(pid, sig))
 	}
 }
 
@@ -175,7 +176,7 @@ func (j *job) expect(code int, patterns ...string) {
 func (j *job) result() *results.Run {
 	j.t.Helper()
 	runs, err := results.ReadFile(filepath.Join(j.dir, resultFile))
-	must(j.t, err)
+	expect.NoError(j.t, err)
 	return runs[0]
 }
 

@@ -11,7 +11,8 @@ import (
 	"strconv"
 	"strings"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // processes returns the job's live processes, which all inherit its TMPDIR.
@@ -33,7 +34,7 @@ var sharedFile = regexp.MustCompile(`(?m)/dev/shm/\S+$`)
 // belongs to other jobs too.
 func (j *job) watch(pid int) {
 	maps, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	must(j.t, err)
+	expect.NoError(j.t, err)
 	j.shared = append(j.shared, sharedFile.FindAllString(string(maps), -1)...)
 	j.pids = append(j.pids, pid)
 }

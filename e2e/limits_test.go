@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestFaultSizeOverTheCgroupLimitIsRefused(t *testing.T) {

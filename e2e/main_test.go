@@ -9,7 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
@@ -33,7 +34,7 @@ func shellEnvironment(t *testing.T, l mpitest.Launcher, binary string) []string 
 	link(t, binary, filepath.Join(bin, "yali-bench"))
 	link(t, binary, filepath.Join(bin, "all_reduce_perf"))
 	// Not a link: a launcher may look for its helpers beside the path that it was started by.
-	must(t, os.WriteFile(filepath.Join(bin, "mpirun"), []byte("#!/bin/sh\nexec \"$YALI_MPIRUN\" \"$@\"\n"), 0o755))
+	expect.NoError(t, os.WriteFile(filepath.Join(bin, "mpirun"), []byte("#!/bin/sh\nexec \"$YALI_MPIRUN\" \"$@\"\n"), 0o755))
 	return append(l.Command(2).Env,
 		"PATH="+bin+":"+os.Getenv("PATH"), "YALI_MPIRUN="+l.Path, "YALI_BENCH="+filepath.Join(bin, "yali-bench"),
 		"CUDA_VISIBLE_DEVICES=", "GITHUB_STEP_SUMMARY=",
@@ -44,20 +45,13 @@ func shellEnvironment(t *testing.T, l mpitest.Launcher, binary string) []string 
 // inRepository returns the absolute path of a file of the project.
 func inRepository(t *testing.T, name string) string {
 	path, err := filepath.Abs(filepath.Join("..", name))
-	must(t, err)
+	expect.NoError(t, err)
 	return path
 }
 
 func link(t *testing.T, target, name string) {
 	t.Helper()
-	must(t, os.Symlink(target, name))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.Symlink(target, name))
 }
 
 // command returns the test build's command line with the given flags.

@@ -7,7 +7,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // BenchmarkExitAfterASignal fails if a rank in a call outlasts SIGTERM by more than
@@ -34,7 +35,7 @@ func (j *job) timeToExit(sig syscall.Signal, pids []int) time.Duration {
 	var exits []unix.PollFd
 	for _, pid := range pids {
 		fd, err := unix.PidfdOpen(pid, 0)
-		must(j.t, err)
+		expect.NoError(j.t, err)
 		defer unix.Close(fd)
 		exits = append(exits, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	}
@@ -42,7 +43,7 @@ func (j *job) timeToExit(sig syscall.Signal, pids []int) time.Duration {
 	j.signal(sig, pids...)
 	for i := range exits {
 		for err := error(unix.EINTR); err == unix.EINTR; {
-			_, err = unix.Poll(exits[i:i+1], int(mpitest.Patience.Milliseconds()))
+			_, err = unix.Poll(exits[i:i+1], int(mpitest.HangTime.Milliseconds()))
 		}
 	}
 	return time.Since(start)

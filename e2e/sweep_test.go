@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // expectCompleteResult checks that each algorithm has a checked, timed row at each size.
@@ -75,7 +76,7 @@ func TestEightRanksFinishOnTwoCores(t *testing.T) {
 // twoCPUs lists the first two CPUs that this process may use.
 func twoCPUs(t *testing.T) string {
 	var allowed unix.CPUSet
-	must(t, unix.SchedGetaffinity(0, &allowed))
+	expect.NoError(t, unix.SchedGetaffinity(0, &allowed))
 	var cpus []string
 	for cpu := 0; len(cpus) < min(2, allowed.Count()); cpu++ {
 		if allowed.IsSet(cpu) {

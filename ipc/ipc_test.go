@@ -9,7 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/cuda"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -55,47 +56,47 @@ func TestGPUMemory(t *testing.T) {
 		t.Run("a bad handle names the launcher option", func(t *testing.T) {
 			openFirstGPU(t)
 			_, err := new(cudaMemory).open(make([]byte, len(cuda.Handle{}.Bytes)))
-			wantError(t, err, "cuIpcOpenMemHandle", "--gpu-bind=none")
+			expect.Error(t, err, "cuIpcOpenMemHandle", "--gpu-bind=none")
 		})
 	})
 }
 
 func openFirstGPU(t *testing.T) {
 	devices, err := cuda.Devices()
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = devices[0].Open()
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func peersSeeStores(t *testing.T, world *mpi.Comm, kind Kind) {
 	for _, size := range []int64{int64(world.Size()), 5<<20 + 1} {
 		r, err := Share(world, kind, size)
-		must(t, err)
+		expect.NoError(t, err)
 		me, got, want := world.Rank(), make([]byte, size), make([]byte, size)
-		must(t, r.memory.read(got, r.Addr(me)))
+		expect.NoError(t, r.memory.read(got, r.Addr(me)))
 		if !bytes.Equal(got, want) {
 			t.Fatalf("a region of %d bytes is not zeroed", size)
 		}
-		must(t, world.Barrier("test"))
+		expect.NoError(t, world.Barrier("test"))
 		for rank := range world.Size() {
-			must(t, r.memory.write(r.Addr(rank)+uintptr(size)-uintptr(1+me), []byte{byte(16*me + rank + 1)}))
+			expect.NoError(t, r.memory.write(r.Addr(rank)+uintptr(size)-uintptr(1+me), []byte{byte(16*me + rank + 1)}))
 			want[int(size)-1-rank] = byte(16*rank + me + 1)
 		}
-		must(t, world.Barrier("test"))
-		must(t, r.memory.read(got, r.Addr(me)))
+		expect.NoError(t, world.Barrier("test"))
+		expect.NoError(t, r.memory.read(got, r.Addr(me)))
 		if !bytes.Equal(got, want) {
 			t.Fatalf("the region ends with %x, want %x", got[size-3:], want[size-3:])
 		}
-		must(t, r.Close())
-		must(t, r.Close())
+		expect.NoError(t, r.Close())
+		expect.NoError(t, r.Close())
 	}
 }
 
 func oneRankShares(t *testing.T, world *mpi.Comm, kind Kind) {
 	alone, err := world.Split(world.Rank())
-	must(t, err)
+	expect.NoError(t, err)
 	peersSeeStores(t, alone, kind)
-	must(t, alone.Close())
+	expect.NoError(t, alone.Close())
 }
 
 func refusalFailsAll(t *testing.T, world *mpi.Comm, kind Kind) {
@@ -109,7 +110,7 @@ func refusalFailsAll(t *testing.T, world *mpi.Comm, kind Kind) {
 			size = cause.bytes
 		}
 		_, err := Share(world, kind, size)
-		wantError(t, err, world.Name(1), cause.text)
+		expect.Error(t, err, world.Name(1), cause.text)
 	}
 }
 
@@ -133,8 +134,8 @@ func brokenMappingFailsProbe(t *testing.T, world *mpi.Comm, kind Kind) {
 		if world.Rank() == 2 {
 			r.memory = lossyMemory{r.memory, kept}
 		}
-		wantError(t, r.connect(export{Kind: kind, Bytes: 1, Token: 7}), text)
-		must(t, r.Close())
+		expect.Error(t, r.connect(export{Kind: kind, Bytes: 1, Token: 7}), text)
+		expect.NoError(t, r.Close())
 	}
 }
 
@@ -143,21 +144,21 @@ func TestAMailboxIgnoresWhatIsNotALetter(t *testing.T) {
 	for i := range boxes {
 		var err error
 		boxes[i], err = newMailbox()
-		must(t, err)
+		expect.NoError(t, err)
 		defer boxes[i].close()
 	}
 	from, to := boxes[0], boxes[1]
 	silent, err := unix.Socket(unix.AF_UNIX, socketType, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	defer unix.Close(silent)
-	must(t, unix.Connect(silent, socketOf(to.address)))
+	expect.NoError(t, unix.Connect(silent, socketOf(to.address)))
 	_, err = to.take(from.address)
-	wantError(t, err, "did not arrive")
+	expect.Error(t, err, "did not arrive")
 
-	must(t, to.send(to.address, os.Stdin))
-	must(t, from.send(to.address, os.Stderr))
+	expect.NoError(t, to.send(to.address, os.Stdin))
+	expect.NoError(t, from.send(to.address, os.Stderr))
 	file, err := to.take(from.address)
-	must(t, err)
+	expect.NoError(t, err)
 	defer file.Close()
 	got, _ := file.Stat()
 	if want, _ := os.Stderr.Stat(); !os.SameFile(got, want) {
@@ -168,9 +169,9 @@ func TestAMailboxIgnoresWhatIsNotALetter(t *testing.T) {
 // wantNothingLeft looks for this process's memfds, mapped or open.
 func wantNothingLeft(t *testing.T) {
 	held, err := os.ReadFile("/proc/self/maps")
-	must(t, err)
+	expect.NoError(t, err)
 	fds, err := os.ReadDir("/proc/self/fd")
-	must(t, err)
+	expect.NoError(t, err)
 	for _, fd := range fds {
 		target, _ := os.Readlink("/proc/self/fd/" + fd.Name())
 		held = append(held, target+"\n"...)
@@ -178,22 +179,6 @@ func wantNothingLeft(t *testing.T) {
 	for line := range strings.Lines(string(held)) {
 		if strings.Contains(line, "memfd:yali-bench") {
 			t.Errorf("still held: %s", line)
-		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if err == nil || !strings.Contains(err.Error(), text) {
-			t.Fatalf("got error %v, want one with %q", err, text)
 		}
 	}
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -24,7 +25,7 @@ func TestConstantsMatchTheHeaders(t *testing.T) {
 		compile := func(body string) ([]byte, error) {
 			source := "#include <mpi.h>\n#include <stddef.h>\n#include <stdint.h>\n#include <stdio.h>\n" +
 				"int main(void) {\n" + body + "}\n"
-			must(t, os.WriteFile(filepath.Join(dir, "abi.c"), []byte(source), 0o644))
+			expect.NoError(t, os.WriteFile(filepath.Join(dir, "abi.c"), []byte(source), 0o644))
 			return exec.Command(compiler, "-o", filepath.Join(dir, "abi"), filepath.Join(dir, "abi.c")).CombinedOutput()
 		}
 		if output, err := compile(""); err != nil {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/mpi"
 )
 
@@ -40,7 +41,7 @@ func TestCollectives(t *testing.T) {
 
 func testNames(t *testing.T, world *mpi.Comm) {
 	host, err := os.Hostname()
-	must(t, err)
+	expect.NoError(t, err)
 	for rank := range 5 {
 		if want := fmt.Sprintf("rank %d (%s)", rank, host); world.Name(rank) != want || world.Node(rank) != 0 {
 			t.Errorf("got %s on node %d, want %s on node 0", world.Name(rank), world.Node(rank), want)
@@ -55,40 +56,40 @@ func testAllgather(t *testing.T, world *mpi.Comm) {
 	block := func(rank, scale int) []byte { return bytes.Repeat([]byte{byte(rank + 1)}, rank%3*scale) }
 	for cut := range 3 { // parts of 5, 1 and 4, 2 and 3 ranks
 		part, err := world.Split(min(max(cut-world.Rank(), 0), 1))
-		must(t, err)
+		expect.NoError(t, err)
 		for _, scale := range []int{0, 1, 300_000, 7} {
 			all, err := part.Allgather("step", block(part.Rank(), scale))
-			must(t, err)
+			expect.NoError(t, err)
 			for rank := range part.Size() {
 				if !bytes.Equal(all[rank], block(rank, scale)) {
 					t.Errorf("%d ranks, scale %d: rank %d's block is wrong", part.Size(), scale, rank)
 				}
 			}
 		}
-		must(t, part.Close())
+		expect.NoError(t, part.Close())
 	}
 }
 
 func testSplit(t *testing.T, world *mpi.Comm) {
 	part, err := world.Split(-(world.Rank() % 2))
-	must(t, err)
+	expect.NoError(t, err)
 	got, err := mpi.Gather(part, "step", world.Rank())
-	must(t, err)
+	expect.NoError(t, err)
 	if want := [][]int{{0, 2, 4}, {1, 3}}[world.Rank()%2]; !slices.Equal(got, want) {
 		t.Errorf("my part holds %v, want %v", got, want)
 	}
 	if part.Name(part.Rank()) != world.Name(world.Rank()) {
 		t.Errorf("%s is called %s in its part", world.Name(world.Rank()), part.Name(part.Rank()))
 	}
-	must(t, part.Close())
-	must(t, part.Close())
+	expect.NoError(t, part.Close())
+	expect.NoError(t, part.Close())
 	if part.Barrier("step") == nil {
 		t.Error("a closed communicator took a barrier")
 	}
 }
 
 func testAgree(t *testing.T, world *mpi.Comm) {
-	must(t, world.Agree("step", nil))
+	expect.NoError(t, world.Agree("step", nil))
 	var mine error
 	if world.Rank() >= 3 {
 		mine = exit.Errorf(world.Rank(), "broke %d", world.Rank())
@@ -98,13 +99,13 @@ func testAgree(t *testing.T, world *mpi.Comm) {
 
 func testAgreeTwice(t *testing.T, world *mpi.Comm) {
 	part, err := world.Split(world.Rank() % 2)
-	must(t, err)
+	expect.NoError(t, err)
 	var mine error
 	if world.Rank() == 3 {
 		mine = exit.Errorf(3, "broke 3")
 	}
 	checkAgreed(t, world, world.Agree("outer step", part.Agree("step", mine)), mine)
-	must(t, part.Close())
+	expect.NoError(t, part.Close())
 }
 
 // checkAgreed checks that err is rank 3's failure.

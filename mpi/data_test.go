@@ -9,7 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -17,7 +18,7 @@ import (
 func mapped[T any](t testing.TB, count int64) ([]T, uintptr) {
 	size := int(count) * int(unsafe.Sizeof(*new(T)))
 	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { unix.Munmap(data) })
 	start := unsafe.Pointer(&data[0])
 	return unsafe.Slice((*T)(start), count), uintptr(start)
@@ -45,8 +46,8 @@ func TestDataCalls(t *testing.T) {
 		t.Run("a reduction does not allocate", func(t *testing.T) {
 			_, addr := mapped[float32](t, 2)
 			reduce, err := world.Reducer("float32", "sum", 2)
-			must(t, err)
-			if n := testing.AllocsPerRun(20, func() { must(t, reduce.Run(addr, addr)) }); n != 0 {
+			expect.NoError(t, err)
+			if n := testing.AllocsPerRun(20, func() { expect.NoError(t, reduce.Run(addr, addr)) }); n != 0 {
 				t.Errorf("%v allocations a call", n)
 			}
 		})
@@ -81,9 +82,9 @@ func testReduce[T number](t *testing.T, world *mpi.Comm, datatype string, a T) {
 			t.Log(err)
 			continue
 		}
-		must(t, err)
-		must(t, reduce.Run(dst, src))
-		must(t, reduce.Run(src, src))
+		expect.NoError(t, err)
+		expect.NoError(t, reduce.Run(dst, src))
+		expect.NoError(t, reduce.Run(src, src))
 		if want := append(slices.Repeat(results[i:i+1], count), 0); !slices.Equal(out, want) || !slices.Equal(in, want) {
 			t.Errorf("%s %s: got %v, and %v in place, want %v", datatype, op, out, in, want)
 		}
@@ -104,9 +105,9 @@ func testRepeat(t *testing.T, world *mpi.Comm) {
 			}
 		}
 		reduce, err := world.Reducer("int32", "sum", count)
-		must(t, err)
-		must(t, reduce.Repeat(dst, src, calls, uintptr(4*stride)))
-		must(t, reduce.Repeat(src, src, calls, uintptr(4*stride)))
+		expect.NoError(t, err)
+		expect.NoError(t, reduce.Repeat(dst, src, calls, uintptr(4*stride)))
+		expect.NoError(t, reduce.Repeat(src, src, calls, uintptr(4*stride)))
 		if !slices.Equal(out, wantOut) || !slices.Equal(in, wantIn) {
 			t.Errorf("%d calls of %d elements: right out of place: %v; in place: %v", calls, count, slices.Equal(out, wantOut), slices.Equal(in, wantIn))
 		}
@@ -119,16 +120,16 @@ func testTags(t *testing.T, world *mpi.Comm) {
 	peer := 1 - world.Rank()
 	var requests []*mpi.Request
 	start := func(r *mpi.Request, err error) {
-		must(t, err)
+		expect.NoError(t, err)
 		requests = append(requests, r)
 	}
 	start(world.Send(peer, 0, addr, 1))
 	start(world.Send(peer, 1, addr+1, 1))
-	must(t, world.Agree("step", nil))
+	expect.NoError(t, world.Agree("step", nil))
 	start(world.Receive(peer, 1, addr+2, 1))
 	start(world.Receive(peer, 0, addr+3, 1))
 	for _, r := range requests {
-		must(t, r.Wait("step"))
+		expect.NoError(t, r.Wait("step"))
 	}
 	if want := []byte{10, 11, 11, 10}; !slices.Equal(data, want) {
 		t.Errorf("got %v, want %v", data, want)
@@ -151,16 +152,16 @@ func TestCountsAbove2To31ArriveWhole(t *testing.T) {
 			}
 		}
 		r, err := transfer(1-world.Rank(), 0, addr, count)
-		must(t, err)
-		must(t, r.Wait("step"))
+		expect.NoError(t, err)
+		expect.NoError(t, r.Wait("step"))
 		for i, at := range marks {
 			if i%2 == world.Rank() {
 				data[at] *= 2
 			}
 		}
 		reduce, err := world.Reducer("int8", "max", count)
-		must(t, err)
-		must(t, reduce.Run(addr, addr))
+		expect.NoError(t, err)
+		expect.NoError(t, reduce.Run(addr, addr))
 		for i, at := range marks {
 			if want := int8(2 * (i + 1)); data[at] != want {
 				t.Errorf("element %d is %d, want %d", at, data[at], want)
@@ -175,14 +176,14 @@ func sparse(t *testing.T, count int64, marks []int64) ([]int8, uintptr) {
 	const window = 4 << 20
 	data, addr := mapped[int8](t, count)
 	fd, err := unix.MemfdCreate("zeros", 0)
-	must(t, err)
+	expect.NoError(t, err)
 	defer unix.Close(fd)
-	must(t, unix.Ftruncate(fd, window))
+	expect.NoError(t, unix.Ftruncate(fd, window))
 	for i := range count / window {
 		if !slices.ContainsFunc(marks, func(at int64) bool { return at/window == i }) {
 			_, err := unix.MmapPtr(fd, 0, unsafe.Pointer(&data[i*window]), window,
 				unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED|unix.MAP_FIXED|unix.MAP_POPULATE)
-			must(t, err)
+			expect.NoError(t, err)
 		}
 	}
 	return data, addr

@@ -14,7 +14,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -53,7 +53,7 @@ const shortTimeout = 400 * time.Millisecond
 
 func playScenario(name string) int {
 	frozen := launch.Detect().Rank == 1
-	options := mpi.Options{Timeout: mpitest.Patience, OnStall: func(error) { fmt.Println("drained") }}
+	options := mpi.Options{Timeout: mpitest.HangTime, OnStall: func(error) { fmt.Println("drained") }}
 	if name == "init" {
 		if options.Timeout = shortTimeout; frozen {
 			freeze()
@@ -76,7 +76,7 @@ func playScenario(name string) int {
 	if err = cmp.Or(err, healthy.Barrier("start")); err == nil {
 		world.SetTimeout(shortTimeout)
 		err = scenarios[name](world)
-		world.SetTimeout(mpitest.Patience)
+		world.SetTimeout(mpitest.HangTime)
 	}
 	fmt.Println(err)
 	// A rank that is slow may be blamed too, but the last to give up has heard from all the others.
@@ -90,8 +90,8 @@ func freeze() {
 	}
 }
 
-// expect runs a scenario, and checks the exit code and the output.
-func expect(t *testing.T, cmd *exec.Cmd, scenario string, code int, pattern string) {
+// expectExit runs a scenario, and checks the exit code and the output.
+func expectExit(t *testing.T, cmd *exec.Cmd, scenario string, code int, pattern string) {
 	t.Helper()
 	cmd.Env = append(cmd.Environ(), scenarioVariable+"="+scenario, "GOMAXPROCS=1", mpitest.NoKillDelay)
 	output, err := cmd.CombinedOutput()
@@ -121,7 +121,7 @@ func TestAFrozenRankEndsTheJobAndIsNamed(t *testing.T) {
 		for _, c := range cases {
 			t.Run(c.scenario, func(t *testing.T) {
 				t.Parallel()
-				expect(t, l.Command(c.ranks, os.Args[0]), c.scenario, c.code, c.pattern)
+				expectExit(t, l.Command(c.ranks, os.Args[0]), c.scenario, c.code, c.pattern)
 			})
 		}
 	})
@@ -138,7 +138,7 @@ func TestARankThatNeverStartsMPIEndsTheJob(t *testing.T) {
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
 		t.Parallel()
 		cmd := l.Command(1, os.Args[0], ":", "-n", "1", "sh", "-c", outlivedByOutput, os.Args[0])
-		expect(t, cmd, "init", exit.Timeout,
+		expectExit(t, cmd, "init", exit.Timeout,
 			`(?s)drained.*MPI_Init: timed out after 5s waiting for rank 1\n|waiting for rank 1\n.*drained`)
 	})
 }
@@ -151,7 +151,7 @@ func TestTheLibraryOfAnotherMPIIsRefused(t *testing.T) {
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) {
 		cmd := l.Command(2, os.Args[0])
 		cmd.Env = append(cmd.Env, "YALI_MPI_LIBRARY="+other[l.Name])
-		expect(t, cmd, "abort", exit.Failure, `mpirun started 2 tasks, but .*\(`+other[l.Name]+`\) sees 1`)
+		expectExit(t, cmd, "abort", exit.Failure, `mpirun started 2 tasks, but .*\(`+other[l.Name]+`\) sees 1`)
 	})
 }
 
@@ -161,6 +161,6 @@ func TestABadLibraryIsAnError(t *testing.T) {
 		"libm.so.6":          "load MPI: libm.so.6 has no MPI_Init_thread",
 	} {
 		t.Setenv("YALI_MPI_LIBRARY", library)
-		expect(t, exec.Command(os.Args[0]), "abort", exit.Failure, pattern)
+		expectExit(t, exec.Command(os.Args[0]), "abort", exit.Failure, pattern)
 	}
 }

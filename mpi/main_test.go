@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -25,11 +25,4 @@ func forEachMPI(t *testing.T, test func(t *testing.T, l mpitest.Launcher)) {
 // underEach runs body as a job under every installed MPI.
 func underEach(t *testing.T, ranks int, body func(t *testing.T, world *mpi.Comm)) {
 	forEachMPI(t, func(t *testing.T, l mpitest.Launcher) { l.Run(t, ranks, body) })
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

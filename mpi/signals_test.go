@@ -7,7 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -17,10 +18,10 @@ func TestGoKeepsItsSignals(t *testing.T) {
 		received := make(chan os.Signal, 1)
 		for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
 			signal.Notify(received, sig)
-			must(t, syscall.Kill(os.Getpid(), sig))
+			expect.NoError(t, syscall.Kill(os.Getpid(), sig))
 			select {
 			case <-received:
-			case <-time.After(mpitest.Patience):
+			case <-time.After(mpitest.HangTime):
 				t.Errorf("%v did not reach Go", sig)
 			}
 		}

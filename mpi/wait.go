@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/fault"
-	"yali-bench/internal/sys"
+	"yali-bench/internal/launch"
 )
 
 const (
@@ -45,8 +45,8 @@ func poll(limit time.Duration, done condition) (bool, error) {
 			return false, nil
 		case waited > idleTime:
 			unix.Nanosleep(new(unix.NsecToTimespec(int64(napTime))), nil)
-		case waited > sys.SpinTime:
-			sys.Yield()
+		case waited > launch.SpinTime:
+			launch.Yield()
 		}
 	}
 }

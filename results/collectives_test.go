@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/collective"
+	"yali-bench/internal/testkit/expect"
 )
 
 // describeRuns reads a text for the named collectives, and gives each run's last row.
@@ -60,20 +61,20 @@ func TestEveryCollectiveOfNCCLTestsIsRead(t *testing.T) {
 		row, want := twoRankRows[c.Name][0], c.Name+" float32 "+twoRankRows[c.Name][1]
 		log, all = log+namedLog(c.Name), append(all, want)
 		unnamed := nameless(since2022, "1048576 "+row)
-		wantEqual(t, want, describeRuns(unnamed, c.Name))
-		wantEqual(t, want, describeRuns("+ srun "+c.Program()+"\n"+unnamed))
+		expect.Equal(t, want, describeRuns(unnamed, c.Name))
+		expect.Equal(t, want, describeRuns("+ srun "+c.Program()+"\n"+unnamed))
 		if c != collective.Gather && c != collective.Scatter {
-			wantEqual(t, want, describeRuns(unnamed))
+			expect.Equal(t, want, describeRuns(unnamed))
 		}
 		w := strings.Fields(strings.ReplaceAll(row, "N/A", "null"))
-		wantEqual(t, want, describeRuns(fmt.Sprintf(`{"nccl_version": 22809, "args": ["./%s_mpi"], "config": {"ngpus": 2, "devices": [{}]},
+		expect.Equal(t, want, describeRuns(fmt.Sprintf(`{"nccl_version": 22809, "args": ["./%s_mpi"], "config": {"ngpus": 2, "devices": [{}]},
 			"results": [{"size": 1048576, "count": %s, "type": "float", "redop": %q, "root": "  %s",
 			"in_place": {"time": 20, "alg_bw": 52.43, "bus_bw": %s, "nwrong": %s}}], "out_of_bounds": {"count": 0}}`, c.Program(), w[0], w[2], w[3], w[10], w[11])))
 	}
-	wantEqual(t, strings.Join(all, "; "), describeRuns(log))
-	wantEqual(t, all[1]+"; "+all[4], describeRuns(log, "reduce", "all_gather"))
-	wantEqual(t, "", describeRuns(namedLog("gather"), "scatter"))
-	wantEqual(t, onlyRun(t, namedLog("all_reduce")).Results, onlyRun(t, log).Results)
+	expect.Equal(t, strings.Join(all, "; "), describeRuns(log))
+	expect.Equal(t, all[1]+"; "+all[4], describeRuns(log, "reduce", "all_gather"))
+	expect.Equal(t, "", describeRuns(namedLog("gather"), "scatter"))
+	expect.Equal(t, onlyRun(t, namedLog("all_reduce")).Results, onlyRun(t, log).Results)
 }
 
 func TestOldLogsAreKnownByTheirColumns(t *testing.T) {
@@ -92,10 +93,10 @@ func TestOldLogsAreKnownByTheirColumns(t *testing.T) {
 	} {
 		log := nameless(c.lead+before2022, "1048576 "+c.row)
 		if c.asked == "" {
-			wantEqual(t, c.want, describeRuns(log))
+			expect.Equal(t, c.want, describeRuns(log))
 			continue
 		}
-		wantEqual(t, c.want, describeRuns(log, c.asked))
+		expect.Equal(t, c.want, describeRuns(log, c.asked))
 		if got := describeRuns(log); !strings.Contains(got, c.asked) || !strings.Contains(got, "say which with --collective") {
 			t.Errorf("with no name, got %s", got)
 		}
@@ -127,7 +128,7 @@ func TestAFailureAfterAnotherCollectiveEndsTheAllReduceToo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, []bool{false, true, false}, []bool{runs[0].Complete, runs[1].Complete, runs[2].Complete})
+	expect.Equal(t, []bool{false, true, false}, []bool{runs[0].Complete, runs[1].Complete, runs[2].Complete})
 }
 
 func TestOSUsSizesBecomeThoseOfNCCLTests(t *testing.T) {
@@ -144,14 +145,14 @@ func TestOSUsSizesBecomeThoseOfNCCLTests(t *testing.T) {
 		"Reduce":                           "reduce float32 sum 64/16 on 2 root 0 x1.00",
 		"Reduce_scatter":                   "reduce_scatter float32 sum 64/8 on 2 x0.50",
 	} {
-		wantEqual(t, want+" unchecked", describeRuns(ranks+log(test)))
+		expect.Equal(t, want+" unchecked", describeRuns(ranks+log(test)))
 	}
-	wantEqual(t, "all_gather int8 none 64/64 on 0 unchecked", describeRuns(log("Allgather")+log("Allgatherv")))
+	expect.Equal(t, "all_gather int8 none 64/64 on 0 unchecked", describeRuns(log("Allgather")+log("Allgatherv")))
 }
 
 func TestRCCLsSizeMayBeAPartOrTheWhole(t *testing.T) {
 	for _, size := range []int{1024, 4096} {
-		wantEqual(t, "scatter float32 none 4096/256 on 4 root 0 x0.75", describeRuns(fmt.Sprintf(
+		expect.Equal(t, "scatter float32 none 4096/256 on 4 root 0 x0.75", describeRuns(fmt.Sprintf(
 			`{"name":"Scatter", "gpus":4, "size":%d, "type":"float", "redop":"none", "inPlace":0, "time":4.096, "algBw":1.0, "busBw":0.75, "wrong":"0"}`, size)))
 	}
 }
@@ -160,10 +161,10 @@ func TestIMBsCollectivesAreReadWhereTheyMapPlainly(t *testing.T) {
 	log := func(benchmark string, replace ...string) string {
 		return fixture(t, "imb.log", append(replace, "Allreduce", benchmark, "1073741824", "   4194304")...)
 	}
-	wantEqual(t, "alltoall uint8 none 16777216/4194304 on 4 x0.75 unchecked", describeRuns(log("Alltoall")))
-	wantEqual(t, "broadcast uint8 none 4194304/4194304 on 4 root 0 x1.00 unchecked", describeRuns(log("Bcast")))
-	wantEqual(t, "reduce float32 sum 4194304/1048576 on 4 root 0 x1.00 unchecked", describeRuns(log("Reduce")))
+	expect.Equal(t, "alltoall uint8 none 16777216/4194304 on 4 x0.75 unchecked", describeRuns(log("Alltoall")))
+	expect.Equal(t, "broadcast uint8 none 4194304/4194304 on 4 root 0 x1.00 unchecked", describeRuns(log("Bcast")))
+	expect.Equal(t, "reduce float32 sum 4194304/1048576 on 4 root 0 x1.00 unchecked", describeRuns(log("Reduce")))
 	for _, text := range []string{log("Reduce_scatter"), log("Bcast", "2021.7", "4.1"), log("Gather", "-npmin 4", "-root_shift on"), log("Alltoall", "13.07", "1x.07")} {
-		wantEqual(t, "all_reduce float32 sum 4194304/1048576 on 4 x1.50 unchecked", describeRuns(text+log("Allreduce")))
+		expect.Equal(t, "all_reduce float32 sum 4194304/1048576 on 4 x1.50 unchecked", describeRuns(text+log("Allreduce")))
 	}
 }

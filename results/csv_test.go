@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestCSVSavedAgainByASpreadsheetChangesNothing(t *testing.T) {
@@ -28,24 +30,24 @@ func TestCSVSavedAgainByASpreadsheetChangesNothing(t *testing.T) {
 		"a column of notes": cells(func(c []string) string { return "note," + strings.Join(c, ",") }),
 		"N/A":               edit(t, clean, "750,,", "750,N/A,"),
 	} {
-		t.Run(name, func(t *testing.T) { wantEqual(t, mustParse(t, clean), mustParse(t, text)) })
+		t.Run(name, func(t *testing.T) { expect.Equal(t, mustParse(t, clean), mustParse(t, text)) })
 	}
 }
 
 func TestCSVRowsOfDifferentRunsStayApart(t *testing.T) {
 	clean := fixture(t, "run.csv")
-	wantEqual(t, []*Run{onlyRun(t, clean), onlyRun(t, clean)}, mustParse(t, clean+clean))
+	expect.Equal(t, []*Run{onlyRun(t, clean), onlyRun(t, clean)}, mustParse(t, clean+clean))
 
 	runs := mustParse(t, edit(t, clean, "2.01,cuda,4,true", "2.01,host,2,false"))
-	wantEqual(t, []string{"host", "cuda"}, []string{runs[0].Environment.Device, runs[1].Environment.Device})
-	wantEqual(t, []bool{false, true}, []bool{runs[0].Complete, runs[1].Complete})
+	expect.Equal(t, []string{"host", "cuda"}, []string{runs[0].Environment.Device, runs[1].Environment.Device})
+	expect.Equal(t, []bool{false, true}, []bool{runs[0].Complete, runs[1].Complete})
 }
 
 func TestOtherSpellingsOfARunsCellsAreTheSameRun(t *testing.T) {
 	const head, row = "collective,algo,datatype,op,placement,bytes,time_us,complete,started,cpu\n", "all_reduce,ring,int8,sum,out,8,1,true,"
 	want := onlyRun(t, head+row+"2026-03-02T10:15:04Z,AMD EPYC\n")
 	for _, cells := range []string{"2026-03-02 10:15:04+00:00,AMD EPYC", "2026-03-02T11:15:04+0100,AMD\u00a0EPYC"} {
-		wantEqual(t, want, onlyRun(t, head+row+cells+"\n"))
+		expect.Equal(t, want, onlyRun(t, head+row+cells+"\n"))
 	}
 }
 

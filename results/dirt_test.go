@@ -10,6 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 // anyWarnings lets the line numbers in warnings move.
@@ -69,7 +71,7 @@ func TestDirtChangesNothing(t *testing.T) {
 		for _, file := range slices.Concat(logs, documents) {
 			t.Run(name+"/"+file, func(t *testing.T) {
 				clean := fixture(t, file)
-				wantEqual(t, mustParse(t, clean), mustParse(t, soil(clean)), anyWarnings)
+				expect.Equal(t, mustParse(t, clean), mustParse(t, soil(clean)), anyWarnings)
 			})
 		}
 	}
@@ -80,7 +82,7 @@ func TestMessagesBetweenRowsChangeNothing(t *testing.T) {
 		"[1772446504.808236] [lynx1:7100 :0]  ucp_worker.c:1783 UCX  INFO  ep_cfg[2]: tag(rc_mlx5)\n"
 	for _, file := range logs {
 		clean := fixture(t, file)
-		wantEqual(t, mustParse(t, clean), mustParse(t, replace("\n", "\n"+messages)(clean)), anyWarnings)
+		expect.Equal(t, mustParse(t, clean), mustParse(t, replace("\n", "\n"+messages)(clean)), anyWarnings)
 	}
 }
 
@@ -100,7 +102,7 @@ func TestMessagesBetweenThePiecesOfARowChangeNothing(t *testing.T) {
 			t.Run(name+"/"+file, func(t *testing.T) {
 				clean := fixture(t, file)
 				dirty := pieces.ReplaceAllString(clean, "${1}"+message+"${2}")
-				wantEqual(t, onlyRun(t, clean).Results, onlyRun(t, dirty).Results)
+				expect.Equal(t, onlyRun(t, clean).Results, onlyRun(t, dirty).Results)
 			})
 		}
 	}
@@ -141,7 +143,7 @@ func TestALogCutAtAnyByteKeepsItsWholeRowsAndIsIncomplete(t *testing.T) {
 				continue
 			}
 			got := runs[0].Results
-			wantEqual(t, all[:len(got)], got, cmpopts.IgnoreFields(Row{}, "Wrong", "BusBW"))
+			expect.Equal(t, all[:len(got)], got, cmpopts.IgnoreFields(Row{}, "Wrong", "BusBW"))
 			// OSU prints no summary, so a cut between its rows does not show.
 			if runs[0].Complete && strings.HasPrefix(file, "nccl") && !strings.Contains(cut, "Out of bounds") {
 				t.Fatalf("%s, cut after %q, is complete", file, cut[at-30:])
@@ -164,7 +166,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, run := range runs {
 			// Whatever is read can be written as a result file and read again.
-			wantEqual(t, run.Results, onlyRun(t, asJSON(t, run)).Results, cmpopts.EquateEmpty())
+			expect.Equal(t, run.Results, onlyRun(t, asJSON(t, run)).Results, cmpopts.EquateEmpty())
 		}
 	})
 }

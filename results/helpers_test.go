@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 // logs are the fixtures that are other tools' text. All measure the same four
@@ -79,13 +77,6 @@ func onlyRun(t testing.TB, text string) *Run {
 		t.Fatalf("got %d runs, want 1", len(runs))
 	}
 	return runs[0]
-}
-
-func wantEqual(t testing.TB, want, got any, options ...cmp.Option) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, options...); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
 }
 
 func wantWarning(t *testing.T, run *Run, text string) {

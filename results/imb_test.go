@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 // imbWith returns the fixture with one more table.
@@ -14,23 +16,23 @@ func imbWith(t *testing.T, table string) string { return fixture(t, "imb.log", i
 
 func TestIMBGivesTheSlowestRanksTime(t *testing.T) {
 	run := onlyRun(t, fixture(t, "imb.log"))
-	wantEqual(t, &Run{
+	expect.Equal(t, &Run{
 		Schema: 1, Complete: true, Tool: Tool{Name: "IMB-MPI1", Version: "2021.7"}, Started: time.Date(2026, 3, 2, 10, 15, 4, 0, time.UTC),
 		Config: Config{Timing: "latency", Average: "max"}, Environment: Environment{Device: "host", Ranks: numberedRanks(4)},
 	}, run, cmpopts.IgnoreFields(Run{}, "Results"))
-	wantEqual(t, 4, len(run.Results))
-	wantEqual(t, Row{
+	expect.Equal(t, 4, len(run.Results))
+	expect.Equal(t, Row{
 		Collective: "all_reduce", Algo: "mpi", Datatype: "float32", Op: "sum", Placement: "out", Bytes: 4096, Count: 1024,
 		TimeUS: 13.07, AlgBW: 0.31339, BusBW: new(0.47008), Iters: 1000,
 	}, run.Results[1], cmpopts.EquateApprox(0, 1e-5))
 }
 
 func TestIMBStatesItsTypeVersionAndBuffers(t *testing.T) {
-	wantEqual(t, "float64", onlyRun(t, fixture(t, "imb.log", "MPI_FLOAT", "MPI_DOUBLE")).Results[0].Datatype)
-	wantEqual(t, "2018 Update 1", onlyRun(t, fixture(t, "imb.log", "Intel(R)", "Intel (R)", "2021.7", "2018 Update 1")).Tool.Version)
+	expect.Equal(t, "float64", onlyRun(t, fixture(t, "imb.log", "MPI_FLOAT", "MPI_DOUBLE")).Results[0].Datatype)
+	expect.Equal(t, "2018 Update 1", onlyRun(t, fixture(t, "imb.log", "Intel(R)", "Intel (R)", "2021.7", "2018 Update 1")).Tool.Version)
 	gpu := fixture(t, "imb.log", "part", "part (GPU)")
-	wantEqual(t, "", onlyRun(t, gpu).Environment.Device)
-	wantEqual(t, "host", onlyRun(t, edit(t, gpu, "-npmin", "-mem_alloc_type cpu -npmin")).Environment.Device)
+	expect.Equal(t, "", onlyRun(t, gpu).Environment.Device)
+	expect.Equal(t, "host", onlyRun(t, edit(t, gpu, "-npmin", "-mem_alloc_type cpu -npmin")).Environment.Device)
 }
 
 func TestEachOfIMBsProcessCountsIsARunAndOtherBenchmarksAreSkipped(t *testing.T) {
@@ -50,11 +52,11 @@ func TestEachOfIMBsProcessCountsIsARunAndOtherBenchmarksAreSkipped(t *testing.T)
             8         1000        20.00        22.00        21.00         0.00
            16         1000        20.00        23.00        21.00         3.50
 `))
-	wantEqual(t, 2, len(runs))
-	wantEqual(t, onlyRun(t, fixture(t, "imb.log")).Results, runs[0].Results)
-	wantEqual(t, []string{"line 2: skipped 1 rows of another benchmark: Barrier", "line 36: skipped 1 rows of another collective: reduce"}, runs[0].Warnings)
+	expect.Equal(t, 2, len(runs))
+	expect.Equal(t, onlyRun(t, fixture(t, "imb.log")).Results, runs[0].Results)
+	expect.Equal(t, []string{"line 2: skipped 1 rows of another benchmark: Barrier", "line 36: skipped 1 rows of another collective: reduce"}, runs[0].Warnings)
 	got := runs[1].Results
-	wantEqual(t, "8 2 22 0 23 1 []", fmt.Sprint(len(runs[1].Environment.Ranks), len(got), got[0].TimeUS, *got[0].Wrong, got[1].TimeUS, *got[1].Wrong, runs[1].Warnings))
+	expect.Equal(t, "8 2 22 0 23 1 []", fmt.Sprint(len(runs[1].Environment.Ranks), len(got), got[0].TimeUS, *got[0].Wrong, got[1].TimeUS, *got[1].Wrong, runs[1].Warnings))
 }
 
 func TestOfIMBsSimultaneousGroupsTheSlowestCounts(t *testing.T) {
@@ -69,7 +71,7 @@ func TestOfIMBsSimultaneousGroupsTheSlowestCounts(t *testing.T) {
             0           16         1000         1.00         5.00         1.50
             1           16         1000         1.00         4.00         1.50
 `))[1]
-	wantEqual(t, "3 2 3 5", fmt.Sprint(len(run.Environment.Ranks), len(run.Results), run.Results[0].TimeUS, run.Results[1].TimeUS))
+	expect.Equal(t, "3 2 3 5", fmt.Sprint(len(run.Environment.Ranks), len(run.Results), run.Results[0].TimeUS, run.Results[1].TimeUS))
 	wantWarning(t, run, "2 groups ran at the same time")
 }
 
@@ -79,7 +81,7 @@ func TestIMBThatDidNotFinishIsIncomplete(t *testing.T) {
 		fixture(t, "imb.log", "            1      5320.00      5321.00      5320.50", " out-of-mem.; needed X=   2.001 GB"): "did not measure 1073741824 bytes: out-of-mem",
 	} {
 		run := onlyRun(t, log)
-		wantEqual(t, false, run.Complete)
+		expect.Equal(t, false, run.Complete)
 		wantWarning(t, run, want)
 	}
 }
@@ -87,8 +89,8 @@ func TestIMBThatDidNotFinishIsIncomplete(t *testing.T) {
 func TestATableOfIMBsAloneIsAnExcerpt(t *testing.T) {
 	whole := fixture(t, "imb.log")
 	run := onlyRun(t, whole[strings.Index(whole, "# Benchmarking"):strings.Index(whole, imbEnd)])
-	wantEqual(t, onlyRun(t, whole).Results, run.Results)
-	wantEqual(t, true, run.Complete)
+	expect.Equal(t, onlyRun(t, whole).Results, run.Results)
+	expect.Equal(t, true, run.Complete)
 	wantWarning(t, run, "an excerpt")
 }
 

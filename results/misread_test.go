@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestSpacesAroundNamesAndTheirCaseChangeNothing(t *testing.T) {
@@ -19,9 +21,9 @@ func TestSpacesAroundNamesAndTheirCaseChangeNothing(t *testing.T) {
 			m := names.FindStringSubmatch(member)
 			return fmt.Sprintf(`%q: " %s\u00a0\u200b"`, m[1], strings.ToUpper(m[2]))
 		})
-		wantEqual(t, mustParse(t, clean), mustParse(t, texts.ReplaceAllString(padded, `"$1": "\t$2 "`)))
+		expect.Equal(t, mustParse(t, clean), mustParse(t, texts.ReplaceAllString(padded, `"$1": "\t$2 "`)))
 	}
-	wantEqual(t, mustParse(t, fixture(t, "run.csv")), mustParse(t, fixture(t, "run.csv", "all_reduce", "AllReduce", ",sum,", ",' sum,")))
+	expect.Equal(t, mustParse(t, fixture(t, "run.csv")), mustParse(t, fixture(t, "run.csv", "all_reduce", "AllReduce", ",sum,", ",' sum,")))
 }
 
 func TestJSONThatAnotherProgramWroteBackReadsTheSame(t *testing.T) {
@@ -30,7 +32,7 @@ func TestJSONThatAnotherProgramWroteBackReadsTheSame(t *testing.T) {
 		{`"schema": 1`, `"schema": 1.0`, `"bytes": 1024`, `"bytes": 1024.0`, `"seed": 42`, `"seed": 42.0`, `"hosts": 1`, `"hosts": 1.0`, `"wrong": 0`, `"wrong": 0.0`},
 		{"02T10:15:04Z", "02 10:15:04+00:00"}, {"10:15:04Z", "11:15:04+0100"}, {`"op": "sum"`, `"op": "ｓｕｍ."`},
 	} {
-		wantEqual(t, want, mustParse(t, fixture(t, "schema-1.json", change...)))
+		expect.Equal(t, want, mustParse(t, fixture(t, "schema-1.json", change...)))
 	}
 }
 
@@ -51,15 +53,15 @@ func TestAFailureLineAnywhereFailsTheLog(t *testing.T) {
 			}
 		}
 		for _, file := range documents {
-			wantEqual(t, false, onlyRun(t, failure+"\n"+fixture(t, file)).Complete)
+			expect.Equal(t, false, onlyRun(t, failure+"\n"+fixture(t, file)).Complete)
 		}
 	}
 }
 
 func TestARunUnderItsOwnFloorHasFailed(t *testing.T) {
-	wantEqual(t, false, onlyRun(t, fixture(t, "nccl-2025.log", "92.3828 ", "92.3828 FAILED")).Complete)
-	wantEqual(t, true, onlyRun(t, fixture(t, "nccl-2025.log", "92.3828 ", "92.3828 OK")).Complete)
-	wantEqual(t, false, onlyRun(t, fixture(t, "nccl.json", `"unchecked"`, `"false"`)).Complete)
+	expect.Equal(t, false, onlyRun(t, fixture(t, "nccl-2025.log", "92.3828 ", "92.3828 FAILED")).Complete)
+	expect.Equal(t, true, onlyRun(t, fixture(t, "nccl-2025.log", "92.3828 ", "92.3828 OK")).Complete)
+	expect.Equal(t, false, onlyRun(t, fixture(t, "nccl.json", `"unchecked"`, `"false"`)).Complete)
 }
 
 func TestAFailureFallsOnItsOwnRun(t *testing.T) {
@@ -78,7 +80,7 @@ func TestAFailureFallsOnItsOwnRun(t *testing.T) {
 		for _, run := range mustParse(t, text) {
 			complete = append(complete, run.Complete)
 		}
-		wantEqual(t, want, complete)
+		expect.Equal(t, want, complete)
 	}
 }
 
@@ -120,18 +122,18 @@ func TestALogInACommentIsRead(t *testing.T) {
 	for _, file := range logs {
 		clean := fixture(t, file)
 		for _, mark := range []string{"# ", "#", "// ", "  % ", "10:15:SS # "} {
-			wantEqual(t, mustParse(t, clean), mustParse(t, prefix(mark)(clean)))
+			expect.Equal(t, mustParse(t, clean), mustParse(t, prefix(mark)(clean)))
 		}
 		rowsAlone := regexp.MustCompile(`(?m)^ *\d`).ReplaceAllString(clean, "# $0")
-		wantEqual(t, mustParse(t, clean), mustParse(t, rowsAlone))
+		expect.Equal(t, mustParse(t, clean), mustParse(t, rowsAlone))
 	}
 }
 
 func TestWhatIsCommentedOutBesideLiveRowsStaysOut(t *testing.T) {
 	log := fixture(t, "nccl-2025.log")
-	wantEqual(t, mustParse(t, log), mustParse(t, prefix("# ")(edit(t, log, "11.52", "99.99"))+log))
+	expect.Equal(t, mustParse(t, log), mustParse(t, prefix("# ")(edit(t, log, "11.52", "99.99"))+log))
 	run := onlyRun(t, edit(t, log, "        4096", "#       4096"))
-	wantEqual(t, 6, len(run.Results))
+	expect.Equal(t, 6, len(run.Results))
 	wantWarning(t, run, "line 15: skipped a row in a comment")
 }
 
@@ -159,7 +161,7 @@ func TestWrappedLinesAreJoinedOrRefusedAsWrapped(t *testing.T) {
 			labelled := wrap(prefix(" 0: ")(clean), width, false)
 			for i, log := range []string{hard, labelled, trailing.ReplaceAllString(hard, "\n"), wrap(clean, width, true), prefix("10:15:SS ")(hard)} {
 				if runs, err := parse([]byte(log)); err == nil {
-					wantEqual(t, want, runs, anyWarnings)
+					expect.Equal(t, want, runs, anyWarnings)
 				} else if mustJoin := i < 2 && width <= 100 && strings.HasPrefix(file, "nccl"); mustJoin || !strings.Contains(err.Error(), "lines are wrapped") {
 					t.Errorf("got %v", err)
 				}
@@ -173,12 +175,12 @@ func TestWrappedLinesAreJoinedOrRefusedAsWrapped(t *testing.T) {
 
 func TestHostsOfOneNameAreNotTakenForOneHost(t *testing.T) {
 	pods := fixture(t, "nccl-2025.log", "lynx2", "lynx1")
-	wantEqual(t, 0, onlyRun(t, pods).Environment.Hosts)
+	expect.Equal(t, 0, onlyRun(t, pods).Environment.Hosts)
 	ours := "# yali-bench 1.0.0 measured its own all-reduce, not NCCL: algo=ring device=cuda sharing=distinct timing=latency"
 	pods = without(pods, "nccl-tests version")
-	wantEqual(t, 0, onlyRun(t, ours+"\n"+pods).Environment.Hosts)
+	expect.Equal(t, 0, onlyRun(t, ours+"\n"+pods).Environment.Hosts)
 	env := onlyRun(t, ours+" hosts=2 groups=4 later=1 via=pinned\n"+pods).Environment
-	wantEqual(t, "2 4 pinned", fmt.Sprint(env.Hosts, env.Groups, " ", env.Via))
+	expect.Equal(t, "2 4 pinned", fmt.Sprint(env.Hosts, env.Groups, " ", env.Via))
 }
 
 func TestErrorsAndWarningsOfReadersAreOneLineOfPlainText(t *testing.T) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestEveryVintageOfNCCLTestsGivesTheSameRows(t *testing.T) {
@@ -23,35 +25,35 @@ func TestEveryVintageOfNCCLTestsGivesTheSameRows(t *testing.T) {
 	for name, fraction := range map[string]float64{"nccl-2017.log": 0.05, "nccl-2019.log": 0, "nccl-2025.log": 0, "nccl-per-iteration.log": 0, "nccl.json": 0} {
 		t.Run(name, func(t *testing.T) {
 			run := onlyRun(t, fixture(t, name))
-			wantEqual(t, want, run.Results, cmpopts.EquateApprox(fraction, 1e-9), cmpopts.IgnoreFields(Row{}, "P50US", "P99US", "MaxUS"))
+			expect.Equal(t, want, run.Results, cmpopts.EquateApprox(fraction, 1e-9), cmpopts.IgnoreFields(Row{}, "P50US", "P99US", "MaxUS"))
 			env := run.Environment
-			wantEqual(t, "true cuda 4 2 []", fmt.Sprint(run.Complete, " ", env.Device, " ", len(env.Ranks), env.Hosts, run.Warnings))
+			expect.Equal(t, "true cuda 4 2 []", fmt.Sprint(run.Complete, " ", env.Device, " ", len(env.Ranks), env.Hosts, run.Warnings))
 		})
 	}
 }
 
 func TestALogGivesWhatItStatesOfItsEnvironment(t *testing.T) {
 	run := onlyRun(t, fixture(t, "nccl-2025.log"))
-	wantEqual(t, Tool{Name: "nccl-tests", Version: "2.18.3"}, run.Tool)
-	wantEqual(t, Config{MinBytes: 8, MaxBytes: 1 << 30, StepFactor: 512, Timing: "throughput", Graph: 10, Iters: 20, AggIters: 1, Warmup: 1, Check: true}, run.Config)
-	wantEqual(t, Environment{Device: "cuda", Sharing: "distinct", Hosts: 2, NCCL: "2.28.9"}, run.Environment, cmpopts.IgnoreFields(Environment{}, "Ranks"))
-	wantEqual(t, Rank{Rank: 3, Host: "lynx2", PID: 7103, GPU: "NVIDIA H100 NVL", PCI: "0000:18:00", Ordinal: new(1)}, run.Environment.Ranks[3])
+	expect.Equal(t, Tool{Name: "nccl-tests", Version: "2.18.3"}, run.Tool)
+	expect.Equal(t, Config{MinBytes: 8, MaxBytes: 1 << 30, StepFactor: 512, Timing: "throughput", Graph: 10, Iters: 20, AggIters: 1, Warmup: 1, Check: true}, run.Config)
+	expect.Equal(t, Environment{Device: "cuda", Sharing: "distinct", Hosts: 2, NCCL: "2.28.9"}, run.Environment, cmpopts.IgnoreFields(Environment{}, "Ranks"))
+	expect.Equal(t, Rank{Rank: 3, Host: "lynx2", PID: 7103, GPU: "NVIDIA H100 NVL", PCI: "0000:18:00", Ordinal: new(1)}, run.Environment.Ranks[3])
 
 	shared := onlyRun(t, fixture(t, "nccl-2025.log", "device  1 [0000:18:00]", "device  0 [0000:17:00]"))
-	wantEqual(t, "", shared.Environment.Sharing)
+	expect.Equal(t, "", shared.Environment.Sharing)
 }
 
 func TestPerIterationFiguresAreTheTail(t *testing.T) {
 	for _, name := range []string{"nccl-per-iteration.log", "nccl.json"} {
 		row := onlyRun(t, fixture(t, name)).Results[0]
-		wantEqual(t, []*float64{new(15.52), new(20.52)}, []*float64{row.P99US, row.MaxUS})
+		expect.Equal(t, []*float64{new(15.52), new(20.52)}, []*float64{row.P99US, row.MaxUS})
 	}
 }
 
 func TestNCCLJSONGivesItsAverageButNotItsVariables(t *testing.T) {
 	run := onlyRun(t, fixture(t, "nccl.json"))
-	wantEqual(t, "max", run.Config.Average)
-	wantEqual(t, "mean", onlyRun(t, fixture(t, "nccl.json", `,"-a","3"`, "")).Config.Average)
+	expect.Equal(t, "max", run.Config.Average)
+	expect.Equal(t, "mean", onlyRun(t, fixture(t, "nccl.json", `,"-a","3"`, "")).Config.Average)
 	if strings.Contains(fmt.Sprint(*run), "hunter2") {
 		t.Error("the run holds a variable of the job")
 	}
@@ -68,15 +70,15 @@ func TestChecksAreCarriedOver(t *testing.T) {
 		}
 		return counts
 	}
-	wantEqual(t, []string{"N/A", "N/A", "N/A", "N/A"}, wrong(fixture(t, "nccl-2025.log", "       0", "     N/A")))
-	wantEqual(t, []string{"0", "0", "1048580", "0"}, wrong(fixture(t, "nccl-2025.log", "0    12.96", "1.04858e+06    12.96", "0 OK", "1 FAILED")))
-	wantEqual(t, []string{"N/A", "N/A", "1", "N/A"}, wrong(fixture(t, "nccl-2019.log", "2e-07    12.96", "3e+02    12.96", "0 OK", "1 FAILED")))
+	expect.Equal(t, []string{"N/A", "N/A", "N/A", "N/A"}, wrong(fixture(t, "nccl-2025.log", "       0", "     N/A")))
+	expect.Equal(t, []string{"0", "0", "1048580", "0"}, wrong(fixture(t, "nccl-2025.log", "0    12.96", "1.04858e+06    12.96", "0 OK", "1 FAILED")))
+	expect.Equal(t, []string{"N/A", "N/A", "1", "N/A"}, wrong(fixture(t, "nccl-2019.log", "2e-07    12.96", "3e+02    12.96", "0 OK", "1 FAILED")))
 }
 
 func TestExponentsAreRead(t *testing.T) {
 	run := onlyRun(t, fixture(t, "nccl-2025.log", "5321.00  201.79  302.69", "1.2e+07    0.09    0.13"))
-	wantEqual(t, 1.2e7, run.Results[6].TimeUS)
-	wantEqual(t, []string(nil), run.Warnings)
+	expect.Equal(t, 1.2e7, run.Results[6].TimeUS)
+	expect.Equal(t, []string(nil), run.Warnings)
 }
 
 func TestATimeThatContradictsItsBandwidthIsFlagged(t *testing.T) {
@@ -86,16 +88,16 @@ func TestATimeThatContradictsItsBandwidthIsFlagged(t *testing.T) {
 func TestRowsAloneGiveTheirRanksByTheirBandwidths(t *testing.T) {
 	for _, name := range []string{"nccl-2017.log", "nccl-2019.log", "nccl-2025.log"} {
 		run := onlyRun(t, without(fixture(t, name), "#", ":"))
-		wantEqual(t, onlyRun(t, fixture(t, name)).Results, run.Results, cmpopts.IgnoreFields(Row{}, "Iters", "Wrong"))
-		wantEqual(t, 4, len(run.Environment.Ranks))
-		wantEqual(t, true, run.Complete)
+		expect.Equal(t, onlyRun(t, fixture(t, name)).Results, run.Results, cmpopts.IgnoreFields(Row{}, "Iters", "Wrong"))
+		expect.Equal(t, 4, len(run.Environment.Ranks))
+		expect.Equal(t, true, run.Complete)
 		wantWarning(t, run, "an excerpt")
 	}
 }
 
 func TestOnlyTheFirstGroupOfASplitRunCountsAsItsRanks(t *testing.T) {
 	run := onlyRun(t, fixture(t, "nccl-2025.log", "#\n#      ", "#  Rank  4 Group  1 Pid 9 on lynx3 device  0 [0000:17:00] NVIDIA H100 NVL\n#\n#      "))
-	wantEqual(t, onlyRun(t, fixture(t, "nccl-2025.log")), run)
+	expect.Equal(t, onlyRun(t, fixture(t, "nccl-2025.log")), run)
 }
 
 // nameless returns a log of two ranks from before nccl-tests named its program.
@@ -136,7 +138,7 @@ func TestOtherCollectivesAreNeverTakenForAllReduce(t *testing.T) {
 			}
 			for _, both := range []string{log + modern, modern + log} {
 				run := onlyRun(t, both)
-				wantEqual(t, onlyRun(t, modern).Results, run.Results)
+				expect.Equal(t, onlyRun(t, modern).Results, run.Results)
 				wantWarning(t, run, "rows of another")
 			}
 		})
@@ -145,7 +147,7 @@ func TestOtherCollectivesAreNeverTakenForAllReduce(t *testing.T) {
 
 func TestALogThatCouldBeSendRecvSaysSo(t *testing.T) {
 	wantWarning(t, onlyRun(t, nameless(since2022, unchecked)), "an unchecked sendrecv would print the same")
-	wantEqual(t, []string(nil), onlyRun(t, nameless(since2022, edit(t, unchecked, "N/A", "0"))).Warnings)
+	expect.Equal(t, []string(nil), onlyRun(t, nameless(since2022, edit(t, unchecked, "N/A", "0"))).Warnings)
 }
 
 func TestSeveralRunsInALogStayApart(t *testing.T) {
@@ -154,22 +156,22 @@ func TestSeveralRunsInALogStayApart(t *testing.T) {
 	for _, name := range slices.Concat(logs[:4], logs[:4]) {
 		log, want = log+fixture(t, name), append(want, onlyRun(t, fixture(t, name)))
 	}
-	wantEqual(t, want, mustParse(t, log))
+	expect.Equal(t, want, mustParse(t, log))
 }
 
 func TestInterleavedHostsAreToldApartByPrefix(t *testing.T) {
 	first, second := fixture(t, "nccl-2025.log"), fixture(t, "nccl-2025.log", "11.52", "19.99")
 	seconds := slices.Collect(strings.Lines(second))
 	log := eachLine(first, func(i int, line string) string { return "lynx1: " + line + "lynx7: " + seconds[i] })
-	wantEqual(t, mustParse(t, first+second), mustParse(t, log))
+	expect.Equal(t, mustParse(t, first+second), mustParse(t, log))
 }
 
 func TestACrashInARowLeavesAnIncompleteRun(t *testing.T) {
 	whole := fixture(t, "nccl-2025.log")
 	crashed := whole[:strings.Index(whole, "    48.25")] + "lynx1: Test NCCL failure common.cu:401 'unhandled cuda error'\n"
 	runs := mustParse(t, crashed+whole)
-	wantEqual(t, []bool{false, true}, []bool{runs[0].Complete, runs[1].Complete})
-	wantEqual(t, runs[1].Results[:4], runs[0].Results)
+	expect.Equal(t, []bool{false, true}, []bool{runs[0].Complete, runs[1].Complete})
+	expect.Equal(t, runs[1].Results[:4], runs[0].Results)
 	wantWarning(t, runs[0], "line 16: the run ends in the middle of this row")
 }
 

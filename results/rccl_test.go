@@ -5,12 +5,14 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestRCCLsJSONInEachLayoutGivesTheRowsOfItsText(t *testing.T) {
 	text := onlyRun(t, fixture(t, "nccl-2019.log", "# Using devices", "rccl-tests: Version develop:1a2b3c4\n# Using devices"))
-	wantEqual(t, Tool{Name: "rccl-tests", Version: "develop:1a2b3c4"}, text.Tool)
-	wantEqual(t, "rccl rocm", text.Results[0].Algo+" "+text.Environment.Device)
+	expect.Equal(t, Tool{Name: "rccl-tests", Version: "develop:1a2b3c4"}, text.Tool)
+	expect.Equal(t, "rccl rocm", text.Results[0].Algo+" "+text.Environment.Device)
 	for name, json := range map[string]string{
 		"a list":        fixture(t, "rccl.json"),
 		"one to a line": fixture(t, "rccl.json", "[\n", "", "]\n", "", "},", "}", `"numCycle":0, `, ""),
@@ -20,7 +22,7 @@ func TestRCCLsJSONInEachLayoutGivesTheRowsOfItsText(t *testing.T) {
 		"indented":      fixture(t, "rccl.json", ", ", ",\n    ", "{", "  {\n    ", "}", "\n  }"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantEqual(t, &Run{
+			expect.Equal(t, &Run{
 				Schema: 1, Complete: true, Tool: Tool{Name: "rccl-tests"}, Config: Config{Timing: "throughput", Check: true},
 				Environment: Environment{Device: "rocm", Ranks: numberedRanks(4)}, Results: text.Results,
 			}, onlyRun(t, json), cmpopts.IgnoreFields(Row{}, "Iters"))
@@ -29,14 +31,14 @@ func TestRCCLsJSONInEachLayoutGivesTheRowsOfItsText(t *testing.T) {
 }
 
 func TestRCCLsChecksAreCarriedOver(t *testing.T) {
-	wantEqual(t, new(int64(7)), onlyRun(t, fixture(t, "rccl.json", `"wrong":"0"`, `"wrong":"7"`)).Results[0].Wrong)
-	wantEqual(t, (*int64)(nil), onlyRun(t, fixture(t, "rccl.json", `"wrong":"0"`, `"wrong":"N/A"`)).Results[0].Wrong)
+	expect.Equal(t, new(int64(7)), onlyRun(t, fixture(t, "rccl.json", `"wrong":"0"`, `"wrong":"7"`)).Results[0].Wrong)
+	expect.Equal(t, (*int64)(nil), onlyRun(t, fixture(t, "rccl.json", `"wrong":"0"`, `"wrong":"N/A"`)).Results[0].Wrong)
 }
 
 func TestJoinedFilesOfRCCLAreSeveralRuns(t *testing.T) {
 	one := fixture(t, "rccl.json")
 	runs := mustParse(t, one+one+edit(t, one, "AllReduce", "AllReduceBias"))
-	wantEqual(t, []*Run{onlyRun(t, one), onlyRun(t, one)}, runs, anyWarnings)
+	expect.Equal(t, []*Run{onlyRun(t, one), onlyRun(t, one)}, runs, anyWarnings)
 	wantWarning(t, runs[0], "line 22: skipped 8 rows of another collective: AllReduceBias")
 }
 

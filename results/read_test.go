@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 )
 
 // pipe returns the path of a pipe that is fed text so many times.
@@ -66,7 +67,7 @@ func TestAPipeIsReadLikeAFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, mustParse(t, text), runs)
+	expect.Equal(t, mustParse(t, text), runs)
 }
 
 func TestAReadersWarningNamesTheFile(t *testing.T) {
@@ -89,5 +90,5 @@ func TestEveryFormatInOneLogIsRead(t *testing.T) {
 	for _, run := range mustParse(t, log) {
 		got = append(got, run.Tool.Name)
 	}
-	wantEqual(t, want, got)
+	expect.Equal(t, want, got)
 }

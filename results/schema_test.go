@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 // Each of these fixtures sets every member that its schema began with, and is never
@@ -29,29 +31,29 @@ func wantWhole(t *testing.T, text string) {
 		t.Fatal(err)
 	}
 	addedSince := func(name string, _ any) bool { return !strings.Contains(text, `"`+name+`":`) }
-	wantEqual(t, want, got, cmpopts.IgnoreMapEntries(addedSince))
+	expect.Equal(t, want, got, cmpopts.IgnoreMapEntries(addedSince))
 }
 
 func TestUnknownMembersAreIgnored(t *testing.T) {
 	later := fixture(t, "schema-1.json", `"schema": 1,`, `"energy": {"joules": [1, 2]}, "schema": 1,`, `"op": "sum",`, `"op": "sum", "hops": 3,`)
-	wantEqual(t, mustParse(t, fixture(t, "schema-1.json")), mustParse(t, later))
+	expect.Equal(t, mustParse(t, fixture(t, "schema-1.json")), mustParse(t, later))
 }
 
 func TestAFailedGateBecomesAWarning(t *testing.T) {
 	run := onlyRun(t, fixture(t, "schema-1.json", `"schema": 1,`, `"schema": 1, "gate": {"passed": false, "problems": [{"message": "1 row is slower"}]},`))
-	wantEqual(t, "the run failed its gate: 1 row is slower", run.Warnings[len(run.Warnings)-1])
+	expect.Equal(t, "the run failed its gate: 1 row is slower", run.Warnings[len(run.Warnings)-1])
 }
 
 func TestSeveralDocumentsAreSeveralRuns(t *testing.T) {
 	doc := fixture(t, "schema-1.json")
 	for _, text := range []string{doc + doc, "[" + doc + "," + doc + "]", doc + "retrying\n" + doc + "done\n"} {
-		wantEqual(t, []*Run{onlyRun(t, doc), onlyRun(t, doc)}, mustParse(t, text))
+		expect.Equal(t, []*Run{onlyRun(t, doc), onlyRun(t, doc)}, mustParse(t, text))
 	}
 }
 
 func TestARunThatEndedBeforeItsFirstRowIsRead(t *testing.T) {
 	run := onlyRun(t, `{"schema": 1, "complete": false, "results": null}`)
-	wantEqual(t, &Run{Schema: 1, Results: []Row{}}, run)
+	expect.Equal(t, &Run{Schema: 1, Results: []Row{}}, run)
 }
 
 func TestBadJSONIsRefusedWithItsLine(t *testing.T) {

@@ -9,10 +9,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"yali-bench/internal/bittest"
 	"yali-bench/internal/cuda"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/bittest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/internal/verify"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
@@ -55,8 +56,8 @@ func (r *rig) reduceBits(s Spec, inputs [][]byte, dst, src uintptr) {
 	mine := inputs[r.world.Rank()]
 	r.upload(src, mine)
 	r.upload(dst, make([]byte, len(mine)))
-	must(r.t, r.prepareShot(shot{Spec: s})(dst, src))
-	must(r.t, r.Wait())
+	expect.NoError(r.t, r.prepareShot(shot{Spec: s})(dst, src))
+	expect.NoError(r.t, r.Wait())
 	output, elements := r.download(dst, len(mine)), make([]uint64, len(inputs))
 	for i := range int(s.Count) {
 		for rank, input := range inputs {
@@ -68,7 +69,7 @@ func (r *rig) reduceBits(s Spec, inputs [][]byte, dst, src uintptr) {
 		}
 	}
 	all, err := r.world.Allgather("compare the outputs", output)
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	if !bytes.Equal(all[0], output) {
 		r.t.Fatalf("%+v: the bits differ from those of rank 0", s)
 	}
@@ -86,7 +87,7 @@ func bitContractHoldsAcross(t *testing.T, s split) {
 	const count = 771
 	r := s.connect(t, Options{})
 	buffer, err := r.Register(16 << 10)
-	must(t, err)
+	expect.NoError(t, err)
 	turn := 0
 	for _, typ := range kernels.Types() {
 		inputs := r.bitInputs(typ, count)
@@ -110,18 +111,18 @@ func plainMemoryCrosses(t *testing.T, s split) {
 		r.reduceBits(Spec{Algo: algo, Type: kernels.Float32, Count: count}, r.bitInputs(kernels.Float32, count), addr+room, addr)
 	}
 	r.close()
-	must(t, free())
+	expect.NoError(t, free())
 }
 
 // plainMemory allocates device memory that no peer has mapped.
 func (r *rig) plainMemory(bytes int) (addr uintptr, free func() error) {
 	if r.place.GPU != nil {
 		addr, err := cuda.Alloc(int64(bytes))
-		must(r.t, err)
+		expect.NoError(r.t, err)
 		return addr, func() error { return cuda.Free(addr) }
 	}
 	pages, err := unix.Mmap(-1, 0, bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	return uintptr(unsafe.Pointer(&pages[0])), func() error { return unix.Munmap(pages) }
 }
 
@@ -132,7 +133,7 @@ func TestAKernelFoldsTheGroupsResultsOnTheGPU(t *testing.T) {
 		r := split{job{world, "cuda"}, 2}.connect(t, Options{})
 		b := &bridge{Across: r.bridge.Across}
 		p := &cudaPort{cudaEngine: r.engine.(*cudaEngine), longest: b.InboxBytes()}
-		must(t, p.stayOnGPU(r.Comm, b))
+		expect.NoError(t, p.stayOnGPU(r.Comm, b))
 		r.foldBits(p, kernels.Float32, kernels.Sum, 2, 400_000, 0)
 		r.foldBits(p, kernels.Float32, kernels.Sum, 3, 1001, 4)
 		r.foldBits(p, kernels.Float16, kernels.Avg, plan.MaxRanks, 1001, 2)
@@ -144,9 +145,9 @@ func TestAKernelFoldsTheGroupsResultsOnTheGPU(t *testing.T) {
 func (r *rig) foldBits(p port, t kernels.Type, op kernels.Op, groups, count int, skew uintptr) {
 	const room = 2 << 20
 	buffer, err := r.Register(int64(groups) * room)
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	fold, err := p.folder(t, op, groups)
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	c, srcs := bittest.New(t, groups, count), make([]uintptr, groups)
 	for group := range srcs {
 		srcs[group] = buffer.Addr() + uintptr(group)*room
@@ -155,6 +156,6 @@ func (r *rig) foldBits(p port, t kernels.Type, op kernels.Op, groups, count int,
 	for group, src := range srcs {
 		r.upload(src, c.Input(group))
 	}
-	must(r.t, fold(srcs[1], srcs, int64(count*t.Size())))
-	must(r.t, c.Check(op, r.download(srcs[1], count*t.Size())))
+	expect.NoError(r.t, fold(srcs[1], srcs, int64(count*t.Size())))
+	expect.NoError(r.t, c.Check(op, r.download(srcs[1], count*t.Size())))
 }

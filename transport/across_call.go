@@ -22,9 +22,9 @@ type acrossCall struct {
 
 // A recipe is how a chunk of one length is done.
 type recipe struct {
-	plan.Route
+	plan.Crossing
 	bytes  int64
-	reduce *Call // leaves the group's result in the route's range
+	reduce *Call // leaves the group's result in the crossing's range
 	gather *Call // nil where that range is the whole chunk
 }
 
@@ -35,7 +35,7 @@ type chunk struct {
 	dst, src uintptr
 	work     uintptr // the chunk on the device
 	gathered uintptr // where a gather puts it
-	wire     uintptr // the route's range, where MPI reads and writes it
+	wire     uintptr // the crossing's range, where MPI reads and writes it
 	pending  []transfer
 }
 
@@ -69,7 +69,7 @@ func (a *acrossCall) newRecipe(r plan.Request, bytes int64, t kernels.Type, op k
 	if r.Bytes = bytes; r.Algo == plan.Direct {
 		r.Part = plan.Scatter
 	}
-	k := &recipe{Route: a.Route(r.Algo, bytes), bytes: bytes}
+	k := &recipe{Crossing: a.Crossing(r.Algo, bytes), bytes: bytes}
 	if k.reduce, err = a.comm.prepare(r, t, op); err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (a *acrossCall) admit(i int64, dst, src uintptr) {
 	}
 }
 
-// share returns the route's range on the device.
+// share returns the crossing's range on the device.
 func (k *chunk) share() uintptr { return k.work + uintptr(k.Lo) }
 
 // move enqueues a copy, unless there is nothing to move.

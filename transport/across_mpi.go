@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"yali-bench/internal/fault"
+	"yali-bench/internal/launch"
 	"yali-bench/internal/plan"
-	"yali-bench/internal/sys"
 	"yali-bench/mpi"
 )
 
@@ -73,8 +73,8 @@ func (a *acrossCall) await(t transfer) error {
 				c.timeout, a.link.Name(t.peer), t.verb, a.bytes)}
 		case waited > restAfter:
 			time.Sleep(nap)
-		case c.place.Crowded || waited > sys.SpinTime: // MPI may have a thread on this core
-			sys.Yield()
+		case c.place.Crowded || waited > launch.SpinTime: // MPI may have a thread on this core
+			launch.Yield()
 		}
 	}
 }

@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
@@ -91,7 +92,7 @@ func TestStagedChunksCrossOnTheHost(t *testing.T) {
 		r := split{job{world, "host"}, 2}.connect(t, Options{})
 		for i := range r.bridge.berth {
 			stage, err := r.Register(r.bridge.InboxBytes())
-			must(t, err)
+			expect.NoError(t, err)
 			r.bridge.berth[i].stage = stage.Addr()
 		}
 		r.play(r.crossings())
@@ -105,7 +106,7 @@ func bridgeIsAccountedFor(t *testing.T, s split) {
 		t.Errorf("%d bytes are counted for a plan of %d", extra, r.bridge.ScratchBytes())
 	}
 	_, err := r.Capture(func() error { return nil })
-	wantError(t, err, "a graph cannot hold calls across")
+	expect.Error(t, err, "a graph cannot hold calls across")
 	r.close()
 }
 
@@ -125,13 +126,13 @@ func skippedGroupTimesOut(t *testing.T, s split) {
 		first := skipping * s.groupSize
 		silent := first + r.group.Rank()%min(s.groupSize, s.world.Size()-first)
 		err := call.AllReduce(addr, addr)
-		wantError(t, err, "timed out after 1s waiting for "+s.world.Name(silent), "4000 bytes")
+		expect.Error(t, err, "timed out after 1s waiting for "+s.world.Name(silent), "4000 bytes")
 		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			t.Errorf("%v is not os.ErrDeadlineExceeded", err)
 		}
-		wantError(t, r.Close(), err.Error())
+		expect.Error(t, r.Close(), err.Error())
 	}
-	must(t, s.world.Barrier("test"))
+	expect.NoError(t, s.world.Barrier("test"))
 }
 
 func abortEndsAWaitAcross(t *testing.T, s split) {
@@ -139,7 +140,7 @@ func abortEndsAWaitAcross(t *testing.T, s split) {
 	call, addr := r.smallCall(Spec{Algo: plan.Ring, Type: kernels.Float32})
 	if !r.lastGroup() {
 		r.abortIn(`acrossCall\)\.await`)
-		wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait()), "aborted")
+		expect.Error(t, cmp.Or(call.AllReduce(addr, addr), r.Wait()), "aborted")
 	}
-	must(t, s.world.Barrier("test"))
+	expect.NoError(t, s.world.Barrier("test"))
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
@@ -134,16 +135,16 @@ func graphsReplay(t *testing.T, j job) {
 	plain, _ := r.load(r.mixture(8))
 	graph, err := r.Capture(captured)
 	if r.place.GPU == nil {
-		wantError(t, err, "graphs need a GPU")
+		expect.Error(t, err, "graphs need a GPU")
 	} else {
-		must(t, err)
+		expect.NoError(t, err)
 		for _, enqueue := range slices.Repeat([]func() error{graph.Launch, graph.Launch, plain}, 2) {
-			must(t, enqueue())
+			expect.NoError(t, enqueue())
 		}
-		must(t, graph.Free())
-		wantError(t, graph.Launch(), "freed")
+		expect.NoError(t, graph.Free())
+		expect.Error(t, graph.Launch(), "freed")
 	}
-	must(t, plain())
+	expect.NoError(t, plain())
 	r.settle()
 	r.close()
 }
@@ -152,9 +153,9 @@ func hugeCountIsReduced(t *testing.T, j job) {
 	const count = 1<<31 + 4099
 	r := j.connect(t, Options{})
 	free, err := r.place.FreeBytes()
-	must(t, err)
+	expect.NoError(t, err)
 	all, err := mpi.Gather(j.world, "compare free memory", free)
-	must(t, err)
+	expect.NoError(t, err)
 	if free = slices.Min(all); free < count*3/2 || testing.Short() {
 		r.close()
 		t.Skipf("it is long, and needs 3 GiB a rank of the %d MiB that are free", free>>20)

@@ -4,11 +4,12 @@ import (
 	"fmt"
 	"testing"
 
-	"yali-bench/internal/bittest"
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/bittest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
@@ -38,7 +39,7 @@ func (r *rig) checkBits(types []kernels.Type) {
 	const count = 2051
 	t := r.t
 	buffer, err := r.Register(64 << 10)
-	must(t, err)
+	expect.NoError(t, err)
 	src, dst := buffer.Addr(), buffer.Addr()+32<<10
 	pair := 0
 	for _, typ := range types {
@@ -55,8 +56,8 @@ func (r *rig) checkBits(types []kernels.Type) {
 				}
 				s.Type, s.Op, s.Count = typ, op, count
 				r.upload(dst, make([]byte, len(data)))
-				must(t, r.prepareShot(shot{Spec: s})(dst, src))
-				must(t, r.Wait())
+				expect.NoError(t, r.prepareShot(shot{Spec: s})(dst, src))
+				expect.NoError(t, r.Wait())
 				if err := c.Check(op, r.download(dst, len(data))); err != nil {
 					t.Fatalf("%s, %s: %v", s.Algo, s.Delivery, err)
 				}
@@ -81,7 +82,7 @@ func (r *rig) upload(dst uintptr, data []byte) {
 	if r.place.GPU == nil {
 		copy(mem.Bytes(dst, int64(len(data))), data)
 	} else {
-		must(r.t, cuda.Upload(dst, data))
+		expect.NoError(r.t, cuda.Upload(dst, data))
 	}
 }
 
@@ -90,6 +91,6 @@ func (r *rig) download(src uintptr, bytes int) []byte {
 		return mem.Bytes(src, int64(bytes))
 	}
 	data := make([]byte, bytes)
-	must(r.t, cuda.Download(data, src))
+	expect.NoError(r.t, cuda.Download(data, src))
 	return data
 }

@@ -1,26 +1,36 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/kernels"
 )
 
-// A Spec describes an all-reduce.
+// A Spec describes a call of a collective.
 type Spec struct {
+	// Collective is "all_reduce", the default, or "all_gather", "reduce_scatter",
+	// "broadcast", "reduce", "alltoall", "sendrecv", "gather" or "scatter".
+	Collective string
+	Root       int // ignored where there is none
+
 	// Algo is "ring", "packet" or "direct". The first two take any memory of the
 	// device. Direct takes registered buffers, at the same offsets on every rank.
 	Algo  string
 	Type  kernels.Type
-	Op    kernels.Op
-	Count int64
+	Op    kernels.Op // ignored where nothing is reduced
+	Count int64      // the elements of one rank's part, where a buffer has one for each
 
 	Lanes    int    // zero lets the plan choose
 	Delivery string // "vector" or "bulk"; empty lets the plan choose
+	// Steps is 1 if each rank gathers what its output is made of, and 2 if each makes a
+	// share of the outputs and hands it on, which not all calls can. Zero lets the plan choose.
+	Steps int
 }
 
 // A Call is a planned all-reduce, ready to run any number of times.
@@ -40,11 +50,21 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 	if int(s.Type) >= len(kernels.Types()) || int(s.Op) >= len(kernels.Ops()) {
 		return nil, fmt.Errorf("no all-reduce of %v with %v", s.Type, s.Op)
 	}
+	of, err := collective.Parse(cmp.Or(s.Collective, collective.AllReduce.Name))
+	if err != nil {
+		return nil, err
+	}
+	if of != collective.AllReduce {
+		return nil, fmt.Errorf("%s: %w", of.Title, errors.ErrUnsupported)
+	}
 	size := int64(s.Type.Size())
+	if of.Parted {
+		size *= int64(c.world.Size())
+	}
 	if s.Count < 1 || s.Count > math.MaxInt64/2/size {
 		return nil, fmt.Errorf("%d elements is out of range", s.Count)
 	}
-	r := plan.Request{Algo: s.Algo, Bytes: s.Count * size, Lanes: s.Lanes, Delivery: s.Delivery}
+	r := plan.Request{Algo: s.Algo, Collective: of, Root: s.Root, Bytes: s.Count * size, Steps: s.Steps, Lanes: s.Lanes, Delivery: s.Delivery}
 	if c.bridge != nil {
 		return c.prepareAcross(r, s.Type, s.Op)
 	}
@@ -75,10 +95,13 @@ func (k *Call) LinkBytes() int64 {
 	return k.comm.bridge.LinkBytes(k.plan.Algo, k.plan.Bytes)
 }
 
-// AllReduce enqueues the reduction of every rank's src into every rank's dst.
+// AllReduce is Run.
+func (k *Call) AllReduce(dst, src uintptr) error { return k.Run(dst, src) }
+
+// Run enqueues the call, from every rank's src into every rank's dst.
 // The two are equal or disjoint, and aligned to an element. Within one group
 // it allocates nothing, and blocks only while the stream's queue is full.
-func (k *Call) AllReduce(dst, src uintptr) error {
+func (k *Call) Run(dst, src uintptr) error {
 	c := k.comm
 	if err := c.usable(); err != nil {
 		return err

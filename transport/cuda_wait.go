@@ -6,8 +6,8 @@ import (
 	"time"
 	"unsafe"
 
+	"yali-bench/internal/launch"
 	"yali-bench/internal/plan"
-	"yali-bench/internal/sys"
 )
 
 // hostGrace lets a kernel's own time-out, which names the peer, come first.
@@ -53,8 +53,8 @@ func (e *cudaEngine) await(done func() (bool, error)) error {
 		if e.idle != nil {
 			e.idle()
 		}
-		if e.place.Crowded || !e.oursLast || now > sys.SpinTime {
-			sys.Yield()
+		if e.place.Crowded || !e.oursLast || now > launch.SpinTime {
+			launch.Yield()
 		}
 	}
 }

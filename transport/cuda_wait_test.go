@@ -7,9 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"yali-bench/internal/mockgpu"
-	"yali-bench/internal/mpitest"
-	"yali-bench/internal/sys"
+	"yali-bench/internal/launch"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mockgpu"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -21,14 +22,14 @@ func TestAWaitForTheStreamLetsAThreadOnItsCoreRun(t *testing.T) {
 	mockgpu.Install(t, "GPUS=0")
 	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		c, err := Connect(world, Options{})
-		must(t, err)
+		expect.NoError(t, err)
 		runtime.GOMAXPROCS(2) // so that only the kernel takes turns
 		var core unix.CPUSet
-		must(t, unix.SchedGetaffinity(0, &core))
+		expect.NoError(t, unix.SchedGetaffinity(0, &core))
 		for cpu := 0; core.Count() > 1; cpu++ {
 			core.Clear(cpu)
 		}
-		must(t, unix.SchedSetaffinity(0, &core))
+		expect.NoError(t, unix.SchedSetaffinity(0, &core))
 
 		e := c.engine.(*cudaEngine)
 		for _, e.oursLast = range []bool{false, true} {
@@ -38,14 +39,14 @@ func TestAWaitForTheStreamLetsAThreadOnItsCoreRun(t *testing.T) {
 				if err := unix.SchedSetaffinity(0, &core); err != nil {
 					t.Error(err)
 				}
-				for ; taken.Load() < turns; sys.Yield() {
+				for ; taken.Load() < turns; launch.Yield() {
 					if polls.Load() > taken.Load() {
 						taken.Add(1)
 					}
 				}
 			}()
 			counted := 0 // the polls since the thread's first turn
-			must(t, e.await(func() (bool, error) {
+			expect.NoError(t, e.await(func() (bool, error) {
 				polls.Store(taken.Load() + 1)
 				if taken.Load() > 0 {
 					counted++

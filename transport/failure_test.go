@@ -11,8 +11,9 @@ import (
 	"time"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/kernels"
 )
 
@@ -23,10 +24,10 @@ import (
 func (r *rig) smallCall(s Spec) (*Call, uintptr) {
 	s.Count = 1000
 	buffer, err := r.Register(8000)
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	call, err := r.Prepare(s)
-	must(r.t, err)
-	must(r.t, r.world.Barrier("test"))
+	expect.NoError(r.t, err)
+	expect.NoError(r.t, r.world.Barrier("test"))
 	return call, buffer.Addr()
 }
 
@@ -49,23 +50,23 @@ func skippedCallTimesOut(t *testing.T, j job) {
 		call, addr := r.smallCall(s)
 		goesSecond := inTurns && j.world.Rank() == 2
 		if goesSecond {
-			must(t, j.world.Barrier("take turns"))
+			expect.NoError(t, j.world.Barrier("take turns"))
 		}
 		if j.world.Rank() != 1 {
 			err := cmp.Or(call.AllReduce(addr, addr), r.Wait())
-			wantError(t, err, "timed out after "+timeout.String(), "from "+j.world.Name(1), "4000 bytes")
+			expect.Error(t, err, "timed out after "+timeout.String(), "from "+j.world.Name(1), "4000 bytes")
 			if !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Errorf("%v is not os.ErrDeadlineExceeded", err)
 			}
 			_, refusal := r.Prepare(s)
 			for _, later := range []error{refusal, call.AllReduce(addr, addr), r.Wait(), r.Close()} {
-				wantError(t, later, err.Error())
+				expect.Error(t, later, err.Error())
 			}
 		}
 		if !goesSecond && inTurns {
-			must(t, j.world.Barrier("take turns"))
+			expect.NoError(t, j.world.Barrier("take turns"))
 		}
-		must(t, j.world.Barrier("test"))
+		expect.NoError(t, j.world.Barrier("test"))
 	}
 }
 
@@ -79,17 +80,17 @@ func latePeerGetsNoLaterCall(t *testing.T, j job) {
 		r.upload(first, bytes.Repeat([]byte{1}, 4000))
 		r.upload(second, bytes.Repeat([]byte{7}, 4000))
 		if j.world.Rank() == 0 {
-			wantError(t, cmp.Or(call.AllReduce(first, first), call.AllReduce(second, second), r.Wait()), "timed out")
+			expect.Error(t, cmp.Or(call.AllReduce(first, first), call.AllReduce(second, second), r.Wait()), "timed out")
 			r.Abort(time.Second)
 		}
-		must(t, j.world.Barrier("test"))
+		expect.NoError(t, j.world.Barrier("test"))
 		if j.world.Rank() == 1 {
-			must(t, cmp.Or(call.AllReduce(first, first), r.Wait()))
+			expect.NoError(t, cmp.Or(call.AllReduce(first, first), r.Wait()))
 			if got := r.download(first, 4000); !bytes.Equal(got, bytes.Repeat([]byte{2}, 4000)) {
 				t.Errorf("%s gave the late rank bytes of %d, want 2", algo, got[0])
 			}
 		}
-		must(t, j.world.Barrier("test"))
+		expect.NoError(t, j.world.Barrier("test"))
 	}
 }
 
@@ -101,15 +102,15 @@ func latePeerIsKeptOut(t *testing.T, j job) {
 	ones := bytes.Repeat([]byte{1}, 4000)
 	r.upload(addr, ones)
 	if j.world.Rank() == 0 {
-		wantError(t, cmp.Or(ring.AllReduce(addr, addr), direct.AllReduce(addr, addr), r.Wait()), "timed out")
+		expect.Error(t, cmp.Or(ring.AllReduce(addr, addr), direct.AllReduce(addr, addr), r.Wait()), "timed out")
 		r.Abort(time.Second)
 	}
-	must(t, j.world.Barrier("test"))
+	expect.NoError(t, j.world.Barrier("test"))
 	if j.world.Rank() == 1 {
-		wantError(t, cmp.Or(direct.AllReduce(addr, addr), r.Wait()), "timed out")
+		expect.Error(t, cmp.Or(direct.AllReduce(addr, addr), r.Wait()), "timed out")
 		r.Abort(time.Second)
 	}
-	must(t, j.world.Barrier("test"))
+	expect.NoError(t, j.world.Barrier("test"))
 	if !bytes.Equal(r.download(addr, len(ones)), ones) {
 		t.Error("the late rank reduced into this rank's buffer")
 	}
@@ -136,20 +137,20 @@ func abortEndsAWait(t *testing.T, j job) {
 		call, addr := r.smallCall(s)
 		if j.world.Rank() == 0 {
 			r.abortIn(`transport\.\(\*\w+\)\.(await|Wait)`)
-			wantError(t, cmp.Or(call.AllReduce(addr, addr), r.Wait(), r.Wait()), "aborted")
-			wantError(t, r.Close(), "aborted")
+			expect.Error(t, cmp.Or(call.AllReduce(addr, addr), r.Wait(), r.Wait()), "aborted")
+			expect.Error(t, r.Close(), "aborted")
 		}
-		must(t, j.world.Barrier("test"))
+		expect.NoError(t, j.world.Barrier("test"))
 	}
 }
 
 func auditFindsABase(t *testing.T, j job) {
 	r := j.connect(t, Options{Lanes: 2})
 	call, addr := r.smallCall(Spec{Algo: plan.Ring, Type: kernels.Float32})
-	must(t, call.AllReduce(addr, addr))
-	must(t, call.run(addr, addr)) // behind the ledger's back
+	expect.NoError(t, call.AllReduce(addr, addr))
+	expect.NoError(t, call.run(addr, addr)) // behind the ledger's back
 	err := r.Audit()
-	wantError(t, err, "ring lane 0 has sequence base")
+	expect.Error(t, err, "ring lane 0 has sequence base")
 	if code := exit.Code(err); code != exit.WrongData {
 		t.Errorf("exit code %d, want %d", code, exit.WrongData)
 	}
@@ -162,7 +163,7 @@ func misuseIsRefused(t *testing.T, j job) {
 	}{{Options{Slots: 3}, "power of two"}, {Options{SlotBytes: 100}, "multiple of"}, {Options{Lanes: -1}, "lanes"}} {
 		o.Device = j.device
 		_, err := Connect(j.world, o.Options)
-		wantError(t, err, o.text)
+		expect.Error(t, err, o.text)
 	}
 	badSpecsAreRefused(t, j)
 	badBuffersPoison(t, j)
@@ -180,20 +181,20 @@ func badSpecsAreRefused(t *testing.T, j job) {
 		`unknown delivery "post"`:      {Algo: plan.Ring, Count: 1, Delivery: "post"},
 	} {
 		_, err := r.Prepare(s)
-		wantError(t, err, text)
+		expect.Error(t, err, text)
 	}
 	_, err := r.Register(0)
-	wantError(t, err, "out of range")
+	expect.Error(t, err, "out of range")
 
 	// None of that has harmed the communicator.
 	enqueue, buffer := r.load([]shot{{Spec: Spec{Algo: plan.Ring, Type: kernels.Float32, Count: 5}}})
-	must(t, enqueue())
+	expect.NoError(t, enqueue())
 	r.settle()
-	must(t, buffer.Free())
-	wantError(t, buffer.Free(), "already free")
+	expect.NoError(t, buffer.Free())
+	expect.Error(t, buffer.Free(), "already free")
 	r.close()
-	must(t, r.Close())
-	wantError(t, r.Wait(), "closed")
+	expect.NoError(t, r.Close())
+	expect.Error(t, r.Wait(), "closed")
 }
 
 func badBuffersPoison(t *testing.T, j job) {
@@ -208,7 +209,7 @@ func badBuffersPoison(t *testing.T, j job) {
 	} {
 		r := j.connect(t, Options{Lanes: 1})
 		call, src := r.smallCall(Spec{Algo: plan.Direct, Type: kernels.Float32})
-		wantError(t, call.AllReduce(misuse.dst(src), src), misuse.text)
-		wantError(t, call.AllReduce(src, src), misuse.text)
+		expect.Error(t, call.AllReduce(misuse.dst(src), src), misuse.text)
+		expect.Error(t, call.AllReduce(src, src), misuse.text)
 	}
 }

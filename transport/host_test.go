@@ -3,7 +3,8 @@ package transport
 import (
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -19,7 +20,7 @@ func TestOneRankOnTheHost(t *testing.T) {
 			r := j.connect(t, Options{})
 			for _, s := range r.methods() {
 				call, addr := r.smallCall(s)
-				if n := testing.AllocsPerRun(10, func() { must(t, call.AllReduce(addr, addr)) }); n != 0 {
+				if n := testing.AllocsPerRun(10, func() { expect.NoError(t, call.AllReduce(addr, addr)) }); n != 0 {
 					t.Errorf("%s allocates %v times", s.Algo, n)
 				}
 			}
@@ -30,7 +31,7 @@ func TestOneRankOnTheHost(t *testing.T) {
 				r := j.connect(t, Options{})
 				call, addr := r.smallCall(s)
 				r.Abort(0)
-				wantError(t, call.run(addr, addr), "aborted")
+				expect.Error(t, call.run(addr, addr), "aborted")
 			}
 		})
 	})

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"yali-bench/internal/fault"
-	"yali-bench/internal/sys"
+	"yali-bench/internal/launch"
 )
 
 // A hostFlag is a sequence number in shared memory. It has one writer, and only
@@ -50,7 +50,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 		case c.aborted.Load():
 			return errAborted
 		case waited < min(yieldFor, c.timeout):
-			sys.Yield()
+			launch.Yield()
 		case waited < c.timeout || fault.Held():
 			time.Sleep(nap) // also hands a lone P to other goroutines
 		case !reached(f.load(), seq): // this rank may be the one that stood still

@@ -46,7 +46,7 @@ func (l *ledger) settle() {
 		p := k.plan
 		bases := l.bases[p.Algo]
 		for lane := range p.Lanes {
-			bases[lane] = l.layout.Advance(p.Algo, bases[lane], times*p.Steps(lane))
+			bases[lane] = l.layout.Advance(p.Algo, bases[lane], times*p.LaneSteps(lane))
 		}
 		l.touched[p.Algo] = true
 	}

@@ -2,10 +2,9 @@ package transport
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -79,20 +78,4 @@ func TestOver2GiElementsOnTheHost(t *testing.T) {
 func TestOver2GiElementsOnTheGPU(t *testing.T) {
 	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) { hugeCountIsReduced(t, job{world, "cuda"}) })
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if err == nil || !strings.Contains(err.Error(), text) {
-			t.Fatalf("got error %v, want one with %q", err, text)
-		}
-	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"yali-bench/internal/mem"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/verify"
 	"yali-bench/kernels"
 )
@@ -34,17 +35,17 @@ func (j job) connect(t *testing.T, o Options) *rig {
 		o.Device, o.Via = "cuda", "pinned"
 	}
 	c, err := Connect(j.world, o)
-	must(t, err)
+	expect.NoError(t, err)
 	checker, err := verify.New(c.place.GPU, c.Stream(), j.world.Rank())
-	must(t, err)
+	expect.NoError(t, err)
 	return &rig{Comm: c, t: t, checker: checker}
 }
 
 // close is not deferred: it is collective, and a rank that has failed is alone.
 func (r *rig) close() {
 	r.t.Helper()
-	must(r.t, r.checker.Close())
-	must(r.t, r.Close())
+	expect.NoError(r.t, r.checker.Close())
+	expect.NoError(r.t, r.Close())
 }
 
 // methods returns a float32 sum by each algorithm and delivery of this device.
@@ -67,7 +68,7 @@ func (r *rig) methods() (all []Spec) {
 // one chunk.
 func (r *rig) chunk(s Spec) (elements int64, p plan.Plan) {
 	p, err := r.layout.Plan(plan.Request{Algo: s.Algo, Bytes: 1 << 30, Lanes: s.Lanes, Delivery: s.Delivery})
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	bytes := p.ChunkBytes
 	if s.Algo == plan.Direct { // which cuts each rank's share
 		bytes *= int64(r.layout.Ranks)
@@ -92,9 +93,9 @@ func (r *rig) thin(shots []shot) (kept []shot) {
 func (r *rig) play(shots []shot) {
 	r.t.Helper()
 	enqueue, buffer := r.load(shots)
-	must(r.t, enqueue())
+	expect.NoError(r.t, enqueue())
 	r.settle()
-	must(r.t, buffer.Free())
+	expect.NoError(r.t, buffer.Free())
 }
 
 // load does all that may block or allocate, and returns what enqueues the shots.
@@ -108,7 +109,7 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 		}
 	}
 	buffer, err := r.Register(rooms * room)
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	var steps []func() error
 	for _, s := range shots {
 		size := int64(s.Type.Size())
@@ -133,7 +134,7 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 func (r *rig) arm(s shot, dst, src uintptr) func() error {
 	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), Ranks: r.world.Size(), OrderFree: r.bridge != nil}
 	r.shots = append(r.shots, s)
-	must(r.t, r.checker.Fill(src, 1, p)) // loads the pattern
+	expect.NoError(r.t, r.checker.Fill(src, 1, p)) // loads the pattern
 	allReduce, mark := r.prepareShot(s), r.checker.Poison
 	if s.inPlace {
 		mark = r.checker.Fence
@@ -146,12 +147,12 @@ func (r *rig) arm(s shot, dst, src uintptr) func() error {
 func (r *rig) prepareShot(s shot) runFunc {
 	if !s.inParts {
 		call, err := r.Prepare(s.Spec)
-		must(r.t, err)
+		expect.NoError(r.t, err)
 		return call.AllReduce
 	}
 	part := func(part plan.Part) *Call {
 		call, err := r.prepare(plan.Request{Algo: plan.Direct, Bytes: s.bytes(), Part: part}, s.Type, s.Op)
-		must(r.t, err)
+		expect.NoError(r.t, err)
 		return call
 	}
 	scatter, gather := part(plan.Scatter), part(plan.Gather)
@@ -161,9 +162,9 @@ func (r *rig) prepareShot(s shot) runFunc {
 // settle waits for the stream, audits the bases and reports wrong data.
 func (r *rig) settle() {
 	r.t.Helper()
-	must(r.t, r.Audit())
+	expect.NoError(r.t, r.Audit())
 	report, err := r.checker.Collect()
-	must(r.t, err)
+	expect.NoError(r.t, err)
 	if report.Wrong != 0 {
 		r.t.Fatalf("rank %d, call %d, %+v: %v", r.group.Rank(), report.Call, r.shots[report.Call], report)
 	}

@@ -5,7 +5,8 @@ import (
 	"strconv"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // A cut is a way to lose a link, and what must come of it.
@@ -41,12 +42,12 @@ func (c cut) play(t testing.TB) float64 {
 	hold := mpitest.NewHold(t)
 	argv := job(t, "--algo direct --sizes 1M -n 1000000"+cutTimeout, "faults")
 	cmd := cluster("2,2").command(t, append([]string{"testdata/cut.sh", c.command, c.ends}, argv...)...)
-	cmd.Env = append(append(cmd.Env, c.env...), "HOLD="+string(hold), "YALI_FAULT="+hold.Fault(), fmt.Sprint("PATIENCE=", mpitest.Patience.Seconds()))
+	cmd.Env = append(append(cmd.Env, c.env...), "HOLD="+string(hold), "YALI_FAULT="+hold.Fault(), fmt.Sprint("PATIENCE=", mpitest.HangTime.Seconds()))
 	stdout, stderr := output(t, cmd)
 	wantMatch(t, stdout, c.stdout)
 	wantMatch(t, stderr, c.stderr)
 	ms, err := strconv.ParseFloat(wantMatch(t, stdout, `ended after (\d+) ms`)[1], 64)
-	must(t, err)
+	expect.NoError(t, err)
 	return ms / 1000
 }
 

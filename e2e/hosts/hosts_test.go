@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 	"yali-bench/results"
@@ -38,7 +39,7 @@ func TestEveryAlgorithmIsRightAcrossHosts(t *testing.T) {
 			wantMatch(t, table, header)
 			wantMatch(t, table, `(?s) link .* 12 B +direct .* (24|48) `)
 			runs, err := results.ReadFile(file)
-			must(t, err)
+			expect.NoError(t, err)
 			rows := runs[0].Results
 			if len(rows) != 2*len([]string{"ring", "packet", "direct", "auto", "mpi"}) {
 				t.Errorf("%d rows:\n%s", len(rows), table)
@@ -60,13 +61,13 @@ func TestStressPassesAcrossUnevenHosts(t *testing.T) {
 
 // sentBytes returns the sum of the counters of all hosts' links.
 func sentBytes(t *testing.T, world *mpi.Comm) (total int64) {
-	must(t, world.Barrier("finish sending"))
+	expect.NoError(t, world.Barrier("finish sending"))
 	table, err := os.ReadFile("/proc/self/net/dev")
-	must(t, err)
+	expect.NoError(t, err)
 	mine, err := strconv.ParseInt(wantMatch(t, string(table), `eth0:(?: *\d+){8} +(\d+)`)[1], 10, 64)
-	must(t, err)
+	expect.NoError(t, err)
 	all, err := mpi.Gather(world, "exchange the links' counters", mine)
-	must(t, err)
+	expect.NoError(t, err)
 	for rank, bytes := range all {
 		if rank == 0 || world.Node(rank) != world.Node(rank-1) {
 			total += bytes
@@ -85,14 +86,14 @@ func TestLinkBytesIsWhatTheLinksCarry(t *testing.T) {
 func linksCarryLinkBytes(t *testing.T, world *mpi.Comm) {
 	const bytes = 8<<20 + 4
 	comm, err := transport.Connect(world, transport.Options{Device: "host"})
-	must(t, err)
+	expect.NoError(t, err)
 	buffer, err := comm.Register(bytes)
-	must(t, err)
+	expect.NoError(t, err)
 	for _, algo := range plan.Algos {
 		call, err := comm.Prepare(transport.Spec{Algo: algo, Type: kernels.Float32, Count: bytes / 4})
-		must(t, err)
+		expect.NoError(t, err)
 		before := sentBytes(t, world)
-		must(t, call.AllReduce(buffer.Addr(), buffer.Addr()))
+		expect.NoError(t, call.AllReduce(buffer.Addr(), buffer.Addr()))
 		sent, want := sentBytes(t, world)-before, call.LinkBytes()
 		// The links also carry headers, and what TCP sends again.
 		if sent < want || sent > want+want/5 {
@@ -101,7 +102,7 @@ func linksCarryLinkBytes(t *testing.T, world *mpi.Comm) {
 			t.Logf("%s: the links carried %d bytes for %d", algo, sent, want)
 		}
 	}
-	must(t, comm.Close())
+	expect.NoError(t, comm.Close())
 }
 
 func TestTheScriptPassesOnTheCodeAndRefusesABadList(t *testing.T) {

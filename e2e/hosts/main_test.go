@@ -12,7 +12,8 @@ import (
 	"testing"
 
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
@@ -25,7 +26,7 @@ type cluster string
 func (c cluster) command(t testing.TB, argv ...string) *exec.Cmd {
 	t.Helper()
 	script, err := filepath.Abs("../../scripts/with-hosts.sh")
-	must(t, err)
+	expect.NoError(t, err)
 	const noNamespaces = 77
 	output, err := exec.Command(script, "1", "true").CombinedOutput()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok && failed.ExitCode() == noNamespaces {
@@ -68,13 +69,6 @@ func (c cluster) launcher(t *testing.T) mpitest.Launcher {
 	}
 	path := filepath.Join(t.TempDir(), "mpirun")
 	line := "'" + strings.Join(c.command(t, mpirun(t)).Args, "' '") + "'"
-	must(t, os.WriteFile(path, []byte("#!/bin/sh\nexec "+line+" \"$@\"\n"), 0o755))
+	expect.NoError(t, os.WriteFile(path, []byte("#!/bin/sh\nexec "+line+" \"$@\"\n"), 0o755))
 	return mpitest.Launcher{Name: "hosts of " + string(c), Mpirun: launch.Mpirun{Path: path}}
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

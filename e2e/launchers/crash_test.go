@@ -11,7 +11,8 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestEachKindOfCrashIsAFailure(t *testing.T) {
@@ -29,7 +30,7 @@ func TestEachKindOfCrashIsAFailure(t *testing.T) {
 			argv := append([]string{"sh", "-c", `exec "$@" 2>>"$0"`, log}, sweep(t)...)
 			o := run(t, mpitest.Default(t).Command(2, argv...), "YALI_FAULT=crash="+how+"@1")
 			text, err := os.ReadFile(log)
-			must(t, err)
+			expect.NoError(t, err)
 			o.output += string(text)
 			o.expect(exit.Failure, report, `yali-bench: rank 1 \(.+\): crashed`)
 		})
@@ -45,15 +46,15 @@ func TestACrashFailsTheJobUnderEachLauncher(t *testing.T) {
 
 func TestSIGQUITStillPrintsTheGoroutines(t *testing.T) {
 	pipe := filepath.Join(t.TempDir(), "run.json")
-	must(t, syscall.Mkfifo(pipe, 0o600))
+	expect.NoError(t, syscall.Mkfifo(pipe, 0o600))
 	cmd := exec.Command(mpitest.Binary(t), "report", pipe)
 	stderr, err := cmd.StderrPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	input, err := os.OpenFile(pipe, os.O_WRONLY, 0) // returns once the program has opened its end
-	must(t, err)
+	expect.NoError(t, err)
 	defer input.Close()
-	must(t, cmd.Process.Signal(syscall.SIGQUIT))
+	expect.NoError(t, cmd.Process.Signal(syscall.SIGQUIT))
 	text, _ := io.ReadAll(stderr)
 	cmd.Wait()
 	outcome{t, "", cmd.ProcessState.ExitCode(), string(text)}.expect(exit.Failure, "SIGQUIT", `cli\.Main`)

@@ -10,7 +10,8 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestEachLauncherRunsItsOwnLibrary(t *testing.T) {
@@ -62,7 +63,7 @@ func otherMPI(t *testing.T) mpi {
 // compile builds a shared library under m's prefix.
 func (m mpi) compile(t *testing.T, name, source string, flags ...string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(m.file(name)), 0o755))
+	expect.NoError(t, os.MkdirAll(filepath.Dir(m.file(name)), 0o755))
 	gcc := exec.Command("gcc", slices.Concat([]string{"-shared", "-fPIC", "-o", m.file(name), "-x", "c", "-"}, flags)...)
 	gcc.Stdin = strings.NewReader(source)
 	run(t, gcc).expect(0)
@@ -72,7 +73,7 @@ func (m mpi) compile(t *testing.T, name, source string, flags ...string) {
 func (m mpi) addLibrary(t *testing.T, name, version string, flags ...string) {
 	t.Helper()
 	source, err := os.ReadFile("testdata/other_mpi.c")
-	must(t, err)
+	expect.NoError(t, err)
 	m.compile(t, name, string(source), append(flags, `-DNAME="`+version+`"`, "-Wl,--no-as-needed", "-l:libmpich.so.12")...)
 }
 
@@ -86,7 +87,7 @@ func TestTheSystemsLibraryNeverStandsInForTheLaunchers(t *testing.T) {
 	m.addLibrary(t, "lib/libmpi.so.0", "Other")
 	run(t, m.Command(2, sweep(t)...)).expectRun("^Other$", "", "")
 
-	must(t, os.WriteFile(m.file("lib/libmpi.so.0"), nil, 0o644))
+	expect.NoError(t, os.WriteFile(m.file("lib/libmpi.so.0"), nil, 0o644))
 	run(t, m.Command(1, sweep(t)...)).expect(exit.Failure, "load MPI: "+m.file("lib/libmpi.so.0"))
 }
 

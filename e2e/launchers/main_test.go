@@ -12,7 +12,8 @@ import (
 	"testing"
 
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/results"
 )
 
@@ -110,7 +111,7 @@ func run(t *testing.T, cmd *exec.Cmd, env ...string) outcome {
 	t.Helper()
 	cmd.Dir = t.TempDir()
 	tmp, err := os.MkdirTemp("", "job") // short, since launchers put sockets there
-	must(t, err)
+	expect.NoError(t, err)
 	defer os.RemoveAll(tmp)
 	cmd.Env = slices.Concat(cmd.Environ(), []string{mpitest.NoKillDelay, "TMPDIR=" + tmp}, env)
 	output, err := cmd.CombinedOutput()
@@ -136,10 +137,10 @@ func (o outcome) expectRun(library string, hosts ...string) *results.Run {
 	o.t.Helper()
 	o.expect(0)
 	runs, err := results.ReadFile(filepath.Join(o.dir, resultFile))
-	must(o.t, err)
+	expect.NoError(o.t, err)
 	run := runs[0]
 	self, err := os.Hostname()
-	must(o.t, err)
+	expect.NoError(o.t, err)
 	var got []string
 	for _, rank := range run.Environment.Ranks {
 		got = append(got, strings.TrimPrefix(rank.Host, self))
@@ -148,11 +149,4 @@ func (o outcome) expectRun(library string, hosts ...string) *results.Run {
 		o.t.Errorf("a run of %s on %q, want a complete one of %s on %q\n%s", run.Environment.MPI, got, library, hosts, o.output)
 	}
 	return run
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

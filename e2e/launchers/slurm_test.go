@@ -11,7 +11,8 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // onSlurm runs a script on the login node of a new cluster, whose nodes host1,
@@ -100,7 +101,7 @@ func TestACrashOnAnotherNodeIsNoTimeOut(t *testing.T) {
 
 func TestTheManualsJobScript(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(repository, "docs/ci.md"))
-	must(t, err)
+	expect.NoError(t, err)
 	job := regexp.MustCompile("(?s)```bash\n(#!/bin/bash\n#SBATCH.*?)\n```").FindSubmatch(page)
 	if job == nil {
 		t.Fatal("docs/ci.md has no job script")

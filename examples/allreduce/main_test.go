@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestEveryRankPrintsTheSum(t *testing.T) {

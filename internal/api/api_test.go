@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"golang.org/x/exp/apidiff"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 var (
@@ -43,7 +45,7 @@ func TestProgramsWrittenAgainstReleasesStillCompile(t *testing.T) {
 		write(t, filepath.Join("testdata", *store+".zip"), load(t, *from, public...))
 	}
 	releases, err := filepath.Glob("testdata/*.zip")
-	must(t, err)
+	expect.NoError(t, err)
 	if len(releases) == 0 {
 		t.Fatal("no release is stored")
 	}
@@ -77,8 +79,8 @@ func Connect(lanes int) *Comm { return nil }
 `
 	module := func(t *testing.T, source string) *apidiff.Module {
 		dir := t.TempDir()
-		must(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module "+modulePath), 0o644))
-		must(t, os.WriteFile(filepath.Join(dir, "p.go"), []byte(source), 0o644))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module "+modulePath), 0o644))
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, "p.go"), []byte(source), 0o644))
 		return load(t, dir, ".")
 	}
 	file := filepath.Join(t.TempDir(), "release.zip")

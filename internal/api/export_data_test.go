@@ -15,6 +15,8 @@ import (
 	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/go/gcexportdata"
 	"golang.org/x/tools/go/packages"
+
+	"yali-bench/internal/testkit/expect"
 )
 
 const modulePath = "yali-bench"
@@ -31,7 +33,7 @@ func load(t *testing.T, dir string, patterns ...string) *apidiff.Module {
 			return parser.ParseFile(fset, name, text, parser.SkipObjectResolution)
 		},
 	}, patterns...)
-	must(t, err)
+	expect.NoError(t, err)
 	if packages.PrintErrors(loaded) > 0 {
 		t.Fatalf("the packages in %s do not compile", dir)
 	}
@@ -50,22 +52,22 @@ func write(t *testing.T, file string, module *apidiff.Module) {
 	var data bytes.Buffer
 	archive := zip.NewWriter(&data)
 	entry, err := archive.Create("module")
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = entry.Write([]byte(module.Path))
-	must(t, err)
+	expect.NoError(t, err)
 	for _, p := range module.Packages {
 		entry, err := archive.Create(p.Path() + ".x")
-		must(t, err)
-		must(t, gcexportdata.Write(entry, token.NewFileSet(), p))
+		expect.NoError(t, err)
+		expect.NoError(t, gcexportdata.Write(entry, token.NewFileSet(), p))
 	}
-	must(t, archive.Close())
-	must(t, os.WriteFile(file, data.Bytes(), 0o644))
+	expect.NoError(t, archive.Close())
+	expect.NoError(t, os.WriteFile(file, data.Bytes(), 0o644))
 }
 
 func read(t *testing.T, file string) *apidiff.Module {
 	t.Helper()
 	archive, err := zip.OpenReader(file)
-	must(t, err)
+	expect.NoError(t, err)
 	defer archive.Close()
 	module := &apidiff.Module{Path: modulePath}
 	for _, entry := range archive.File {
@@ -74,7 +76,7 @@ func read(t *testing.T, file string) *apidiff.Module {
 			continue
 		}
 		data, err := fs.ReadFile(archive, entry.Name)
-		must(t, err)
+		expect.NoError(t, err)
 		p, err := gcexportdata.Read(bytes.NewReader(data), token.NewFileSet(), map[string]*types.Package{}, path)
 		if err != nil {
 			t.Fatalf("%s: %v\nStore it again from that release's sources, with -store and -from.", file, err)
@@ -82,11 +84,4 @@ func read(t *testing.T, file string) *apidiff.Module {
 		module.Packages = append(module.Packages, p)
 	}
 	return module
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

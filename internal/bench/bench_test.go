@@ -9,9 +9,10 @@ import (
 
 	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/race"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 )
@@ -31,7 +32,7 @@ func TestEveryAlgorithmGivesTheSameCheckedRowsOnEveryRank(t *testing.T) {
 			t.Errorf("the last row is %+v", last)
 		}
 		byRank, err := mpi.Gather(world, "compare rows", rows)
-		must(t, err)
+		expect.NoError(t, err)
 		if diff := cmp.Diff(byRank[0], rows); diff != "" {
 			t.Errorf("rank 0 has other rows:\n%s", diff)
 		}
@@ -53,7 +54,7 @@ func TestSettings(t *testing.T) {
 			b.cfg.Samples, trials[0].pace = maxSamples, race.Pace{}
 			trials[0].pace.Observe(1e6)
 			all, err := b.sample(trials[:1])
-			must(t, err)
+			expect.NoError(t, err)
 			if all[0].steps == 1 {
 				t.Error("a sample is still one call of 64 bytes")
 			}
@@ -90,13 +91,13 @@ func testCounts(t *testing.T, world *mpi.Comm) {
 	trials := winners(t, b)
 	calls = 0
 	all, err := b.sample(trials)
-	must(t, err)
+	expect.NoError(t, err)
 	if calls != (4*5+7)*3 {
 		t.Errorf("4 samples of 5 iterations and 7 to warm up, of 3 calls each, made %d calls", calls)
 	}
-	must(t, b.check(all))
+	expect.NoError(t, b.check(all))
 	row, err := all[0].row(OutOfPlace)
-	if must(t, err); row.Iters != 15 || len(row.SamplesUS) != 4 || row.Wrong != nil || row.P50US != nil {
+	if expect.NoError(t, err); row.Iters != 15 || len(row.SamplesUS) != 4 || row.Wrong != nil || row.P50US != nil {
 		t.Errorf("the row is %+v", row)
 	}
 }
@@ -201,7 +202,7 @@ func TestADelayAddsItsShareToTheCalls(t *testing.T) {
 	slowed.pace.Observe(microseconds(nap))
 	slowed.delay = b.faults.delayOf(slowed)
 	start := time.Now()
-	must(t, slowed.enqueueDelayed(2))
+	expect.NoError(t, slowed.enqueueDelayed(2))
 	if took := time.Since(start); took < 3*2*nap {
 		t.Errorf("two calls of %v, delayed by 200%%, took %v", nap, took)
 	}

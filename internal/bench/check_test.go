@@ -6,7 +6,8 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/mem"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -99,9 +100,9 @@ func TestInputsInPlaceStayFinite(t *testing.T) {
 			}
 		})
 		trials, err := b.prepare(b.cases[0], InPlace)
-		must(t, err)
+		expect.NoError(t, err)
 		trials[0][0].pace.Observe(1)
 		_, err = b.sample(trials[0])
-		must(t, err)
+		expect.NoError(t, err)
 	})
 }

@@ -9,9 +9,9 @@ import (
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/fault"
+	"yali-bench/internal/launch"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/ptx"
-	"yali-bench/internal/sys"
 	"yali-bench/kernels"
 )
 
@@ -56,7 +56,7 @@ func (g *gpu) throttle() error {
 	if err != nil {
 		return err
 	}
-	for start := time.Now(); time.Since(start) < g.timeout; sys.Yield() {
+	for start := time.Now(); time.Since(start) < g.timeout; launch.Yield() {
 		if done, err := before.Done(); done || err != nil {
 			return err
 		}

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/nccl"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -83,7 +84,7 @@ func TestGPUHarness(t *testing.T) {
 			b := open(t, world, cfg)
 			tamper(b, func(c Case, call callFunc) callFunc {
 				return func(dst, src uintptr) error {
-					must(t, call(dst, src))
+					expect.NoError(t, call(dst, src))
 					return b.copyBytes(dst, src, c.Bytes/2)
 				}
 			})
@@ -99,7 +100,7 @@ func TestGPUHarness(t *testing.T) {
 			cfg.Algos, cfg.NoLimit = []string{Copy}, true
 			b := open(t, world, cfg)
 			link := &linkCopy{b: b}
-			must(t, link.connect(b.pool.poolShape))
+			expect.NoError(t, link.connect(b.pool.poolShape))
 			b.entrants = []entrant{{Copy, link}}
 			if chosen := sweep(t, b)[0].Chosen; !strings.HasPrefix(chosen, "pu") {
 				t.Errorf("the method is %q", chosen)
@@ -109,8 +110,8 @@ func TestGPUHarness(t *testing.T) {
 			cfg := brief("cuda", 8)
 			cfg.Timing = Events
 			b, start := open(t, world, cfg), time.Now()
-			must(t, b.gpu.gate.shut())
-			must(t, b.comm.Wait())
+			expect.NoError(t, b.gpu.gate.shut())
+			expect.NoError(t, b.comm.Wait())
 			if took := time.Since(start); took < gateLimit*9/10 {
 				t.Errorf("the gate held for only %v", took)
 			}
@@ -170,7 +171,7 @@ func TestGPUNCCLWithoutItsPeerTimesOutAndDrains(t *testing.T) {
 			b.gpu.timeout = 200 * time.Millisecond
 			wantError(t, trials[0].enqueue(10*burstCalls), exit.Timeout, "waiting for the GPU")
 		}
-		must(t, world.Barrier("wait for rank 0 to give up"))
+		expect.NoError(t, world.Barrier("wait for rank 0 to give up"))
 		b.ended = true
 		b.Abort(10 * time.Second)
 		if idle, err := b.gpu.stream.Done(); !idle {

@@ -6,7 +6,8 @@ import (
 
 	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 	"yali-bench/results"
@@ -14,13 +15,6 @@ import (
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // brief returns the settings of a short, checked run.
 func brief(device string, sizes ...int64) Config {
@@ -31,8 +25,8 @@ func brief(device string, sizes ...int64) Config {
 func open(t *testing.T, world *mpi.Comm, cfg Config) *Bench {
 	t.Helper()
 	b, err := Open(world, cfg)
-	must(t, err)
-	t.Cleanup(func() { must(t, b.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, b.Close()) })
 	return b
 }
 
@@ -41,7 +35,7 @@ func sweep(t *testing.T, b *Bench) (all []results.Row) {
 	t.Helper()
 	for _, c := range b.Cases() {
 		rows, err := b.Measure(c)
-		must(t, err)
+		expect.NoError(t, err)
 		all = append(all, rows...)
 	}
 	for _, row := range all {
@@ -108,9 +102,9 @@ func tamper(b *Bench, wrap func(c Case, call callFunc) callFunc) {
 func winners(t *testing.T, b *Bench) []*trial {
 	t.Helper()
 	fields, err := b.prepare(b.cases[0], OutOfPlace)
-	must(t, err)
+	expect.NoError(t, err)
 	trials, err := b.race(fields)
-	must(t, err)
+	expect.NoError(t, err)
 	return trials
 }
 

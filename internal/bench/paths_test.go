@@ -8,9 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mockgpu"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mockgpu"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/internal/topology"
 	"yali-bench/mpi"
 )
@@ -93,11 +94,11 @@ func TestNCCLIsKeptFromThreeRanksOnAGPU(t *testing.T) {
 func TestAProgressThreadOnARanksOnlyCoreIsWarnedOf(t *testing.T) {
 	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
 		var core unix.CPUSet
-		must(t, unix.SchedGetaffinity(0, &core))
+		expect.NoError(t, unix.SchedGetaffinity(0, &core))
 		for cpu := 0; core.Count() > 1; cpu++ {
 			core.Clear(cpu)
 		}
-		must(t, unix.SchedSetaffinity(0, &core))
+		expect.NoError(t, unix.SchedSetaffinity(0, &core))
 		cfg := brief("host", 8)
 		cfg.Algos = []string{MPI}
 		if warnings := open(t, world, cfg).Warnings(); len(warnings) > 0 {

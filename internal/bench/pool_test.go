@@ -5,6 +5,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/verify"
 )
 
@@ -35,7 +36,7 @@ func TestEveryRotationKeepsItsBuffersAndGuardsInsideThePool(t *testing.T) {
 
 func TestARotationVisitsItsSlotsInTurnAndWraps(t *testing.T) {
 	r, next := rotation{dst: 5000, src: 1000, stride: 100, slots: 3}, int64(5)
-	must(t, r.run(func(dst, src uintptr) error {
+	expect.NoError(t, r.run(func(dst, src uintptr) error {
 		if want := uintptr(next % 3 * 100); dst != 5000+want || src != 1000+want {
 			t.Errorf("call %d got %d and %d", next, dst, src)
 		}

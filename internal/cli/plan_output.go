@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 
-	"yali-bench/internal/show"
+	"yali-bench/internal/output"
 	"yali-bench/internal/units"
 )
 
-func (r *planReport) writeJSON(w io.Writer) error { return show.JSON(w, r) }
+func (r *planReport) writeJSON(w io.Writer) error { return output.WriteJSON(w, r) }
 
 func (r *planReport) writeTable(w io.Writer) error {
 	var text bytes.Buffer
@@ -26,7 +26,7 @@ func (r *planReport) writeTable(w io.Writer) error {
 			p.Kernel, plain(p.Threads), p.Delivery, plain(p.Stages), cmp.Or(p.Rendezvous, "-"), units.Bytes(int64(p.SharedBytes))}
 		rows = append(rows, row[:len(header)])
 	}
-	show.Columns(&text, rows)
+	output.Align(&text, rows)
 	_, err := text.WriteTo(w)
 	return err
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/output"
 	"yali-bench/internal/plan"
-	"yali-bench/internal/show"
 	"yali-bench/internal/stress"
 	"yali-bench/internal/topology"
 	"yali-bench/internal/units"
@@ -140,12 +140,12 @@ func runStress(j *job, f *stressFlags, flags *pflag.FlagSet) error {
 		result.Failure = &stressFailure{err.Error(), exit.Code(err), failure.Epoch, repeatCommand(j, flags, place, config.Seed, failure)}
 		err = fmt.Errorf("%w\nTo repeat these calls: %s", err, result.Failure.Repeat)
 		if f.format == "json" {
-			_ = show.JSON(j.stdout, result) // the failure matters more than its copy
+			_ = output.WriteJSON(j.stdout, result) // the failure matters more than its copy
 		}
 		return err
 	}
 	if f.format == "json" {
-		return j.world.Agree("write the summary", show.JSON(j.stdout, result))
+		return j.world.Agree("write the summary", output.WriteJSON(j.stdout, result))
 	}
 	return j.world.Agree("write the summary", summary.Write(j.stdout))
 }

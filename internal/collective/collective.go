@@ -20,6 +20,8 @@ type Collective struct {
 	// Overlaps is whether it can run in place. The others have no such call, which
 	// nccl-tests times all the same, unchecked.
 	Overlaps bool
+	// OneResult is whether all ranks that have an output get the same one, which is one range.
+	OneResult bool
 
 	busFactor func(n float64) float64
 	ranges    func(s Shape, rank int) []Range
@@ -28,7 +30,7 @@ type Collective struct {
 // The collectives.
 var (
 	AllReduce = &Collective{
-		Name: "all_reduce", Title: "all-reduce", Camel: "AllReduce", Reduces: true, Overlaps: true,
+		Name: "all_reduce", Title: "all-reduce", Camel: "AllReduce", OneResult: true, Reduces: true, Overlaps: true,
 		busFactor: func(n float64) float64 { return 2 * (n - 1) / n },
 		ranges:    func(s Shape, _ int) []Range { return []Range{{Bytes: s.Bytes, Ranks: s.Ranks}} },
 	}
@@ -43,11 +45,11 @@ var (
 		},
 	}
 	Broadcast = &Collective{
-		Name: "broadcast", Title: "broadcast", Camel: "Broadcast", Rooted: true, Overlaps: true, busFactor: whole,
+		Name: "broadcast", Title: "broadcast", Camel: "Broadcast", OneResult: true, Rooted: true, Overlaps: true, busFactor: whole,
 		ranges: func(s Shape, _ int) []Range { return []Range{{Bytes: s.Bytes, First: s.Root, Ranks: 1}} },
 	}
 	Reduce = &Collective{
-		Name: "reduce", Title: "reduce", Camel: "Reduce", Reduces: true, Rooted: true, Overlaps: true, busFactor: whole,
+		Name: "reduce", Title: "reduce", Camel: "Reduce", OneResult: true, Reduces: true, Rooted: true, Overlaps: true, busFactor: whole,
 		ranges: atRoot(AllReduce.ranges),
 	}
 	AllToAll = &Collective{
@@ -122,3 +124,6 @@ func (c *Collective) Program() string { return c.Name + "_perf" }
 func CutProgram(name string) (subject string, ok bool) {
 	return strings.CutSuffix(strings.TrimSuffix(name, "_mpi"), "_perf")
 }
+
+// MarshalText returns the name.
+func (c *Collective) MarshalText() ([]byte, error) { return []byte(c.Name), nil }

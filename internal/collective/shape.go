@@ -1,6 +1,9 @@
 package collective
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // partAlign is the unit of a part.
 const partAlign = 16
@@ -17,7 +20,7 @@ func (c *Collective) Round(bytes, elementBytes int64, ranks int) int64 {
 // A Shape is one call of a collective.
 type Shape struct {
 	*Collective
-	Bytes       int64 // from Round
+	Bytes       int64 // from Round, or any whole parts
 	Ranks, Root int   // the root is ignored where there is none
 }
 
@@ -88,4 +91,11 @@ func (s Shape) CopyBytes() int64 {
 		moved += inputs[rank] + outputs[rank]
 	}
 	return moved / int64(2*s.Ranks)
+}
+
+// Buffers returns the sizes of the input and the output that every rank passes, also
+// where its own is not used.
+func (s Shape) Buffers() (input, output int64) {
+	inputs, outputs := s.Extents()
+	return slices.Max(inputs), slices.Max(outputs)
 }

@@ -12,8 +12,8 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mockgpu"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mockgpu"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }

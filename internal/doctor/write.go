@@ -8,20 +8,20 @@ import (
 	"slices"
 	"strconv"
 
-	"yali-bench/internal/show"
+	"yali-bench/internal/output"
 	"yali-bench/internal/topology"
 	"yali-bench/internal/units"
 )
 
 // WriteJSON writes the report for programs.
-func (r *Report) WriteJSON(w io.Writer) error { return show.JSON(w, r) }
+func (r *Report) WriteJSON(w io.Writer) error { return output.WriteJSON(w, r) }
 
 // WriteText writes the report for people, in one piece.
 func (r *Report) WriteText(w io.Writer) error {
 	var text bytes.Buffer
 	for _, rows := range [][][]string{r.summaryRows(), r.rankRows(), r.pairRows()} {
 		if len(rows) > 1 {
-			show.Columns(&text, rows)
+			output.Align(&text, rows)
 			text.WriteByte('\n')
 		}
 	}

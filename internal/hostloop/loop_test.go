@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"yali-bench/internal/bittest"
 	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/testkit/bittest"
 	"yali-bench/internal/verify"
 	"yali-bench/kernels"
 )

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"yali-bench/internal/sys"
 	"yali-bench/internal/variables"
 )
 
@@ -68,7 +67,7 @@ func programNamed(argv0 string) (path string, remove func(), err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	if path, err := exec.LookPath(argv0); err == nil && sys.SameFile(path, self) {
+	if path, err := exec.LookPath(argv0); err == nil && SameFile(path, self) {
 		path, err = filepath.Abs(path)
 		return path, func() {}, err
 	}
@@ -83,4 +82,11 @@ func programNamed(argv0 string) (path string, remove func(), err error) {
 		return "", nil, err
 	}
 	return path, remove, nil
+}
+
+// SameFile reports whether both paths exist and lead to one file.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

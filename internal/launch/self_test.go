@@ -18,8 +18,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
-	"yali-bench/internal/mpitest"
-	"yali-bench/internal/sys"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 )
 
@@ -95,7 +94,7 @@ func TestMoreRanksThanCoresRunUnderTheProgramsName(t *testing.T) {
 func TestALauncherFoundThroughTheBinLinkWorks(t *testing.T) {
 	forEachMPI(t, func(t *testing.T, mpirun string) {
 		linked := filepath.Join("/bin", filepath.Base(mpirun))
-		if !sys.SameFile(linked, mpirun) {
+		if !launch.SameFile(linked, mpirun) {
 			t.Skipf("%s is not %s", linked, mpirun)
 		}
 		cmd, stderr := program(linked, 2, "succeed")
@@ -139,7 +138,7 @@ func TestSignalsReachEveryRank(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer time.AfterFunc(mpitest.Patience, func() { cmd.Process.Kill() }).Stop()
+			defer time.AfterFunc(mpitest.HangTime, func() { cmd.Process.Kill() }).Stop()
 			lines := bufio.NewReader(stdout)
 			lines.ReadString('\n')
 			lines.ReadString('\n')

@@ -10,22 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/kernels"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err error, words string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), words) {
-		t.Errorf("got %v, want an error with %q", err, words)
-	}
-}
 
 // fake builds testdata/fake.c and returns the library's path.
 func fake(t *testing.T, v Version) string {
@@ -44,48 +31,48 @@ func TestArgumentsReachTheLibraryAsCPassesThem(t *testing.T) {
 	t.Setenv(LibraryVariable, fake(t, 23007))
 	t.Setenv("NCCL_MULTI_RANK_GPU_ENABLE", "0")
 	lib, err := Load("")
-	must(t, err)
-	must(t, lib.AllowSharedGPU())
+	expect.NoError(t, err)
+	expect.NoError(t, lib.AllowSharedGPU())
 	id, err := lib.NewID()
-	must(t, err)
+	expect.NoError(t, err)
 	comm, err := lib.Connect(id, 2, 3)
-	must(t, err)
+	expect.NoError(t, err)
 	reduce := comm.Reducer(kernels.BFloat16, kernels.Min, 1<<33, 77)
-	wantError(t, comm.Group(func() error { return reduce(20, 10) }),
+	expect.Error(t, comm.Group(func() error { return reduce(20, 10) }),
 		"ncclAllReduce: invalid argument: src 10 dst 20 count 8589934592 type 9 op 3 comm 302 stream 77 shared 1")
 
 	comm.Abort()
-	wantError(t, reduce(20, 10), "aborted")
+	expect.Error(t, reduce(20, 10), "aborted")
 	id.Bytes[127]++
 	_, err = lib.Connect(id, 2, 3)
-	wantError(t, err, "ncclCommInitRank: invalid argument")
+	expect.Error(t, err, "ncclCommInitRank: invalid argument")
 }
 
 func TestAnOldLibraryIsRefusedWhatItLacks(t *testing.T) {
 	lib, err := Load(fake(t, 22105))
-	must(t, err)
-	wantError(t, lib.AllowSharedGPU(), "allows from 2.30.3, but "+lib.Name+" is 2.21.5")
-	must(t, lib.Supports(kernels.BFloat16, 80))
+	expect.NoError(t, err)
+	expect.Error(t, lib.AllowSharedGPU(), "allows from 2.30.3, but "+lib.Name+" is 2.21.5")
+	expect.NoError(t, lib.Supports(kernels.BFloat16, 80))
 	if err := lib.Supports(kernels.F8E4M3, 90); !errors.Is(err, errors.ErrUnsupported) || lib.HasWindows() {
 		t.Errorf("f8e4m3 gives %v, and windows are %v", err, lib.HasWindows())
 	}
 	_, err = Load(fake(t, 2708))
-	wantError(t, err, "is NCCL 2.7.8, but 2.10.0 or later is needed")
+	expect.Error(t, err, "is NCCL 2.7.8, but 2.10.0 or later is needed")
 }
 
 func TestAWrongPathIsNamedAndNotReplaced(t *testing.T) {
 	_, err := Load("/no/libnccl.so")
-	wantError(t, err, "/no/libnccl.so")
+	expect.Error(t, err, "/no/libnccl.so")
 	_, err = Load("libm.so.6")
-	wantError(t, err, "has no ncclGetVersion")
+	expect.Error(t, err, "has no ncclGetVersion")
 }
 
 func TestPipsCopyIsAmongTheUsualPlaces(t *testing.T) {
 	root := t.TempDir()
 	t.Setenv("VIRTUAL_ENV", root)
 	path := filepath.Join(root, "lib/python3.12/site-packages/nvidia/nccl/lib", soname)
-	must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	must(t, os.WriteFile(path, nil, 0o644))
+	expect.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	expect.NoError(t, os.WriteFile(path, nil, 0o644))
 	if places := usualPlaces(); places[0] != soname || !slices.Contains(places, path) {
 		t.Errorf("the places are %q", places)
 	}
@@ -95,13 +82,13 @@ func TestWhatTheLibraryPrintsGoesToStandardError(t *testing.T) {
 	const inChild = "YALI_TEST_NCCL_CHILD"
 	if path := os.Getenv(inChild); path != "" {
 		_, err := Load(path)
-		must(t, err)
+		expect.NoError(t, err)
 		return
 	}
 	var stdout, stderr strings.Builder
 	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	child.Env, child.Stdout, child.Stderr = append(os.Environ(), inChild+"="+fake(t, 23007)), &stdout, &stderr
-	must(t, child.Run())
+	expect.NoError(t, child.Run())
 	if strings.Contains(stdout.String(), "NCCL") || !strings.Contains(stdout.String(), "PASS") || !strings.Contains(stderr.String(), "NCCL version line") {
 		t.Errorf("standard output is %q and standard error is %q", &stdout, &stderr)
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/cuda"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // The tests of topology and doctor cover links and faults, on a mock library.

@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
@@ -52,9 +53,9 @@ func TestCollectivesAndRootsAreReadBack(t *testing.T) {
 	}
 	for _, format := range []string{"json", "csv", "nccl"} {
 		path := filepath.Join(t.TempDir(), format)
-		must(t, os.WriteFile(path, []byte(render(t, format, run, nil)), 0o644))
+		expect.NoError(t, os.WriteFile(path, []byte(render(t, format, run, nil)), 0o644))
 		back, err := runs.Load(path)
-		must(t, err)
+		expect.NoError(t, err)
 		if diff := cmp.Diff(keys(runs.Of(run)), keys(back)); diff != "" || len(runs.Warnings(back)) > 0 {
 			t.Errorf("%s warns of %q, and differs:\n%s", format, runs.Warnings(back), diff)
 		}
@@ -100,7 +101,7 @@ func TestCollectivesAreStreamedAsTheyAreReported(t *testing.T) {
 		var out bytes.Buffer
 		run, sink := everyCollective(), newSink(t, Options{Stdout: &out, Format: format})
 		feed(t, sink, run)
-		must(t, sink.Finish(run, nil))
+		expect.NoError(t, sink.Finish(run, nil))
 		if diff := cmp.Diff(render(t, format, run, nil), out.String()); diff != "" {
 			t.Errorf("%s:\n%s", format, diff)
 		}

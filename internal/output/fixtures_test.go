@@ -10,6 +10,7 @@ import (
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
@@ -129,15 +130,8 @@ func withText(run *results.Run, text string) *results.Run {
 func newSink(t testing.TB, o Options) *Sink {
 	t.Helper()
 	sink, err := NewSink(o)
-	must(t, err)
+	expect.NoError(t, err)
 	return sink
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // render returns what a format prints for a finished run.
@@ -145,9 +139,9 @@ func render(t testing.TB, format string, run *results.Run, v *gate.Verdict) stri
 	t.Helper()
 	var out bytes.Buffer
 	if sink := newSink(t, Options{Stdout: &out, Format: format}); run == nil {
-		must(t, sink.Compare(nil, v))
+		expect.NoError(t, sink.Compare(nil, v))
 	} else {
-		must(t, sink.Finish(run, v))
+		expect.NoError(t, sink.Finish(run, v))
 	}
 	return out.String()
 }
@@ -156,7 +150,7 @@ func render(t testing.TB, format string, run *results.Run, v *gate.Verdict) stri
 func renderSet(t testing.TB, format string, set *runs.Set, v *gate.Verdict) string {
 	t.Helper()
 	var out bytes.Buffer
-	must(t, newSink(t, Options{Stdout: &out, Format: format}).Report(set, v))
+	expect.NoError(t, newSink(t, Options{Stdout: &out, Format: format}).Report(set, v))
 	return out.String()
 }
 
@@ -165,11 +159,11 @@ func feed(t testing.TB, sink *Sink, run *results.Run) {
 	t.Helper()
 	partial := *run
 	partial.Results = nil
-	must(t, sink.Update(&partial))
+	expect.NoError(t, sink.Update(&partial))
 	for i, row := range run.Results {
 		if i+1 == len(run.Results) || run.Results[i+1].Bytes != row.Bytes {
 			partial.Results = run.Results[:i+1]
-			must(t, sink.Update(&partial))
+			expect.NoError(t, sink.Update(&partial))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
@@ -62,7 +63,7 @@ func byLanes(t *testing.T, n int) *runs.Set {
 		all = append(all, run)
 	}
 	set, err := runs.MergeBy(runs.Of(all...), "lanes")
-	must(t, err)
+	expect.NoError(t, err)
 	return set
 }
 
@@ -103,10 +104,10 @@ func wantGolden(t *testing.T, name, got string) {
 	t.Helper()
 	path := filepath.Join("testdata", name)
 	if *update {
-		must(t, os.WriteFile(path, []byte(got), 0o666))
+		expect.NoError(t, os.WriteFile(path, []byte(got), 0o666))
 	}
 	want, err := os.ReadFile(path)
-	must(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(string(want), got); diff != "" {
 		t.Errorf("%s differs (-want +got); -update accepts it:\n%s", name, diff)
 	}

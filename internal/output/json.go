@@ -10,7 +10,6 @@ import (
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
-	"yali-bench/internal/show"
 	"yali-bench/results"
 )
 
@@ -22,7 +21,7 @@ func writeJSON(w *bytes.Buffer, d document) error {
 		if !d.verdict.Plain() {
 			schema = laterSchema
 		}
-		return show.JSON(w, struct {
+		return WriteJSON(w, struct {
 			Schema int `json:"schema"`
 			*gate.Verdict
 		}{schema, withNames(d.verdict)})

@@ -10,6 +10,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
@@ -34,7 +35,7 @@ type parsedLog struct {
 
 func number(t *testing.T, text string) float64 {
 	x, err := strconv.ParseFloat(text, 64)
-	must(t, err)
+	expect.NoError(t, err)
 	return x
 }
 

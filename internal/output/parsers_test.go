@@ -19,6 +19,7 @@ import (
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -55,7 +56,7 @@ func TestPrometheusParsesTheTextfileWithNoRepeatedSeries(t *testing.T) {
 	run.Results = append(run.Results, run.Results...)
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(render(t, "prometheus", run, judge(run, run))))
-	must(t, err)
+	expect.NoError(t, err)
 	times := families["yali_bench_time_seconds"].GetMetric()
 	if len(times) != 9 || times[0].GetGauge().GetValue() != 1.5e-6 || times[0].GetLabel()[2].GetValue() != units.Printable(awkward) {
 		t.Errorf("times are %v", times)
@@ -77,7 +78,7 @@ func TestJUnitFailsExactlyWhenTheRunOrTheGateDoes(t *testing.T) {
 		"a floor that is unmet": {render(t, "junit", good, floor), 10, 1},
 	} {
 		suites, err := junit.Ingest([]byte(c.text))
-		must(t, err)
+		expect.NoError(t, err)
 		if got := suites[0].Totals; got.Tests != c.tests || got.Failed != c.failed {
 			t.Errorf("%s: %+v", name, got)
 		}
@@ -89,7 +90,7 @@ func TestTextStaysTextInMarkdown(t *testing.T) {
 		run := withText(defaultSweep.run(), name)
 		source := []byte(render(t, "markdown", run, judge(defaultSweep.run(), run)))
 		page := goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser().Parse(text.NewReader(source))
-		must(t, ast.Walk(page, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		expect.NoError(t, ast.Walk(page, func(n ast.Node, entering bool) (ast.WalkStatus, error) {
 			if entering && n.Kind() != ast.KindText {
 				kinds = append(kinds, n.Kind().String())
 			}
@@ -120,7 +121,7 @@ func TestMarkdownFitsAJobSummaryAndKeepsTheFailures(t *testing.T) {
 func TestNoCSVCellIsAFormula(t *testing.T) {
 	for _, name := range []string{awkward, "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", "'quoted"} {
 		lines, err := csv.NewReader(strings.NewReader(render(t, "csv", withText(defaultSweep.run(), name), nil))).ReadAll()
-		must(t, err)
+		expect.NoError(t, err)
 		if cells := lines[1]; len(lines) != 10 || cells[2] != "'"+units.Printable(name) {
 			t.Errorf("%q becomes %q", name, cells)
 		}
@@ -130,9 +131,9 @@ func TestNoCSVCellIsAFormula(t *testing.T) {
 func TestOurFilesReadBackAndPassTheGate(t *testing.T) {
 	for format, s := range map[string]sweep{"json": widestSweep, "csv": widestSweep, "nccl": dropInSweep} {
 		run, path := s.run(), filepath.Join(t.TempDir(), "run")
-		must(t, os.WriteFile(path, []byte(render(t, format, run, judge(run, run))), 0o666))
+		expect.NoError(t, os.WriteFile(path, []byte(render(t, format, run, judge(run, run))), 0o666))
 		back, err := results.ReadFile(path)
-		must(t, err)
+		expect.NoError(t, err)
 		if err := gate.Compare(runs.Of(back...), runs.Of(run), gate.Options{Tolerance: 0.001}).Err(); err != nil {
 			t.Errorf("%s: %v", format, err)
 		}
@@ -146,7 +147,7 @@ func TestNothingThatWeWriteMakesAFolderUnreadableOrCountsARunTwice(t *testing.T)
 	folder, run := t.TempDir(), dropInSweep.run()
 	verdict := judge(defaultSweep.run(), run)
 	save := func(name, text string) {
-		must(t, os.WriteFile(filepath.Join(folder, name+".txt"), []byte(text), 0o666))
+		expect.NoError(t, os.WriteFile(filepath.Join(folder, name+".txt"), []byte(text), 0o666))
 	}
 	for _, format := range Formats() {
 		save(format, render(t, format, run, nil))
@@ -158,7 +159,7 @@ func TestNothingThatWeWriteMakesAFolderUnreadableOrCountsARunTwice(t *testing.T)
 	save("by", renderSet(t, "csv", byLanes(t, 2), nil))
 	save("no-rows", render(t, "csv", new(results.Run), nil))
 	all, err := runs.Load(folder)
-	must(t, err)
+	expect.NoError(t, err)
 	if diff := cmp.Diff(run.Results, runs.Merge(all).Run().Results); diff != "" {
 		t.Errorf("the folder has other rows than the run:\n%s", diff)
 	}

@@ -15,14 +15,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/sys"
+	"yali-bench/internal/launch"
 )
 
 // checkFiles returns the output files, if each can be written, is named once
 // and spares the inputs and the baseline.
 func checkFiles(o Options) ([]*file, error) {
 	for _, name := range o.Files {
-		if slices.ContainsFunc(o.Inputs, func(input string) bool { return sys.SameFile(name, input) }) {
+		if slices.ContainsFunc(o.Inputs, func(input string) bool { return launch.SameFile(name, input) }) {
 			return nil, exit.Usagef("output file %q is also an input: write it elsewhere", name)
 		}
 	}
@@ -122,7 +122,7 @@ func (f *file) check(others []*file, protected []string) error {
 // is reports whether name leads to this file, by symbolic or hard link.
 func (f *file) is(name string) bool {
 	path, err := resolve(name)
-	return err == nil && path == f.path || sys.SameFile(name, f.path)
+	return err == nil && path == f.path || launch.SameFile(name, f.path)
 }
 
 // harm says what writing the file would do to a baseline, or "" for nothing.
@@ -131,7 +131,7 @@ func (f *file) harm(baseline string) string {
 		return "overwrite the baseline"
 	}
 	for folder := filepath.Dir(f.path); folder != "/"; folder = filepath.Dir(folder) {
-		if sys.SameFile(folder, baseline) {
+		if launch.SameFile(folder, baseline) {
 			return "land in the baseline folder"
 		}
 	}

@@ -6,26 +6,27 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestPathsAreCheckedBeforeMeasuring(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, folder := range []string{"runs/sub", "runs2", "folder.json"} {
-		must(t, os.MkdirAll(folder, 0o777))
+		expect.NoError(t, os.MkdirAll(folder, 0o777))
 	}
 	for _, file := range []string{"base.json", "runs/1.json", "outside.json"} {
-		must(t, os.WriteFile(file, []byte("baseline"), 0o666))
+		expect.NoError(t, os.WriteFile(file, []byte("baseline"), 0o666))
 	}
 	for link, target := range map[string]string{
 		"soft.json": "base.json", "into.json": "runs/new.json", "alias": "runs", "deep": "runs/sub", "loop.json": "loop.json",
 		"runs/2.json": "../outside.json", "runs/3.json": "../future.json", "later.json": "a.json",
 	} {
-		must(t, os.Symlink(target, link))
+		expect.NoError(t, os.Symlink(target, link))
 	}
-	must(t, os.Link("base.json", "hard.json"))
-	must(t, os.Link("runs/1.json", "hard-1.json"))
+	expect.NoError(t, os.Link("base.json", "hard.json"))
+	expect.NoError(t, os.Link("runs/1.json", "hard-1.json"))
 	stdout, err := os.Create("stdout.json")
-	must(t, err)
+	expect.NoError(t, err)
 	defer stdout.Close()
 
 	for files, reason := range map[string]string{

@@ -14,19 +14,20 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
 func decode(t *testing.T, text []byte) (run results.Run) {
 	t.Helper()
-	must(t, json.Unmarshal(text, &run))
+	expect.NoError(t, json.Unmarshal(text, &run))
 	return run
 }
 
 func contents(t *testing.T, path string) []byte {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	expect.NoError(t, err)
 	return text
 }
 
@@ -46,8 +47,8 @@ func TestAFileHoldsTheFinishedRowsAndIsCompleteOnlyAtTheEnd(t *testing.T) {
 		t.Errorf("before the end: complete %v, %d rows", got.Complete, len(got.Results))
 	}
 	scale(&run.Results[0], 2)
-	must(t, sink.Finish(run, nil))
-	must(t, sink.Interrupt())
+	expect.NoError(t, sink.Finish(run, nil))
+	expect.NoError(t, sink.Interrupt())
 	if got := decode(t, contents(t, "run.json")); !got.Complete || got.Results[0].TimeUS != 3 {
 		t.Errorf("at the end: complete %v, first row %+v", got.Complete, got.Results[0])
 	}
@@ -61,7 +62,7 @@ func TestEachExtensionPicksItsFormat(t *testing.T) {
 	}
 	run, verdict := regression()
 	for name, format := range files {
-		must(t, newSink(t, Options{Stdout: io.Discard, Files: []string{name}}).Finish(run, verdict))
+		expect.NoError(t, newSink(t, Options{Stdout: io.Discard, Files: []string{name}}).Finish(run, verdict))
 		if string(contents(t, name)) != render(t, format, run, verdict) {
 			t.Errorf("%s is not in the %s format", name, format)
 		}
@@ -70,11 +71,11 @@ func TestEachExtensionPicksItsFormat(t *testing.T) {
 
 func TestARunWithNoRowsLeavesAFileAlone(t *testing.T) {
 	t.Chdir(t.TempDir())
-	must(t, os.WriteFile("old.json", []byte("yesterday"), 0o666))
+	expect.NoError(t, os.WriteFile("old.json", []byte("yesterday"), 0o666))
 	var out bytes.Buffer
 	sink := newSink(t, Options{Stdout: &out, Format: "json", Files: []string{"old.json", "new.json"}})
-	must(t, sink.Update(new(results.Run)))
-	must(t, sink.Interrupt())
+	expect.NoError(t, sink.Update(new(results.Run)))
+	expect.NoError(t, sink.Interrupt())
 	requireOnly(t, ".", 1)
 	if got := contents(t, "old.json"); string(got) != "yesterday" || !strings.Contains(out.String(), `"results": []`) {
 		t.Errorf("the file holds %q and standard output %s", got, &out)
@@ -84,7 +85,7 @@ func TestARunWithNoRowsLeavesAFileAlone(t *testing.T) {
 func TestAnEarlierPassIsWithdrawnAndNothingElseTouched(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for _, name := range []string{"a.prom", "a.xml", "a.json", "input.xml"} {
-		must(t, os.WriteFile(name, []byte("yesterday"), 0o666))
+		expect.NoError(t, os.WriteFile(name, []byte("yesterday"), 0o666))
 	}
 	Withdraw(Options{Files: []string{"no/folder.prom", "a.prom", "input.xml", "a.xml", "a.json", "new.prom"}, Inputs: []string{"input.xml"}})
 	requireOnly(t, ".", 4)
@@ -107,14 +108,14 @@ func TestAnInterruptAtAnyMomentLeavesOneValidIncompleteDocument(t *testing.T) {
 		var interrupted error
 		for i, row := range rows {
 			run.Results, run.Phases["sweep"] = append(run.Results, row), float64(i)
-			must(t, sink.Update(run))
+			expect.NoError(t, sink.Update(run))
 			if i == moment {
 				handler.Go(func() { interrupted = sink.Interrupt() })
 			}
 		}
 		handler.Wait()
-		must(t, interrupted)
-		must(t, sink.Finish(run, nil))
+		expect.NoError(t, interrupted)
+		expect.NoError(t, sink.Finish(run, nil))
 		if got := decode(t, out.Bytes()); got.Complete || len(got.Results) <= moment || !bytes.Equal(out.Bytes(), contents(t, path)) {
 			t.Errorf("after row %d, standard output is %s\nand the file %s", moment, &out, contents(t, path))
 		}
@@ -124,13 +125,13 @@ func TestAnInterruptAtAnyMomentLeavesOneValidIncompleteDocument(t *testing.T) {
 func TestReplacingKeepsPermissionsAndLinks(t *testing.T) {
 	t.Chdir(t.TempDir())
 	defer syscall.Umask(syscall.Umask(0o027))
-	must(t, os.WriteFile("kept.json", nil, 0o600))
-	must(t, os.Symlink("kept.json", "link.json"))
-	must(t, os.Symlink("made.json", "dangling.json"))
-	must(t, newSink(t, Options{Stdout: io.Discard, Files: []string{"link.json", "dangling.json"}}).Finish(defaultSweep.run(), nil))
+	expect.NoError(t, os.WriteFile("kept.json", nil, 0o600))
+	expect.NoError(t, os.Symlink("kept.json", "link.json"))
+	expect.NoError(t, os.Symlink("made.json", "dangling.json"))
+	expect.NoError(t, newSink(t, Options{Stdout: io.Discard, Files: []string{"link.json", "dangling.json"}}).Finish(defaultSweep.run(), nil))
 	for name, mode := range map[string]os.FileMode{"kept.json": 0o600, "made.json": 0o640, "link.json": os.ModeSymlink | 0o777} {
 		info, err := os.Lstat(name)
-		must(t, err)
+		expect.NoError(t, err)
 		if info.Mode() != mode || len(decode(t, contents(t, name)).Results) != 9 {
 			t.Errorf("%s has mode %v, want %v and the run", name, info.Mode(), mode)
 		}
@@ -152,15 +153,15 @@ func TestAFailedWriteKeepsTheLastGoodFileAndTheOtherOutputs(t *testing.T) {
 	run := defaultSweep.run()
 	first := *run
 	first.Results = run.Results[:3]
-	must(t, sink.Update(&first))
+	expect.NoError(t, sink.Update(&first))
 	good := contents(t, "run.json")
 
 	// A limit on file size makes a write fail halfway, as a full disk does.
 	var limit syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(len(good)), Max: limit.Max}))
+	expect.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	expect.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: uint64(len(good)), Max: limit.Max}))
 	err := sink.Finish(run, nil)
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	expect.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 
 	if exit.Code(err) != exit.Failure || err.Error() != "write run.json: file too large" {
 		t.Errorf("the error is %v", err)
@@ -173,12 +174,12 @@ func TestAFailedWriteKeepsTheLastGoodFileAndTheOtherOutputs(t *testing.T) {
 
 func TestAFIFOGetsOneDocument(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pipe")
-	must(t, syscall.Mkfifo(path, 0o666))
+	expect.NoError(t, syscall.Mkfifo(path, 0o666))
 	// The reader is there from the start, and sees no end until the test's own writer closes.
 	reader, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	writer, err := os.OpenFile(path, os.O_WRONLY, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	read := make(chan []byte)
 	go func() {
 		text, _ := io.ReadAll(reader)
@@ -188,7 +189,7 @@ func TestAFIFOGetsOneDocument(t *testing.T) {
 	run := widestSweep.run()
 	sink := newSink(t, Options{Stdout: io.Discard, Files: []string{path}})
 	feed(t, sink, run)
-	must(t, sink.Finish(run, nil))
+	expect.NoError(t, sink.Finish(run, nil))
 	writer.Close()
 	if !decode(t, <-read).Complete {
 		t.Error("the document is incomplete")
@@ -202,7 +203,7 @@ func TestAFIFOGetsOneDocument(t *testing.T) {
 func TestADescriptorIsWrittenToAndNotReplaced(t *testing.T) {
 	for _, isStdout := range []bool{true, false} {
 		log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-		must(t, err)
+		expect.NoError(t, err)
 		defer log.Close()
 		fmt.Fprint(log, "earlier\n")
 		o := Options{Stdout: io.Discard, Files: []string{fmt.Sprint("/dev/fd/", log.Fd())}}
@@ -211,7 +212,7 @@ func TestADescriptorIsWrittenToAndNotReplaced(t *testing.T) {
 		if isStdout {
 			o.Stdout, want = log, "earlier\n"+render(t, "table", run, nil)+render(t, "json", run, nil)
 		}
-		must(t, newSink(t, o).Finish(run, nil))
+		expect.NoError(t, newSink(t, o).Finish(run, nil))
 		if got := contents(t, log.Name()); string(got) != want {
 			t.Errorf("the log holds %s", got)
 		}
@@ -240,21 +241,21 @@ func BenchmarkSweepOf5000RowsToTableAndFile(b *testing.B) {
 	for b.Loop() {
 		sink := newSink(b, Options{Stdout: io.Discard, Files: []string{path}})
 		feed(b, sink, run)
-		must(b, sink.Finish(run, nil))
+		expect.NoError(b, sink.Finish(run, nil))
 	}
 }
 
 func BenchmarkCompareFilesOf100000Rows(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "run.json")
-	must(b, os.WriteFile(path, []byte(render(b, "json", manyRows(100_000).run(), nil)), 0o666))
+	expect.NoError(b, os.WriteFile(path, []byte(render(b, "json", manyRows(100_000).run(), nil)), 0o666))
 	b.ReportAllocs()
 	for b.Loop() {
 		var sides [2]*results.Run
 		for i := range sides {
 			runs, err := results.ReadFile(path)
-			must(b, err)
+			expect.NoError(b, err)
 			sides[i] = runs[0]
 		}
-		must(b, WriteVerdict(io.Discard, judge(sides[0], sides[1]), false))
+		expect.NoError(b, WriteVerdict(io.Discard, judge(sides[0], sides[1]), false))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/units"
 )
 
@@ -31,7 +32,7 @@ func TestRowsStreamWholeAndAsAtOnce(t *testing.T) {
 		if cases := len(run.Results) / len(s.algos) / len(s.placements); len(out) != 1+cases {
 			t.Errorf("%s: %d writes for a header and %d cases", format, len(out), cases)
 		}
-		must(t, sink.Finish(run, nil))
+		expect.NoError(t, sink.Finish(run, nil))
 		for _, text := range out {
 			if !strings.HasSuffix(text, "\n") {
 				t.Errorf("%s: a write ends inside a line: %q", format, text)
@@ -111,7 +112,7 @@ func TestARunAcrossGroupsShowsTheBytesOnTheLink(t *testing.T) {
 func TestColourChangesNothingElse(t *testing.T) {
 	run, verdict := regression()
 	var out bytes.Buffer
-	must(t, newSink(t, Options{Stdout: &out, Color: true}).Finish(run, verdict))
+	expect.NoError(t, newSink(t, Options{Stdout: &out, Color: true}).Finish(run, verdict))
 	stripped := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(out.String(), "")
 	if plain := render(t, "table", run, verdict); stripped != plain || out.String() == plain {
 		t.Errorf("with colour:\n%s\nwithout:\n%s", &out, plain)

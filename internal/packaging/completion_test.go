@@ -8,7 +8,8 @@ import (
 	"syscall"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // Each line is typed into an interactive bash, with a tab at its end and then a
@@ -41,10 +42,10 @@ func TestBashCompletesValues(t *testing.T) {
 		{"doctor ni", "doctor ni."},
 	}
 	dir := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(dir, "nightly"), 0o700))
-	must(t, os.WriteFile(filepath.Join(dir, "nightly/run.json"), nil, 0o600))
-	must(t, os.Mkdir(filepath.Join(dir, ".bin"), 0o700))
-	must(t, os.Symlink(mpitest.Binary(t), filepath.Join(dir, ".bin/yali-bench")))
+	expect.NoError(t, os.Mkdir(filepath.Join(dir, "nightly"), 0o700))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "nightly/run.json"), nil, 0o600))
+	expect.NoError(t, os.Mkdir(filepath.Join(dir, ".bin"), 0o700))
+	expect.NoError(t, os.Symlink(mpitest.Binary(t), filepath.Join(dir, ".bin/yali-bench")))
 
 	const helpers = "/usr/share/bash-completion/bash_completion"
 	for name, preamble := range map[string]string{"alone": "", "with bash-completion": "source " + helpers + "\n"} {

@@ -5,17 +5,10 @@ import (
 	"path/filepath"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // root is the top of the source tree.
 var root, _ = filepath.Abs("../..")
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

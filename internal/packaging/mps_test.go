@@ -10,7 +10,8 @@ import (
 	"syscall"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // mockControl stands in for nvidia-cuda-mps-control, and logs what it is told.
@@ -31,7 +32,7 @@ fi
 // the exit code, the daemon's log, and that no file is left.
 func withMPS(t *testing.T, script string, env ...string) (*exec.Cmd, func(code int, log string)) {
 	bin, tmp := t.TempDir(), t.TempDir()
-	must(t, os.WriteFile(filepath.Join(bin, "nvidia-cuda-mps-control"), []byte(mockControl), 0o755))
+	expect.NoError(t, os.WriteFile(filepath.Join(bin, "nvidia-cuda-mps-control"), []byte(mockControl), 0o755))
 	wrapper := filepath.Join(root, "scripts/with-mps.sh")
 	cmd := exec.Command(wrapper, "bash", "-c", script, wrapper)
 	cmd.Env = append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "TMPDIR=" + tmp, "MOCK_LOG=" + bin + "/log"}, env...)
@@ -71,8 +72,8 @@ func TestWithMPSSaysWhyTheDaemonDidNotStart(t *testing.T) {
 func TestWithMPSKillsADaemonThatDoesNotAnswer(t *testing.T) {
 	daemon := exec.Command("cat") // lives until its input is closed
 	input, err := daemon.StdinPipe()
-	must(t, err)
-	must(t, daemon.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, daemon.Start())
 	cmd, check := withMPS(t, "true", fmt.Sprint("MOCK_DEAF=", daemon.Process.Pid))
 	cmd.Run()
 	check(0, "start\n")
@@ -85,15 +86,15 @@ func TestWithMPSPassesSignalsOnAndWaitsForTheCommand(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		// The command drains only when it is told to, after it has had the signal.
 		cmd, check := withMPS(t, `trap 'echo signalled; read -r; echo drained >>"$MOCK_LOG"; exit 9' INT TERM
-			echo ready; while ((SECONDS < PATIENCE)); do sleep 0.05; done`, fmt.Sprint("PATIENCE=", mpitest.Patience.Seconds()))
+			echo ready; while ((SECONDS < PATIENCE)); do sleep 0.05; done`, fmt.Sprint("PATIENCE=", mpitest.HangTime.Seconds()))
 		stdin, err := cmd.StdinPipe()
-		must(t, err)
+		expect.NoError(t, err)
 		stdout, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
+		expect.NoError(t, err)
+		expect.NoError(t, cmd.Start())
 		lines := bufio.NewReader(stdout)
 		lines.ReadString('\n')
-		must(t, cmd.Process.Signal(sig))
+		expect.NoError(t, cmd.Process.Signal(sig))
 		lines.ReadString('\n')
 		stdin.Close()
 		cmd.Wait()

@@ -11,7 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/results"
 )
 
@@ -101,7 +102,7 @@ func checkScripts(t *testing.T, prefix string) {
 		pages, _ := fs.Glob(os.DirFS(prefix), "share/"+pattern)
 		for _, page := range pages {
 			text, err := os.ReadFile(filepath.Join(prefix, page))
-			must(t, err)
+			expect.NoError(t, err)
 			mention := scriptName
 			if strings.HasSuffix(page, ".sh") {
 				mention = scriptCall

@@ -66,7 +66,7 @@ func (a Across) ChunkBytes(algo string) int64 {
 	return max(room/a.others()&^(shareAlign-1), shareAlign)
 }
 
-// InboxBytes bounds both the length of a Route's range and what it receives into
+// InboxBytes bounds both the length of a Crossing's range and what it receives into
 // the inbox. It is the same on all ranks of a group.
 func (a Across) InboxBytes() int64 {
 	segments := 0
@@ -95,10 +95,10 @@ func (a Across) Candidates(bytes int64) []string {
 	return slices.Clone(Algos)
 }
 
-// A Route takes the range of a chunk that a rank answers for from its group's
+// A Crossing takes the range of a chunk that a rank answers for from its group's
 // result to the world's. Offsets count from Lo, except those in the inbox. Two
 // ranks list the transfers between them in the same order.
-type Route struct {
+type Crossing struct {
 	Lo, Hi int64
 
 	// First the groups' results are traded: the receives go to the inbox.
@@ -127,16 +127,16 @@ type Fold struct {
 	Inbox []int64
 }
 
-// Route returns this rank's route for a chunk of bytes.
+// Crossing returns this rank's crossing for a chunk of bytes.
 //
 // With Packet every rank answers for the whole chunk. Otherwise it answers for its
 // Share, which is cut into segments that have one owner in each group. Two owners
 // swap a segment and both fold it; more fold a piece each, and spread that.
-func (a Across) Route(algo string, bytes int64) Route {
+func (a Across) Crossing(algo string, bytes int64) Crossing {
 	if algo == Packet {
-		return a.packetRoute(bytes)
+		return a.packetCrossing(bytes)
 	}
-	var r Route
+	var r Crossing
 	r.Lo, r.Hi = Share(bytes, a.index, a.size())
 	owners := make([]int, len(a.members))
 	for at, end := r.Lo, r.Hi; at < r.Hi; at, end = end, r.Hi {
@@ -149,8 +149,8 @@ func (a Across) Route(algo string, bytes int64) Route {
 	return r
 }
 
-func (a Across) packetRoute(bytes int64) Route {
-	r := Route{Hi: bytes}
+func (a Across) packetCrossing(bytes int64) Crossing {
+	r := Crossing{Hi: bytes}
 	sources := make([]int, len(a.members))
 	for group := range a.otherGroups {
 		members := a.members[group]
@@ -163,7 +163,7 @@ func (a Across) packetRoute(bytes int64) Route {
 	return r
 }
 
-func (a Across) addSegment(r *Route, owners []int, at, bytes int64) {
+func (a Across) addSegment(r *Crossing, owners []int, at, bytes int64) {
 	if len(owners) == 2 {
 		r.Trade.Sends = append(r.Trade.Sends, Transfer{owners[1-a.group], at, bytes})
 		a.addFold(r, owners, at, bytes)
@@ -185,7 +185,7 @@ func (a Across) addSegment(r *Route, owners []int, at, bytes int64) {
 }
 
 // addFold receives a span from a rank of each other group, and folds it.
-func (a Across) addFold(r *Route, sources []int, at, bytes int64) {
+func (a Across) addFold(r *Crossing, sources []int, at, bytes int64) {
 	fold := Fold{at, bytes, make([]int64, len(sources))}
 	for group := range a.otherGroups {
 		fold.Inbox[group] = r.inbox

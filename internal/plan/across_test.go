@@ -35,7 +35,7 @@ type cell struct {
 
 // A model is one rank's memory as it follows its route.
 type model struct {
-	Route
+	Crossing
 	wire, inbox []cell
 }
 
@@ -93,14 +93,14 @@ func TestRoutesBringEveryGroupsResultToEveryRankWithinTheScratch(t *testing.T) {
 		bytes := rapid.OneOf(rapid.Just(most), rapid.Int64Range(1, most)).Draw(t, "bytes")
 		all := make([]*model, len(w))
 		for rank, a := range w {
-			m := &model{Route: a.Route(algo, bytes)}
-			if need := max(m.Hi-m.Lo, m.Route.inbox); need > a.InboxBytes() {
+			m := &model{Crossing: a.Crossing(algo, bytes)}
+			if need := max(m.Hi-m.Lo, m.Crossing.inbox); need > a.InboxBytes() {
 				t.Fatalf("rank %d needs %d bytes of %d", rank, need, a.InboxBytes())
 			}
 			for at := m.Lo; at < m.Hi; at += shareAlign {
 				m.wire = append(m.wire, cell{at, 1 << a.group})
 			}
-			all[rank], m.inbox = m, make([]cell, m.Route.inbox/shareAlign)
+			all[rank], m.inbox = m, make([]cell, m.Crossing.inbox/shareAlign)
 		}
 		sent := deliver(t, all, func(m *model) (Round, []cell) { return m.Trade, m.inbox })
 		for rank, m := range all {
@@ -130,7 +130,7 @@ func TestEachOfManyGroupsSendsTheLeastThatItCanFromBoundedScratch(t *testing.T) 
 	for rank := range size {
 		a := NewAcross(groupOf, 5*size+rank, Limits{SMs: 1})
 		bytes = a.ChunkBytes(Direct)
-		route := a.Route(Direct, bytes)
+		route := a.Crossing(Direct, bytes)
 		for _, s := range slices.Concat(route.Trade.Sends, route.Spread.Sends) {
 			sent += s.Bytes
 		}

@@ -82,8 +82,8 @@ func (l Layout) planGPU(r Request, area Area) (Plan, error) {
 	if r.Delivery == Bulk && l.Arch < 90 {
 		return Plan{}, fmt.Errorf("bulk delivery needs a GPU of sm_90 or later, not sm_%d", l.Arch)
 	}
-	p := Plan{Algo: r.Algo, Bytes: r.Bytes, Part: r.Part, Kernel: r.Algo, Lanes: cmp.Or(r.Lanes, area.Lanes),
-		Delivery: Vector, Stages: 1, Rendezvous: "block barrier"}
+	p := r.plan(l.Ranks, l.usualSteps(r))
+	p.Kernel, p.Lanes, p.Delivery, p.Stages, p.Rendezvous = r.Algo, cmp.Or(r.Lanes, area.Lanes), Vector, 1, "block barrier"
 	switch r.Algo {
 	case Ring:
 		l.shapeRing(&p, area)

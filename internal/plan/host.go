@@ -39,7 +39,8 @@ func hostAreas(l Limits, want Area) (map[string]Area, error) {
 }
 
 func (l Layout) planHost(r Request, area Area) Plan {
-	p := Plan{Algo: r.Algo, Bytes: r.Bytes, Part: r.Part, ChunkBytes: area.SlotBytes, StepsPerChunk: 1}
+	p := r.plan(l.Ranks, l.usualSteps(r))
+	p.ChunkBytes, p.StepsPerChunk = area.SlotBytes, 1
 	cut := r.Bytes
 	switch {
 	case r.Algo == Direct:

@@ -31,7 +31,7 @@ func TestHostPlansCoverTheMessageWithinTheirSlots(t *testing.T) {
 			t.Fatalf("%+v does not cover %d bytes exactly", p, cut)
 		case filled > area.SlotBytes || p.ChunkBytes%shareAlign != 0:
 			t.Fatalf("the chunks of %+v do not fit %+v", p, area)
-		case p.Lanes < 1 || p.Lanes > area.Lanes || p.Steps(p.Lanes-1) == 0:
+		case p.Lanes < 1 || p.Lanes > area.Lanes || p.LaneSteps(p.Lanes-1) == 0:
 			t.Fatalf("%+v has a lane that is idle or not in %+v", p, area)
 		}
 	})

@@ -3,8 +3,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/mem"
 )
 
@@ -34,24 +36,49 @@ const (
 	Gather              // copy my share of my own input into every output
 )
 
-// A Request describes one call. Zero Lanes and Delivery let the plan choose.
+// A Request describes one call. Zero Steps, Lanes and Delivery let the plan choose.
 type Request struct {
-	Algo     string
-	Bytes    int64
-	Lanes    int
-	Delivery string
-	Part     Part
+	Algo       string
+	Collective *collective.Collective // nil is all-reduce
+	Root       int
+	Bytes      int64 // of all parts
+	Steps      int
+	Lanes      int
+	Delivery   string
+	Part       Part
 }
 
-// A Plan is how one call runs. The message is cut into Chunks of ChunkBytes, the
-// last perhaps shorter, and lane i takes chunks i, i+Lanes, and so on. Direct
+func (r Request) withDefaults() Request {
+	if r.Collective = cmp.Or(r.Collective, collective.AllReduce); !r.Collective.Rooted {
+		r.Root = 0
+	}
+	return r
+}
+
+// plan returns a plan with what r says, in that many steps unless r has its own.
+func (r Request) plan(ranks, steps int) Plan {
+	return Plan{Algo: r.Algo, Collective: r.Collective, Root: r.Root, Ranks: ranks, Bytes: r.Bytes, Steps: cmp.Or(r.Steps, steps), Part: r.Part}
+}
+
+// A Plan is how one call runs. The message, or each part, is cut into Chunks of ChunkBytes,
+// the last perhaps shorter, and lane i takes chunks i, i+Lanes, and so on. Direct
 // cuts each rank's share in that way, but on a GPU a lane takes whichever is next.
 type Plan struct {
-	Algo       string `json:"algo"`
-	Bytes      int64  `json:"bytes"`
-	Lanes      int    `json:"lanes"`
-	Chunks     int64  `json:"chunks"`
-	ChunkBytes int64  `json:"chunk_bytes"`
+	Algo       string                 `json:"algo"`
+	Collective *collective.Collective `json:"collective"`
+	Root       int                    `json:"root,omitempty"`
+	Ranks      int                    `json:"-"`
+	Bytes      int64                  `json:"bytes"`
+	// Steps is 1 if each rank gets what its output is made of. It is 2 if each makes a
+	// share of the one result, and hands that to the ranks that have an output. Direct has
+	// a second step for all that only move: a rank then writes its input to its peers.
+	Steps int `json:"steps"`
+	// IdleRoot is whether, in two steps of Direct, the root has no share. Its link then
+	// carries the message only once.
+	IdleRoot   bool  `json:"idle_root,omitempty"`
+	Lanes      int   `json:"lanes"`
+	Chunks     int64 `json:"chunks"`
+	ChunkBytes int64 `json:"chunk_bytes"`
 	// StepsPerChunk is how far each chunk moves its lane's sequence number.
 	// It is zero for Direct, where a call is one step on each lane.
 	StepsPerChunk int  `json:"steps_per_chunk"`
@@ -69,8 +96,13 @@ type Plan struct {
 	StaggerCycles int `json:"stagger_cycles,omitempty"`
 }
 
-// Steps returns how far one call moves an active lane's sequence base.
-func (p Plan) Steps(lane int) uint64 {
+// Shape returns the call that p plans.
+func (p Plan) Shape() collective.Shape {
+	return collective.Shape{Collective: p.Collective, Bytes: p.Bytes, Ranks: p.Ranks, Root: p.Root}
+}
+
+// LaneSteps returns how far one call moves an active lane's sequence base.
+func (p Plan) LaneSteps(lane int) uint64 {
 	if p.Algo == Direct {
 		return 1
 	}
@@ -80,11 +112,18 @@ func (p Plan) Steps(lane int) uint64 {
 // Plan returns the plan for one call.
 func (l Layout) Plan(r Request) (Plan, error) {
 	area, ok := l.Areas[r.Algo]
+	r = r.withDefaults()
 	switch {
 	case !ok:
 		return Plan{}, fmt.Errorf("unknown algorithm %q", r.Algo)
 	case r.Bytes < 1:
 		return Plan{}, fmt.Errorf("a message of %d bytes is empty", r.Bytes)
+	case r.Root < 0 || r.Root >= l.Ranks:
+		return Plan{}, fmt.Errorf("the root is %d, but the ranks are 0 to %d", r.Root, l.Ranks-1)
+	case r.Collective.Parted && r.Bytes%int64(l.Ranks) != 0:
+		return Plan{}, fmt.Errorf("%d bytes are not %d equal parts", r.Bytes, l.Ranks)
+	case r.Steps < 0 || r.Steps > 2 || r.Steps == 2 && !r.Collective.OneResult && (r.Algo != Direct || r.Collective.Reduces):
+		return Plan{}, fmt.Errorf("%s by %s has no form in %d steps", r.Collective.Title, r.Algo, r.Steps)
 	case r.Lanes < 0 || r.Lanes > area.Lanes:
 		return Plan{}, fmt.Errorf("%d lanes asked for, but %s has %d here", r.Lanes, r.Algo, area.Lanes)
 	case r.Delivery != "" && r.Delivery != Vector && r.Delivery != Bulk:
@@ -99,9 +138,18 @@ func (l Layout) Plan(r Request) (Plan, error) {
 	return l.planHost(r, area), nil
 }
 
+// usualSteps takes two where one would have a rank send or read a long result several times.
+func (l Layout) usualSteps(r Request) int {
+	if r.Collective.OneResult && (r.Algo == Direct || r.Algo == Ring && l.Ranks > 2) {
+		return 2
+	}
+	return 1
+}
+
 // Candidates returns the requests that auto times for r, whose Algo is ignored.
 // They keep r's Delivery, and use no more than r's Lanes.
 func (l Layout) Candidates(r Request) []Request {
+	r = r.withDefaults()
 	switch {
 	case l.Pinned:
 		return l.candidatesPinned(r)

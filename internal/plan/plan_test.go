@@ -76,7 +76,7 @@ func TestChunksCoverTheMessageAndFitTheirSlots(t *testing.T) {
 		}
 		var steps uint64
 		for lane := range p.Lanes {
-			steps += p.Steps(lane)
+			steps += p.LaneSteps(lane)
 		}
 		if p.Algo != Direct && steps != uint64(p.Chunks)*uint64(p.StepsPerChunk) {
 			t.Fatalf("the lanes of %+v take %d steps", p, steps)

@@ -10,6 +10,7 @@ import (
 
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
@@ -57,7 +58,7 @@ func textStaysText(t *testing.T, b *browser) {
 	verdict.RelativeTo = hostile
 	b.open(t, renderSet(t, by(t, hostile, run, old), verdict))
 	wantNone(t, b, "the page", "loadedOrActive")
-	wantEqual(t, []string(nil), b.console)
+	expect.Equal(t, []string(nil), b.console)
 	if !slices.Contains(b.find(`texts(all("td"))`), hostile) {
 		t.Error("no cell shows the host's name as text")
 	}
@@ -74,12 +75,12 @@ func seriesArePainted(t *testing.T, b *browser) {
 	b.open(t, render(t, h200(t)))
 	for _, scheme := range []string{"light", "dark"} {
 		b.show("screen", scheme, 1280)
-		wantEqual(t, []string{scheme}, b.find("scheme()"))
+		expect.Equal(t, []string{scheme}, b.find("scheme()"))
 		// Bandwidth and latency of seven; four of ours over nccl, and over mpi.
-		wantEqual(t, []string{"7 7 7", "7 7 7", "4 4 4", "4 4 4"}, b.find("painted()"))
+		expect.Equal(t, []string{"7 7 7", "7 7 7", "4 4 4", "4 4 4"}, b.find("painted()"))
 		wantNone(t, b, scheme, "crampedLabels", "sidewaysScroll")
 	}
-	wantEqual(t, []string{"packet", "auto", "packet", "direct", "auto"}, b.find(`texts(all(".name").filter(e => getComputedStyle(e, "::after").content.includes("★")))`))
+	expect.Equal(t, []string{"packet", "auto", "packet", "direct", "auto"}, b.find(`texts(all(".name").filter(e => getComputedStyle(e, "::after").content.includes("★")))`))
 }
 
 // failedPage is the H200's result in three sweeps with every column, gated against
@@ -115,17 +116,17 @@ func theVerdictLeadsToItsRow(t *testing.T, b *browser) {
 	for _, width := range []int{320, 1280} {
 		b.open(t, failedPage(t))
 		b.show("screen", "light", width)
-		wantText(t, fmt.Sprint(b.find(`firstScreen("body > :first-child h2")`)), "Gate FAILED: 90 rows compared, 1 slower")
-		wantText(t, strings.Join(b.find(`firstScreen(".verdict td")`), "|"), "4 MiB|ring|10.08|15.12|+50.0%")
+		expect.Text(t, fmt.Sprint(b.find(`firstScreen("body > :first-child h2")`)), "Gate FAILED: 90 rows compared, 1 slower")
+		expect.Text(t, strings.Join(b.find(`firstScreen(".verdict td")`), "|"), "4 MiB|ring|10.08|15.12|+50.0%")
 		for _, link := range []string{".verdict li a", ".verdict td a"} {
-			wantText(t, strings.Join(b.find(fmt.Sprintf("follow(%q)", link)), "|"), "4 MiB|ring|15.12|10.08|15.12|+50.0%|SLOWER|")
+			expect.Text(t, strings.Join(b.find(fmt.Sprintf("follow(%q)", link)), "|"), "4 MiB|ring|15.12|10.08|15.12|+50.0%|SLOWER|")
 			b.find(`location.hash = ""; []`)
 		}
 	}
 	run := sweep(3)
 	run.Results[7].Wrong = new(int64(2))
 	b.open(t, render(t, run))
-	wantText(t, strings.Join(b.find(`follow(".alert a")`), "|"), "4 KiB|ring|")
+	expect.Text(t, strings.Join(b.find(`follow(".alert a")`), "|"), "4 KiB|ring|")
 }
 
 func looksAreDistinct(t *testing.T, b *browser) {
@@ -148,7 +149,7 @@ func looksAreDistinct(t *testing.T, b *browser) {
 			seen[look], colourOf[algo], algoOf[colour] = name, colour, algo
 		}
 	}
-	wantEqual(t, 7, len(colourOf))
+	expect.Equal(t, 7, len(colourOf))
 }
 
 func phonesShowNames(t *testing.T, b *browser) {
@@ -176,7 +177,7 @@ func paperHasEverything(t *testing.T, b *browser) {
 		b.find(`all("details").forEach(details => details.open = false); []`)
 		for paper, size := range map[string][2]float64{"A4": {8.27, 11.69}, "Letter": {8.5, 11}} {
 			b.show("print", "dark", int((size[0]-margins)*pixels))
-			wantEqual(t, []string{"light"}, b.find("scheme()"))
+			expect.Equal(t, []string{"light"}, b.find("scheme()"))
 			wantNone(t, b, name+" on "+paper, "lostOnPaper", "sidewaysScroll", "crampedLabels")
 			t.Run(name+" as a PDF on "+paper, func(t *testing.T) {
 				if _, err := exec.LookPath("pdftotext"); err != nil {
@@ -185,7 +186,7 @@ func paperHasEverything(t *testing.T, b *browser) {
 				cmd := exec.Command("pdftotext", "-raw", "-", "-")
 				cmd.Stdin = bytes.NewReader(b.print(size[0], size[1]))
 				text, err := cmd.Output()
-				must(t, err)
+				expect.NoError(t, err)
 				printed := map[string]int{}
 				for word := range strings.FieldsSeq(string(text)) {
 					printed[word]++

@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // A browser is one tab of a Chromium that can reach no host. It is driven through
@@ -38,14 +39,14 @@ func startBrowser(t *testing.T) *browser {
 		t.Skip("needs chromium or google-chrome")
 	}
 	theirIn, commands, err := os.Pipe()
-	must(t, err)
+	expect.NoError(t, err)
 	replies, theirOut, err := os.Pipe()
-	must(t, err)
-	ctx, cancel := context.WithTimeout(context.Background(), 2*mpitest.Patience)
+	expect.NoError(t, err)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*mpitest.HangTime)
 	cmd := exec.CommandContext(ctx, program, "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run",
 		"--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir="+t.TempDir(), "--remote-debugging-pipe")
 	cmd.ExtraFiles = []*os.File{theirIn, theirOut}
-	must(t, cmd.Start())
+	expect.NoError(t, cmd.Start())
 	theirIn.Close()
 	theirOut.Close()
 	t.Cleanup(func() {
@@ -75,9 +76,9 @@ func (b *browser) call(method string, params object, result any) {
 		Method  string `json:"method"`
 		Params  object `json:"params,omitempty"`
 	}{b.lastID, b.session, method, params})
-	must(b.t, err)
+	expect.NoError(b.t, err)
 	_, err = b.commands.Write(append(command, 0))
-	must(b.t, err)
+	expect.NoError(b.t, err)
 	reply := b.receive()
 	for reply.ID != b.lastID {
 		reply = b.receive()
@@ -86,7 +87,7 @@ func (b *browser) call(method string, params object, result any) {
 		b.t.Fatalf("%s: %s", method, reply.Error)
 	}
 	if result != nil {
-		must(b.t, json.Unmarshal(reply.Result, result))
+		expect.NoError(b.t, json.Unmarshal(reply.Result, result))
 	}
 }
 
@@ -99,8 +100,8 @@ type message struct {
 func (b *browser) receive() (m message) {
 	b.t.Helper()
 	text, err := b.replies.ReadBytes(0)
-	must(b.t, err)
-	must(b.t, json.Unmarshal(text[:len(text)-1], &m))
+	expect.NoError(b.t, err)
+	expect.NoError(b.t, json.Unmarshal(text[:len(text)-1], &m))
 	switch m.Method {
 	case "Page.loadEventFired":
 		b.loaded = true
@@ -114,7 +115,7 @@ func (b *browser) receive() (m message) {
 func (b *browser) open(t *testing.T, page string) {
 	b.t, b.loaded, b.console = t, false, nil
 	path := filepath.Join(t.TempDir(), "report.html")
-	must(t, os.WriteFile(path, []byte(page), 0o600))
+	expect.NoError(t, os.WriteFile(path, []byte(page), 0o600))
 	b.show("screen", "light", 1280)
 	b.call("Page.navigate", object{"url": "file://" + path}, nil)
 	for !b.loaded || !strings.HasSuffix(b.find("[location.pathname]")[0], path) {
@@ -124,7 +125,7 @@ func (b *browser) open(t *testing.T, page string) {
 		}
 	}
 	script, err := os.ReadFile("testdata/inspect.js")
-	must(t, err)
+	expect.NoError(t, err)
 	b.find(string(script) + ";[]")
 }
 

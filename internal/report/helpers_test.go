@@ -6,32 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"yali-bench/internal/gate"
-	"yali-bench/internal/resultstest"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/resultstest"
 	"yali-bench/results"
 )
 
 var row, runOf = resultstest.Row, resultstest.Run
-
-func wantEqual(t *testing.T, want, got any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in %.2000q", part, text)
-		}
-	}
-}
 
 // sweep returns a run in which ring takes half of NCCL's time and twice the limit's.
 func sweep(sizes int) *results.Run {
@@ -51,7 +34,7 @@ func sweep(sizes int) *results.Run {
 // h200 returns what two ranks measured on one H200 under MPS. MPI's times are noisy.
 func h200(t *testing.T) *results.Run {
 	all, err := results.ReadFile("testdata/h200.json")
-	must(t, err)
+	expect.NoError(t, err)
 	return all[0]
 }
 
@@ -70,7 +53,7 @@ func slowed(run *results.Run, factor float64, which func(*results.Row) bool) *re
 
 func by(t *testing.T, key string, all ...*results.Run) *runs.Set {
 	set, err := runs.MergeBy(runs.Of(all...), key)
-	must(t, err)
+	expect.NoError(t, err)
 	return set
 }
 
@@ -82,18 +65,11 @@ func render(t *testing.T, run *results.Run) string {
 func renderSet(t *testing.T, set *runs.Set, verdict *gate.Verdict) string {
 	t.Helper()
 	var page strings.Builder
-	must(t, HTML(&page, set, verdict))
+	expect.NoError(t, HTML(&page, set, verdict))
 	for _, broken := range []string{"NaN", "Inf", "ZgotmplZ"} {
 		if strings.Contains(page.String(), broken) {
 			t.Errorf("the page has %s", broken)
 		}
 	}
 	return page.String()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"yali-bench/internal/chart"
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -67,24 +68,24 @@ func inPlace(r results.Row) results.Row {
 
 func TestASweepShowsItsLimitSpeedUpAndTail(t *testing.T) {
 	s := sectionsOf(sweep(1))[0]
-	wantEqual(t, map[string][]string{
+	expect.Equal(t, map[string][]string{
 		"Bus bandwidth":      {"copy (the limit)", "ring", "nccl"},
 		"Latency":            {"copy (the limit)", "ring", "nccl"},
 		"Speed-up over nccl": {"ring over nccl"},
 		"Tail latency":       {"ring", "nccl"},
 	}, legends(s))
-	wantEqual(t, []*tile{
+	expect.Equal(t, []*tile{
 		{"Peak bus bandwidth", "0.384", "GB/s", "ring at 1 KiB"},
 		{"Shortest time", "4.00", "µs", "ring at 1 KiB"},
 		{"Share of the limit", "50", "%", "ring at 1 KiB"},
 		{"Speed-up over nccl", "2.00", "×", "ring at 1 KiB"},
 	}, s.Tiles)
-	wantEqual(t, []string{"1 KiB", "ring", "4.00", "0.384", "2.00×", "50%", "0.256", "3.68–4.32", "4.00", "8.00", "12.01", "0", "fastest"}, s.Table.Rows[1].cells)
+	expect.Equal(t, []string{"1 KiB", "ring", "4.00", "0.384", "2.00×", "50%", "0.256", "3.68–4.32", "4.00", "8.00", "12.01", "0", "fastest"}, s.Table.Rows[1].cells)
 }
 
 func TestASpeedUpsIntervalSpansBothRows(t *testing.T) {
 	own, other := row("ring", 8, 1, 2, 2, 2, 2, 4), row("nccl", 8, 6, 8, 8, 8, 8, 10)
-	wantEqual(t, chart.Point{Y: 4, Low: 1.5, High: 10, Doubtful: true}, speedUp(&runs.Row{Row: &own}, &runs.Row{Row: &other}))
+	expect.Equal(t, chart.Point{Y: 4, Low: 1.5, High: 10, Doubtful: true}, speedUp(&runs.Row{Row: &own}, &runs.Row{Row: &other}))
 }
 
 func TestEachReferenceHasItsSpeedUpsAndNoiseIsFlagged(t *testing.T) {
@@ -92,13 +93,13 @@ func TestEachReferenceHasItsSpeedUpsAndNoiseIsFlagged(t *testing.T) {
 		row("ring", 8, 1), row("nccl", 8, 2), row("mpi", 8, 10, 20, 30, 30, 40, 90),
 		row("ring", 4, 1), row("nccl", 4, 8), row("mpi", 4, 120),
 	)), nil)
-	wantEqual(t, []string{"ring over nccl|4.00×|2.00×|", "ring over mpi|≈60.00×|≈30.00×|noisy in 1 of 2 rows"},
+	expect.Equal(t, []string{"ring over nccl|4.00×|2.00×|", "ring over mpi|≈60.00×|≈30.00×|noisy in 1 of 2 rows"},
 		cells(t, p.SpeedUps, "speed-up", "geometric mean", "at least", "note"))
 	s := p.Sections[0]
-	wantEqual(t, []string{"8 B|ring|1.00|2.00×|≈30.00×", "8 B|nccl|2.00||", "8 B|mpi|≈30.00||", "mean|ring||4.00×|≈60.00×"},
+	expect.Equal(t, []string{"8 B|ring|1.00|2.00×|≈30.00×", "8 B|nccl|2.00||", "8 B|mpi|≈30.00||", "mean|ring||4.00×|≈60.00×"},
 		cells(t, s.Table, "size", "algo", "time, µs", "vs nccl", "vs mpi")[3:])
-	wantEqual(t, []*tile{{"Speed-up over nccl", "2.00", "×", "ring at 8 B"}, {"Speed-up over mpi", "≈30.00", "×", "ring at 8 B, noisy"}}, s.Tiles[2:])
-	wantEqual(t, []string{"ring over mpi"}, legends(s)["Speed-up over mpi"])
+	expect.Equal(t, []*tile{{"Speed-up over nccl", "2.00", "×", "ring at 8 B"}, {"Speed-up over mpi", "≈30.00", "×", "ring at 8 B, noisy"}}, s.Tiles[2:])
+	expect.Equal(t, []string{"ring over mpi"}, legends(s)["Speed-up over mpi"])
 }
 
 func TestAMergedLogIsAReferenceBesideTheRunsOwn(t *testing.T) {
@@ -111,24 +112,24 @@ func TestAMergedLogIsAReferenceBesideTheRunsOwn(t *testing.T) {
 		name, _ := runs.CutLabel(tile.Name)
 		got = append(got, fmt.Sprint(name, " ", strings.Contains(tile.Name, "nccl-tests"), " ", tile.Value))
 	}
-	wantEqual(t, []string{"Speed-up over nccl false 2.00", "Speed-up over mpi false 3.00", "Speed-up over nccl true 0.50"}, got)
-	wantEqual(t, []string{"2.00|few samples", "4.00|few samples", "6.00|few samples", "1.00|fastest, few samples", "9.00|few samples"}, cells(t, s.Table, "time, µs", "note")[:5])
+	expect.Equal(t, []string{"Speed-up over nccl false 2.00", "Speed-up over mpi false 3.00", "Speed-up over nccl true 0.50"}, got)
+	expect.Equal(t, []string{"2.00|few samples", "4.00|few samples", "6.00|few samples", "1.00|fastest, few samples", "9.00|few samples"}, cells(t, s.Table, "time, µs", "note")[:5])
 }
 
 func TestTheFastestIsNeverTheLimitAWrongRowOrAnEmptyOne(t *testing.T) {
 	run := runOf(row("copy", 8, 1), row("packet", 8, 2), row("ring", 8, 4), row("mpi", 8, 3), row("ring", 0, 1), row("mpi", 0, 2), row("ring", 16, 1))
 	run.Results[1].Wrong = new(int64(1))
 	marked := slices.DeleteFunc(cells(t, sectionsOf(run)[0].Table, "size", "algo", "note"), func(line string) bool { return !strings.Contains(line, "fastest") })
-	wantEqual(t, []string{"8 B|mpi|fastest, few samples"}, marked)
+	expect.Equal(t, []string{"8 B|mpi|fastest, few samples"}, marked)
 }
 
 func TestWrongRowsAreFlaggedAndNotDrawn(t *testing.T) {
 	run := runOf(row("ring", 8, 2), row("packet", 8, 1))
 	run.Results[1].Wrong, run.Complete = new(int64(3)), false
 	s := sectionsOf(run)[0]
-	wantEqual(t, []string{"ring"}, legends(s)["Latency"])
-	wantEqual(t, "ring at 8 B", s.Fastest.Note)
-	wantText(t, render(t, run), "Wrong data in 1 row", "The run is incomplete", `<a href="#row-2">packet float32 sum out 8 B</a>`, `<tr id="row-2" class="c3 failed">`)
+	expect.Equal(t, []string{"ring"}, legends(s)["Latency"])
+	expect.Equal(t, "ring at 8 B", s.Fastest.Note)
+	expect.Text(t, render(t, run), "Wrong data in 1 row", "The run is incomplete", `<a href="#row-2">packet float32 sum out 8 B</a>`, `<tr id="row-2" class="c3 failed">`)
 }
 
 func TestTheVerdictListsEachFailedRowWorstFirst(t *testing.T) {
@@ -136,49 +137,49 @@ func TestTheVerdictListsEachFailedRowWorstFirst(t *testing.T) {
 	run := runOf(row("ring", 8, 3), row("ring", 16, 2), row("ring", 32, 8))
 	p := newPage(runs.Single(run), gate.Compare(runs.Of(old), runs.Of(run), gate.Defaults))
 	columns := []string{"size", "old, µs", "new, µs", "change", "gate"}
-	wantEqual(t, []string{"32 B|2.00|8.00|+300.0%|SLOWER", "8 B|2.00|3.00|+50.0%|SLOWER", "64 B|2.00|||MISSING"}, cells(t, p.Verdict.Failures, columns...))
-	wantEqual(t, []string{"8 B|2.00|3.00|+50.0%|SLOWER", "16 B|2.00|2.00|+0.0%|ok", "32 B|2.00|8.00|+300.0%|SLOWER"}, cells(t, p.Sections[0].Table, columns...))
+	expect.Equal(t, []string{"32 B|2.00|8.00|+300.0%|SLOWER", "8 B|2.00|3.00|+50.0%|SLOWER", "64 B|2.00|||MISSING"}, cells(t, p.Verdict.Failures, columns...))
+	expect.Equal(t, []string{"8 B|2.00|3.00|+50.0%|SLOWER", "16 B|2.00|2.00|+0.0%|ok", "32 B|2.00|8.00|+300.0%|SLOWER"}, cells(t, p.Sections[0].Table, columns...))
 	var targets []string
 	for _, problem := range p.Verdict.Problems {
 		targets = append(targets, units.DistinctOf(problem.Links, func(l link) string { return l.ID })...)
 	}
 	slices.Sort(targets)
-	wantEqual(t, []string{"failure-3", "row-1", "row-3"}, targets)
+	expect.Equal(t, []string{"failure-3", "row-1", "row-3"}, targets)
 }
 
 func TestOnlyAGatedPageHasAVerdict(t *testing.T) {
 	run := sweep(2)
-	wantText(t, renderSet(t, runs.Single(run), gate.Compare(runs.Of(run), runs.Of(run), gate.Defaults)), "<title>Passed", `class="verdict passed"`)
-	wantText(t, renderSet(t, runs.Single(runOf()), gate.Compare(runs.Of(run), runs.Of(runOf()), gate.Defaults)), "<title>FAILED", "the new run has no rows")
-	wantEqual(t, false, strings.Contains(render(t, run), `class="verdict`))
+	expect.Text(t, renderSet(t, runs.Single(run), gate.Compare(runs.Of(run), runs.Of(run), gate.Defaults)), "<title>Passed", `class="verdict passed"`)
+	expect.Text(t, renderSet(t, runs.Single(runOf()), gate.Compare(runs.Of(run), runs.Of(runOf()), gate.Defaults)), "<title>FAILED", "the new run has no rows")
+	expect.Equal(t, false, strings.Contains(render(t, run), `class="verdict`))
 }
 
 func TestInPlaceRowsShareTheLimit(t *testing.T) {
 	s := sectionsOf(runOf(row("copy", 8, 1), row("ring", 8, 2), inPlace(row("ring", 8, 4))))[1]
-	wantEqual(t, "float32 · sum · in place", s.Title)
-	wantEqual(t, "25", s.Tiles[2].Value)
-	wantEqual(t, 1, len(s.Table.Rows))
+	expect.Equal(t, "float32 · sum · in place", s.Title)
+	expect.Equal(t, "25", s.Tiles[2].Value)
+	expect.Equal(t, 1, len(s.Table.Rows))
 }
 
 func TestALimitServesOnlyItsOwnSetUp(t *testing.T) {
 	withLog := sectionsOf(runOf(row("copy", 8, 1), row("ring", 8, 2)), logOf(row("nccl", 8, 4), inPlace(row("nccl", 8, 4))))
-	wantEqual(t, []string{"copy (the limit of ring)", "ring", "nccl"}, legends(withLog[0])["Latency"])
-	wantEqual(t, []string{"copy|", "ring|50%", "nccl|"}, cells(t, withLog[0].Table, "algo", "of limit")[:3])
-	wantEqual(t, []string{"nccl"}, legends(withLog[1])["Latency"])
+	expect.Equal(t, []string{"copy (the limit of ring)", "ring", "nccl"}, legends(withLog[0])["Latency"])
+	expect.Equal(t, []string{"copy|", "ring|50%", "nccl|"}, cells(t, withLog[0].Table, "algo", "of limit")[:3])
+	expect.Equal(t, []string{"nccl"}, legends(withLog[1])["Latency"])
 
 	two := sectionsOf(labelled("a", row("copy", 8, 1), row("ring", 8, 2)), labelled("b", row("copy", 8, 1), inPlace(row("ring", 8, 2))))
-	wantEqual(t, []string{"ring [build=b]", "copy [build=b] (the limit)"}, legends(two[1])["Latency"])
+	expect.Equal(t, []string{"ring [build=b]", "copy [build=b] (the limit)"}, legends(two[1])["Latency"])
 }
 
 func TestSetUpsAreComparedByAlgorithm(t *testing.T) {
 	s := sectionsOf(labelled("old", row("ring", 8, 4), row("copy", 8, 1)), labelled("new", row("ring", 8, 2)))[0]
-	wantEqual(t, []string{"ring [build=new] over ring [build=old]"}, legends(s)["Speed-up over [build=old]"])
-	wantEqual(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up over ring [build=old]"}, units.DistinctOf(s.Tiles, func(t *tile) string { return t.Name }))
+	expect.Equal(t, []string{"ring [build=new] over ring [build=old]"}, legends(s)["Speed-up over [build=old]"])
+	expect.Equal(t, []string{"Peak bus bandwidth", "Shortest time", "Speed-up over ring [build=old]"}, units.DistinctOf(s.Tiles, func(t *tile) string { return t.Name }))
 }
 
 func TestByMarksTheBestValueAtEachSize(t *testing.T) {
 	view := newPage(by(t, "build", labelled("a", row("ring", 8, 2), row("ring", 16, 32)), labelled("b", row("ring", 8, 4), row("ring", 16, 4))), nil).Comparison
-	wantEqual(t, []string{"8 B|2.00★|4.00", "16 B|32.00|4.00★", "geometric mean|8.00|4.00★", "speed-up over a|1.00×|2.00×"}, cells(t, view.Sweeps[0].Parts[0], "size", "a", "b"))
+	expect.Equal(t, []string{"8 B|2.00★|4.00", "16 B|32.00|4.00★", "geometric mean|8.00|4.00★", "speed-up over a|1.00×|2.00×"}, cells(t, view.Sweeps[0].Parts[0], "size", "a", "b"))
 }
 
 func TestSeriesThatCannotBeToldApartAreOnlyInTheTable(t *testing.T) {
@@ -188,34 +189,34 @@ func TestSeriesThatCannotBeToldApartAreOnlyInTheTable(t *testing.T) {
 		setups, unknown.Results = append(setups, labelled(fmt.Sprint(i), row("ring", 8, 2))), append(unknown.Results, row(fmt.Sprint("algo", i), 8, 2))
 	}
 	for want, s := range map[int]*section{chart.Variants: sectionsOf(setups...)[0], 40: sectionsOf(unknown)[0]} {
-		wantEqual(t, want, len(units.DistinctOf(s.Charts[0].Curves, func(c chart.Curve) string { return fmt.Sprint(c.Look) })))
-		wantEqual(t, want, len(s.Charts[0].Curves))
-		wantEqual(t, want < 40, strings.Contains(s.Remark, "35 of 40"))
-		wantEqual(t, 40, len(units.Distinct(cells(t, s.Table, "algo"))))
+		expect.Equal(t, want, len(units.DistinctOf(s.Charts[0].Curves, func(c chart.Curve) string { return fmt.Sprint(c.Look) })))
+		expect.Equal(t, want, len(s.Charts[0].Curves))
+		expect.Equal(t, want < 40, strings.Contains(s.Remark, "35 of 40"))
+		expect.Equal(t, 40, len(units.Distinct(cells(t, s.Table, "algo"))))
 	}
 }
 
 func TestThePageSaysWhatTheLimitIsOnItsPath(t *testing.T) {
 	run := sweep(1)
 	run.Environment.Via = "pinned"
-	wantText(t, render(t, run), "through pinned host memory", "up to host memory")
+	expect.Text(t, render(t, run), "through pinned host memory", "up to host memory")
 }
 
 func TestRowsWithNoRankCountShowAlgorithmBandwidth(t *testing.T) {
 	r := row("mpi", 8, 2)
 	r.BusBW = nil
-	wantEqual(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sectionsOf(runOf(r))[0]))
+	expect.Equal(t, map[string][]string{"Algorithm bandwidth": {"mpi"}, "Latency": {"mpi"}}, legends(sectionsOf(runOf(r))[0]))
 }
 
 func TestOddRunsStillMakeAPage(t *testing.T) {
-	wantText(t, render(t, &results.Run{}), "There are no rows")
-	wantText(t, render(t, runOf(row("ring", 0, 2))), ">0 B</td>")
-	wantText(t, render(t, runOf(row("ring", 8, 1), row("ring", 8, 3))), "measured more than once", "<td>2.00</td>")
-	wantText(t, render(t, runOf(row("ring", math.MaxInt64, 1e-6), row("ring", 1, 1e15))), ">1 B</td>")
+	expect.Text(t, render(t, &results.Run{}), "There are no rows")
+	expect.Text(t, render(t, runOf(row("ring", 0, 2))), ">0 B</td>")
+	expect.Text(t, render(t, runOf(row("ring", 8, 1), row("ring", 8, 3))), "measured more than once", "<td>2.00</td>")
+	expect.Text(t, render(t, runOf(row("ring", math.MaxInt64, 1e-6), row("ring", 1, 1e15))), ">1 B</td>")
 
 	many := sweep(1)
 	many.Results[0].Datatype, many.Results[1].Op = "int8", "max"
-	wantText(t, render(t, many), `<a href="#sweep-3">float32 · sum · out of place</a>`, `id="sweep-3"`)
+	expect.Text(t, render(t, many), `<a href="#sweep-3">float32 · sum · out of place</a>`, `id="sweep-3"`)
 }
 
 func TestALongSweepKeepsEveryRow(t *testing.T) {
@@ -223,7 +224,7 @@ func TestALongSweepKeepsEveryRow(t *testing.T) {
 	for i := range 3000 {
 		run.Results = append(run.Results, row("ring", int64(8+8*i), 2))
 	}
-	wantEqual(t, 3000, strings.Count(render(t, run), ">ring</td>"))
+	expect.Equal(t, 3000, strings.Count(render(t, run), ">ring</td>"))
 }
 
 func TestAFailedWriteIsReported(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
 
@@ -39,39 +40,39 @@ func outline(t *testing.T, key string, runs []*Run) []string {
 
 func TestValuesStandSideBySideWhereverEachRan(t *testing.T) {
 	runs := Of(tuned("a", 2, 8, "NCCL_QPS", "16"), tuned("b", 1, 25, "NCCL_QPS", "2"), tuned("c", 4, 9))
-	wantEqual(t, []string{"[unset 2 16]", "ring float32 sum [1 2] 2 [6 5 4]"}, outline(t, "NCCL_QPS", runs))
-	wantEqual(t, []string{"[a b c]", "ring float32 sum [1 0] 0 [4 5 6]"}, outline(t, "host", runs))
+	expect.Equal(t, []string{"[unset 2 16]", "ring float32 sum [1 2] 2 [6 5 4]"}, outline(t, "NCCL_QPS", runs))
+	expect.Equal(t, []string{"[a b c]", "ring float32 sum [1 0] 0 [4 5 6]"}, outline(t, "host", runs))
 }
 
 func TestASecondSettingGetsTablesOfItsOwn(t *testing.T) {
 	runs := Of(
 		tuned("a", 1, 1, "NCCL_ALGO", "Ring", "NCCL_PROTO", "LL"), tuned("b", 2, 2, "NCCL_ALGO", "Tree", "NCCL_PROTO", "LL"),
 		tuned("c", 4, 4, "NCCL_ALGO", "Ring", "NCCL_PROTO", "Simple"), tuned("d", 3, 3, "NCCL_ALGO", "Tree", "NCCL_PROTO", "Simple"))
-	wantEqual(t, []string{"[Ring Tree]", "ring float32 sum [NCCL_PROTO=LL] [0 0] 0 [1 2]", "ring float32 sum [NCCL_PROTO=Simple] [1 1] 1 [4 3]"},
+	expect.Equal(t, []string{"[Ring Tree]", "ring float32 sum [NCCL_PROTO=LL] [0 0] 0 [1 2]", "ring float32 sum [NCCL_PROTO=Simple] [1 1] 1 [4 3]"},
 		outline(t, "NCCL_ALGO", runs))
 }
 
 func TestWrongDataIsNeverBestNorInAMean(t *testing.T) {
 	runs := Of(tuned("a", 2, 8), tuned("b", 1, 9))
 	runs[1].Results[0].Wrong = new(int64(1))
-	wantEqual(t, []string{"[a b]", "ring float32 sum [-1 0] 0 [8 9]"}, outline(t, "host", runs))
+	expect.Equal(t, []string{"[a b]", "ring float32 sum [-1 0] 0 [8 9]"}, outline(t, "host", runs))
 }
 
 func TestFilesKeepTheirOrderAndAnotherToolStandsBesideEachAlgorithm(t *testing.T) {
 	ours, log := runOf(row("ring", 8, 2), row("auto", 8, 1)), runOf(row("nccl", 8, 1.5))
 	log.Tool.Name = "nccl-tests"
-	wantEqual(t, []string{"[9 1]", "ring float32 sum [0] 0 [1.5 2]", "auto float32 sum [1] 1 [1.5 1]"},
+	expect.Equal(t, []string{"[9 1]", "ring float32 sum [0] 0 [1.5 2]", "auto float32 sum [1] 1 [1.5 1]"},
 		outline(t, "file", []*Run{{Run: log, Source: "9"}, {Run: ours, Source: "1"}}))
 }
 
 func TestALabelComesBeforeATraitOfItsName(t *testing.T) {
 	runs := Of(tuned("a", 1, 1), tuned("a", 2, 2))
 	runs[0].Labels, runs[1].Labels = map[string]string{"commit": "f00"}, map[string]string{"commit": "ba5"}
-	wantEqual(t, "[f00 ba5]", outline(t, "commit", runs)[0])
+	expect.Equal(t, "[f00 ba5]", outline(t, "commit", runs)[0])
 }
 
 func TestAnUnknownKeyIsRefusedWithThoseThatDiffer(t *testing.T) {
 	_, err := MergeBy(Of(tuned("a", 1, 1, "NCCL_ALGO", "Ring"), tuned("a", 1, 1)), "NCCL_ALG")
-	wantEqual(t, exit.Usage, exit.Code(err))
-	wantText(t, err.Error(), "differ in NCCL_ALGO")
+	expect.Equal(t, exit.Usage, exit.Code(err))
+	expect.Text(t, err.Error(), "differ in NCCL_ALGO")
 }

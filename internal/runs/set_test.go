@@ -6,9 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
-	"yali-bench/internal/resultstest"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/resultstest"
 	"yali-bench/internal/units"
 	"yali-bench/results"
 )
@@ -18,22 +17,6 @@ var row, runOf = resultstest.Row, resultstest.Run
 // asOne returns the runs as a merged file holds them.
 func asOne(all ...*results.Run) *results.Run { return Merge(Of(all...)).Run() }
 
-func wantEqual(t *testing.T, want, got any) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("no %q in %.2000q", part, text)
-		}
-	}
-}
-
 func algos(run *results.Run) []string {
 	return units.DistinctOf(run.Results, func(r results.Row) string { return r.Algo })
 }
@@ -41,7 +24,7 @@ func algos(run *results.Run) []string {
 func TestOneRunMergesToItself(t *testing.T) {
 	run := runOf(row("ring", 8, 2), row("copy", 8, 1), row("ring", 16, 3))
 	run.Warnings, run.Phases = []string{"no NCCL"}, map[string]float64{"connect": 1}
-	wantEqual(t, run, asOne(run))
+	expect.Equal(t, run, asOne(run))
 }
 
 func TestAFileForEachSizeMergesToOneSweep(t *testing.T) {
@@ -58,11 +41,11 @@ func TestAFileForEachSizeMergesToOneSweep(t *testing.T) {
 	want.Started, want.Warnings, want.Phases = start.Add(-2*time.Minute), []string{"no NCCL"}, map[string]float64{"connect": 3}
 	want.Config.MinBytes, want.Config.MaxBytes = 8, 1<<20
 	before := fmt.Sprint(*runs[0])
-	wantEqual(t, want, asOne(runs...))
-	wantEqual(t, before, fmt.Sprint(*runs[0]))
+	expect.Equal(t, want, asOne(runs...))
+	expect.Equal(t, before, fmt.Sprint(*runs[0]))
 
 	runs[1].Complete = false
-	wantEqual(t, false, asOne(runs...).Complete)
+	expect.Equal(t, false, asOne(runs...).Complete)
 }
 
 func TestRepeatedRowsPoolTheirSamplesAndKeepTheWorst(t *testing.T) {
@@ -73,24 +56,24 @@ func TestRepeatedRowsPoolTheirSamplesAndKeepTheWorst(t *testing.T) {
 	want.Chosen, want.P99US, want.Wrong = "ring/packet", new(9.0), new(int64(2))
 
 	merged := asOne(runOf(first), runOf(second))
-	wantEqual(t, []results.Row{want}, merged.Results)
-	wantText(t, strings.Join(merged.Warnings, "\n"), "1 row measured more than once")
+	expect.Equal(t, []results.Row{want}, merged.Results)
+	expect.Text(t, strings.Join(merged.Warnings, "\n"), "1 row measured more than once")
 }
 
 func TestAFileGivenTwiceDoesNotNarrowItsIntervals(t *testing.T) {
 	run := runOf(row("ring", 4000, 1, 2, 3, 4, 5, 6, 7))
-	wantEqual(t, run.Results, asOne(run, run).Results)
+	expect.Equal(t, run.Results, asOne(run, run).Results)
 }
 
 func TestAMergedFileBesideItsSourcesDoesNotCountThemTwice(t *testing.T) {
 	a, b, c := runOf(row("ring", 8, 1, 2)), runOf(row("ring", 8, 3, 4)), runOf(row("ring", 8, 5, 6))
-	wantEqual(t, []float64{1, 2, 3, 4, 5, 6}, asOne(a, asOne(a, b), b, c).Results[0].SamplesUS)
+	expect.Equal(t, []float64{1, 2, 3, 4, 5, 6}, asOne(a, asOne(a, b), b, c).Results[0].SamplesUS)
 }
 
 func TestAPoolWithAnUncheckedRowIsUnchecked(t *testing.T) {
 	unchecked := row("ring", 8, 2)
 	unchecked.Wrong = nil
-	wantEqual(t, (*int64)(nil), asOne(runOf(row("ring", 8, 1), unchecked)).Results[0].Wrong)
+	expect.Equal(t, (*int64)(nil), asOne(runOf(row("ring", 8, 1), unchecked)).Results[0].Wrong)
 }
 
 func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
@@ -109,8 +92,8 @@ func TestDifferentSetUpsAreLabelledNotBlended(t *testing.T) {
 		other := runOf(row("ring", 8, 5))
 		change(other)
 		merged := asOne(runOf(row("ring", 8, 1)), other)
-		wantEqual(t, []results.Row{row("ring ["+want[0]+"]", 8, 1), row("ring ["+want[1]+"]", 8, 5)}, merged.Results)
-		wantText(t, strings.Join(merged.Warnings, "\n"), "["+want[1]+"]: measured in a separate set-up")
+		expect.Equal(t, []results.Row{row("ring ["+want[0]+"]", 8, 1), row("ring ["+want[1]+"]", 8, 5)}, merged.Results)
+		expect.Text(t, strings.Join(merged.Warnings, "\n"), "["+want[1]+"]: measured in a separate set-up")
 	}
 }
 
@@ -118,14 +101,14 @@ func TestAnotherToolsRunIsLabelledOnlyIfItsHardwareDiffers(t *testing.T) {
 	ours, theirs := runOf(row("ring", 8, 1)), runOf(row("nccl", 8, 5))
 	theirs.Tool, theirs.Environment.Driver = results.Tool{Name: "nccl-tests"}, ""
 	merged := asOne(ours, theirs)
-	wantEqual(t, []string{"ring", "nccl"}, algos(merged))
-	wantEqual(t, results.Tool{Name: "yali-bench + nccl-tests"}, merged.Tool)
-	wantText(t, strings.Join(merged.Warnings, "\n"), "nccl: measured in a separate set-up (tool nccl-tests)", "driver 580.65")
+	expect.Equal(t, []string{"ring", "nccl"}, algos(merged))
+	expect.Equal(t, results.Tool{Name: "yali-bench + nccl-tests"}, merged.Tool)
+	expect.Text(t, strings.Join(merged.Warnings, "\n"), "nccl: measured in a separate set-up (tool nccl-tests)", "driver 580.65")
 
 	theirs.Environment.Ranks = theirs.Environment.Ranks[:2]
 	merged = asOne(ours, theirs)
-	wantEqual(t, []string{"ring [yali-bench, 4 ranks]", "nccl [nccl-tests, 2 ranks]"}, algos(merged))
-	wantEqual(t, results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1}, merged.Environment)
+	expect.Equal(t, []string{"ring [yali-bench, 4 ranks]", "nccl [nccl-tests, 2 ranks]"}, algos(merged))
+	expect.Equal(t, results.Environment{Device: "cuda", Sharing: "distinct", Hosts: 1}, merged.Environment)
 }
 
 // on returns a run of one row on a host.
@@ -140,20 +123,20 @@ func on(host string, bytes int64, us float64) *results.Run {
 
 func TestSizesFromNodesOfOneKindJoinInOneCurve(t *testing.T) {
 	set := Merge(Of(on("a", 8, 1), on("b", 16, 2), on("a", 32, 3)))
-	wantEqual(t, []string{"ring"}, algos(set.Run()))
-	wantEqual(t, "b", set.Rows[1].From.host())
-	wantText(t, strings.Join(set.Header.Warnings, "\n"), "different nodes of one kind, and are joined: a, b")
+	expect.Equal(t, []string{"ring"}, algos(set.Run()))
+	expect.Equal(t, "b", set.Rows[1].From.host())
+	expect.Text(t, strings.Join(set.Header.Warnings, "\n"), "different nodes of one kind, and are joined: a, b")
 
-	wantEqual(t, []string{"ring [a]", "ring [b]"}, algos(asOne(on("a", 8, 1), on("b", 16, 2), on("a", 16, 3))))
+	expect.Equal(t, []string{"ring [a]", "ring [b]"}, algos(asOne(on("a", 8, 1), on("b", 16, 2), on("a", 16, 3))))
 	other := on("b", 16, 2)
 	other.Environment.Driver = "570"
-	wantEqual(t, []string{"ring [driver 580.65]", "ring [driver 570]"}, algos(asOne(on("a", 8, 1), other)))
+	expect.Equal(t, []string{"ring [driver 580.65]", "ring [driver 570]"}, algos(asOne(on("a", 8, 1), other)))
 }
 
 func TestAWarningNamesItsSetUpUnlessAllHaveIt(t *testing.T) {
 	a, b := on("a", 8, 1), on("b", 8, 2)
 	a.Warnings, b.Warnings = []string{"no NCCL"}, []string{"no NCCL", "hot"}
-	wantEqual(t, []string{
+	expect.Equal(t, []string{
 		"ring [a]: measured in a separate set-up (host a, pci a:00)", "no NCCL", "ring [b]: measured in a separate set-up (host b, pci b:00)", "hot [b]",
 	}, asOne(a, b).Warnings)
 }
@@ -161,17 +144,17 @@ func TestAWarningNamesItsSetUpUnlessAllHaveIt(t *testing.T) {
 func TestARunInTwoFormatsCountsOnceAsTheOneThatStatesMore(t *testing.T) {
 	whole, part := runOf(row("ring", 8, 2)), runOf(row("ring", 8, 2))
 	part.Environment.Driver = ""
-	wantEqual(t, whole, asOne(part, whole))
+	expect.Equal(t, whole, asOne(part, whole))
 
 	part.Config.Lanes = 4
-	wantEqual(t, 2, len(asOne(part, whole).Results))
+	expect.Equal(t, 2, len(asOne(part, whole).Results))
 }
 
 func TestAMergedFileKeepsItsLabelsOutOfTheAlgorithms(t *testing.T) {
 	merged := asOne(on("a", 8, 1), on("b", 8, 2))
 	again := Merge(unmerge(merged, "merged.json"))
-	wantEqual(t, []string{"ring", "b"}, []string{again.Rows[1].Algo, again.Rows[1].Label})
-	wantEqual(t, merged, again.Run())
+	expect.Equal(t, []string{"ring", "b"}, []string{again.Rows[1].Algo, again.Rows[1].Label})
+	expect.Equal(t, merged, again.Run())
 }
 
 func TestRowsOfNoBytesMakeNoHeadline(t *testing.T) {
@@ -179,7 +162,7 @@ func TestRowsOfNoBytesMakeNoHeadline(t *testing.T) {
 	if subjects := Subjects(rows); len(subjects) != 1 || subjects[0].Bytes != 8 {
 		t.Errorf("the subjects are %v", subjects)
 	}
-	wantEqual(t, []SpeedUp{{Collective: "all_reduce", Algo: "ring", Baseline: "mpi", Mean: 2, Least: 2}}, SpeedUps(rows))
+	expect.Equal(t, []SpeedUp{{Collective: "all_reduce", Algo: "ring", Baseline: "mpi", Mean: 2, Least: 2}}, SpeedUps(rows))
 }
 
 func TestFoldingKeepsWrongDataAndTheWorstCall(t *testing.T) {
@@ -188,5 +171,5 @@ func TestFoldingKeepsWrongDataAndTheWorstCall(t *testing.T) {
 	Fold(run, again)
 	want := row("ring", 8, 100, 300, 200)
 	want.Wrong, want.MaxUS, want.Lanes, want.Repeats = new(int64(2)), new(900.0), 7, 2
-	wantEqual(t, want, run.Results[0])
+	expect.Equal(t, want, run.Results[0])
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 // command runs a command line in a shell, and checks its exit code.

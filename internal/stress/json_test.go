@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/mockgpu"
+	"yali-bench/internal/testkit/mockgpu"
 )
 
 func TestJSONTellsAPassAndAFailure(t *testing.T) {

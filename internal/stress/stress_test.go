@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/kernels"
 	"yali-bench/mpi"
 	"yali-bench/transport"

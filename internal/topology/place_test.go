@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"yali-bench/internal/cuda"
-	"yali-bench/internal/mockgpu"
-	"yali-bench/internal/mpitest"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/mockgpu"
+	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
 	"yali-bench/results"
 )

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 	k "yali-bench/kernels"
 	"yali-bench/mpi"
 )

@@ -8,7 +8,7 @@ import (
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
-	"yali-bench/internal/mpitest"
+	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Patience is when a test gives up on an event. It only turns a hang into a
+// HangTime is when a test gives up on an event. It only turns a hang into a
 // failure that says what was awaited: nothing that works comes near it.
-const Patience = 3 * time.Minute
+const HangTime = 3 * time.Minute
 
 // Eventually polls done until it holds, and reports false if it never does.
 func Eventually(done func() bool) bool {
 	for start := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(start) > Patience {
+		if time.Since(start) > HangTime {
 			return done()
 		}
 	}

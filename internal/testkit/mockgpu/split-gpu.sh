@@ -4,7 +4,7 @@
 # It is for tests alone: no byte crosses a link between GPUs, so times mean nothing.
 # NCCL is kept from loading, since it would see the real GPU.
 #
-# usage: internal/mockgpu/split-gpu.sh GPUS PEERS COMMAND [ARG...]
+# usage: internal/testkit/mockgpu/split-gpu.sh GPUS PEERS COMMAND [ARG...]
 #   GPUS   how many to show, from 2 to 10
 #   PEERS  which have peer access: all, none, or sets such as "01 23". With
 #          hidden, the driver says that all do, but no IPC handle opens.

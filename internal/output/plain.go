@@ -1,6 +1,4 @@
-// Package show lays out what commands print all at once: columns for people, and
-// JSON for programs.
-package show
+package output
 
 import (
 	"bytes"
@@ -11,8 +9,8 @@ import (
 	"text/tabwriter"
 )
 
-// Columns appends rows with their cells aligned to the left.
-func Columns(text *bytes.Buffer, rows [][]string) {
+// Align appends rows with their cells aligned to the left.
+func Align(text *bytes.Buffer, rows [][]string) {
 	columns := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
@@ -20,8 +18,8 @@ func Columns(text *bytes.Buffer, rows [][]string) {
 	columns.Flush() // a bytes.Buffer takes all
 }
 
-// JSON writes value, indented and in one piece.
-func JSON(w io.Writer, value any) error {
+// WriteJSON writes value, indented and in one piece.
+func WriteJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
