@@ -1,6 +1,6 @@
-/* What the models share: counters that wrap, an endless series of calls of
- * changing sizes, waits with a deadline, and a rank that may stop at any moment.
- * model_test.go sets the bounds and the bugs with -D. */
+/* What the models share: counters that wrap, an endless series of calls that
+ * mixes collectives, roots and sizes, waits with a deadline, and a rank that may stop
+ * at any moment. model_test.go sets the bounds and the bugs with -D. */
 
 #ifndef RANKS
 #define RANKS 2
@@ -8,7 +8,9 @@
 #ifndef MODULUS
 #define MODULUS 4 /* stands for 2^64 */
 #endif
+#ifndef MAX_SIZE
 #define MAX_SIZE 3
+#endif
 #define PEERS (RANKS - 1)
 
 /* The properties. A broken variant checks only the one that it should violate.
@@ -40,7 +42,9 @@ bit halted[RANKS];
 /* The ranks are alike, so it is enough that rank 0 may stop. */
 active proctype stop() {
   if
+#ifndef NO_STOP
   :: halted[0] = 1
+#endif
   :: skip
   fi
 }
@@ -60,22 +64,67 @@ active proctype stop() {
   if :: atomic { action(0) }; atomic { action(1) } :: atomic { action(1) }; atomic { action(0) } fi
 #endif
 
+/* The skip keeps two of these from giving one state two else branches. */
+#define WHEN(condition, action) atomic { skip; if :: condition -> action :: else fi }
+
 #define AWAIT(condition) if :: condition OR_EXPIRE fi
 #define AWAIT_PEERS(holds) AWAIT(holds(0) && holds(1))
 
-/* Every rank makes the same calls: the first to come to one picks its size. */
-byte next_size;
-byte absent; /* a bit for each rank that has not come to that call */
+/* A route says whose input goes into whose output, which is all that a protocol sees of
+ * a collective. With ONLY_ALL, every call takes the first. */
+#define ALL 0                            /* all-reduce, all-gather, reduce-scatter, all-to-all */
+#define TO_NEXT 1                        /* send/receive, which for two ranks is ALL */
+#define FROM_ROOT(root) (2 + 2 * (root)) /* broadcast, scatter */
+#define TO_ROOT(root) (3 + 2 * (root))   /* reduce, gather */
+#define ENDS_AT_ROOT(route) ((route) > TO_NEXT && (route) % 2)
+#define FLOWS(route, from, to) \
+  ((route) == ALL || (route) == TO_NEXT && (to) == ((from) + 1) % RANKS || (route) == FROM_ROOT(from) || (route) == TO_ROOT(to))
 
-inline next_call(size) {
+/* In two steps, each rank makes one share, and hands it to every rank that has an output.
+ * A model that takes those as ordinary steps needs no such calls, and leaves STEPS at 1. */
+#ifndef STEPS
+#define STEPS 1
+#endif
+#define TO_SHARES(route) (ENDS_AT_ROOT(route) -> ALL : route)
+#define FROM_SHARES(route) (ENDS_AT_ROOT(route) -> route : ALL)
+
+/* The credit: a step ends when it has heard from every peer, with data or without. */
+#ifdef BUG_NO_CREDIT
+#define CREDIT false
+#else
+#define CREDIT true
+#endif
+#define HEEDS(route, i) (CREDIT || FLOWS(route, PEER(i), me))
+
+/* Every rank makes the same calls: the first to come to one picks it for all. The
+ * queues are long enough for a rank with no credit to overrun two slots. */
+chan calls[RANKS] = [3] of { byte, byte, byte };
+
+byte picked_size, picked_route, picked_steps;
+
+inline pick_call() {
+  select(picked_size : 1 .. MAX_SIZE);
+#ifndef ONLY_ALL
+  select(picked_route : ALL .. TO_ROOT(1)); /* of three ranks, any two are 0 and 1 in a rotation */
+#endif
+  select(picked_steps : 1 .. STEPS);
+  picked_route = (RANKS == 2 && picked_route == TO_NEXT -> ALL : picked_route);
+  picked_steps = (picked_route == TO_NEXT -> 1 : picked_steps);
+  calls[me] ! picked_size, picked_route, picked_steps;
+  calls[PEER(0)] ! picked_size, picked_route, picked_steps;
+#if PEERS > 1
+  calls[PEER(1)] ! picked_size, picked_route, picked_steps;
+#endif
+  picked_size = 0; picked_route = 0; picked_steps = 0
+}
+
+inline next_call(size, route, steps) {
   atomic {
     if
-    :: absent == 0 -> select(next_size : 1 .. MAX_SIZE); absent = (1 << RANKS) - 1
-    :: absent & (1 << me)
+    :: len(calls[me]) > 0
+    :: len(calls[me]) == 0 && len(calls[PEER(0)]) < 3 && len(calls[PEER(1)]) < 3 -> pick_call()
     fi;
-    size = next_size;
-    absent = absent ^ (1 << me);
-    next_size = (absent == 0 -> 0 : next_size)
+    calls[me] ? size, route, steps
   }
 }
 

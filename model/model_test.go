@@ -15,26 +15,31 @@ type variant string
 
 func TestProtocolsHoldInEveryState(t *testing.T) {
 	for _, v := range []variant{
-		"direct RANKS=2 LANES=2",
-		"direct RANKS=3 LANES=1",
-		"packet RANKS=2",
-		"packet RANKS=3 WORDS=1",
-		"packet_host RANKS=2",
-		"packet_host RANKS=3",
-		"ring RANKS=2 SLOTS=1",
-		"ring RANKS=2 SLOTS=2",
-		"ring RANKS=2 SLOTS=3 MODULUS=6",
-		"ring RANKS=2 SLOTS=4 MODULUS=8",
-		"ring RANKS=3 SLOTS=1",
-		"ring RANKS=3 SLOTS=2",
-		"ring RANKS=3 SLOTS=3 MODULUS=6",
-		"ring HOST RANKS=2 SLOTS=1",
-		"ring HOST RANKS=2 SLOTS=2",
-		"ring HOST RANKS=2 SLOTS=3 MODULUS=6",
-		"ring HOST RANKS=2 SLOTS=4 MODULUS=8",
-		"ring HOST RANKS=3 SLOTS=1",
-		"ring HOST RANKS=3 SLOTS=2",
-		"ring HOST RANKS=3 SLOTS=3 MODULUS=6",
+		// Two ranks.
+		"direct LANES=1 MAX_SIZE=2",
+		"direct LANES=2 MAX_SIZE=3 ONLY_ALL NO_STOP",
+		"packet NO_STOP",
+		"packet ONLY_ALL MAX_SIZE=2",
+		"packet_host",
+		"ring SLOTS=1",
+		"ring SLOTS=2",
+		"ring SLOTS=4 MODULUS=8 MAX_SIZE=1",
+		"ring HOST SLOTS=1",
+		"ring HOST SLOTS=2",
+		"ring HOST SLOTS=4 MODULUS=8",
+		// With three, mixed calls and a stop are searched apart: what a rank waits for does not depend on the route.
+		"direct RANKS=3 LANES=1 MAX_SIZE=1 NO_STOP",
+		"direct RANKS=3 LANES=1 MAX_SIZE=1 ONLY_ALL",
+		"packet RANKS=3 WORDS=1 MAX_SIZE=1 NO_STOP",
+		"packet RANKS=3 WORDS=1 MAX_SIZE=1 ONLY_ALL",
+		"packet_host RANKS=3 MAX_SIZE=1",
+		"ring RANKS=3 SLOTS=1 MAX_SIZE=1 NO_STOP",
+		"ring RANKS=3 SLOTS=2 MAX_SIZE=1 NO_STOP",
+		"ring RANKS=3 SLOTS=1 MAX_SIZE=1 ONLY_ALL",
+		"ring HOST RANKS=3 SLOTS=2 MAX_SIZE=1 NO_STOP",
+		"ring HOST RANKS=3 SLOTS=1 MAX_SIZE=1 ONLY_ALL",
+		// Where every rank hears from every other, the data is the credit.
+		"packet MAX_SIZE=1 ONLY_ALL BUG_NO_CREDIT",
 	} {
 		t.Run(string(v), func(t *testing.T) {
 			t.Parallel()
@@ -49,7 +54,7 @@ func TestProtocolsHoldInEveryState(t *testing.T) {
 
 var (
 	incomplete = regexp.MustCompile(`depth too small|not completed|MEMLIM|out of memory`)
-	large      = regexp.MustCompile(`^direct RANKS`)
+	large      = regexp.MustCompile(`^ring RANKS=3.*NO_STOP`)
 	violated   = regexp.MustCompile(`pan:1: assertion violated \( *!\(\(\d+&\d+\)\)`) // a REQUIRE
 	states     = regexp.MustCompile(`\d+ states, stored`)
 )
@@ -74,6 +79,13 @@ func TestBrokenProtocolsAreRejected(t *testing.T) {
 		"direct BUG_NO_ENTRY_HANDSHAKE":        "NO_TRESPASS",
 		"direct BUG_NO_EXIT_HANDSHAKE":         "NO_STALE",
 		"direct BUG_PUBLISH_FIRST":             "NO_TRESPASS",
+		"ring SLOTS=1 BUG_NO_HALVES":           "NO_OVERWRITE",
+		"direct BUG_ONE_STEP_IN_PLACE":         "NO_OVERWRITE",
+		// A call is one chunk here, so it takes a series of calls to run ahead.
+		"ring MAX_SIZE=1 BUG_NO_CREDIT":        "NO_OVERWRITE",
+		"packet MAX_SIZE=1 BUG_NO_CREDIT":      "NO_OVERWRITE",
+		"packet_host MAX_SIZE=1 BUG_NO_CREDIT": "NO_OVERWRITE",
+		"direct MAX_SIZE=1 BUG_NO_CREDIT":      "NO_TRESPASS",
 		"direct BUG_BASE_RESET":                "NO_TRESPASS",
 	} {
 		t.Run(string(v), func(t *testing.T) {

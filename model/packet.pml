@@ -1,5 +1,6 @@
 /* One lane of kernels/cuda/packet.cu. A slot has two words, and a call has one
- * to three, so a word may keep an old flag for as long as calls are short. */
+ * to three, so a word may keep an old flag for as long as calls are short. A peer
+ * that gets no data gets an empty packet, in the first word. */
 #define MODULUS 12
 #include "common.pml"
 
@@ -42,14 +43,19 @@ inline store(word, value, data) {
  * Threads go at their own pace, until the barrier that ends the step. */
 #define SENDS (words * PEERS)
 #define HAS_SENT(i) ((todo >> ((i) - (i) % PEERS)) % (1 << PEERS) == 0)
-#define CAN_EXCHANGE(i) (i < SENDS || HAS_SENT(i - SENDS) && flag[WORD(FROM(i), i - SENDS)] == FLAG)
+#define CARRIES(i, from, to) (FLOWS(route, from, to) || (i) < PEERS && CREDIT)
+#define IS_SENT(i) CARRIES(i, me, PEER(i))
+#define IS_DUE(i) CARRIES(i, PEER(i), me)
+#define CAN_EXCHANGE(i) \
+  (i < SENDS || HAS_SENT(i - SENDS) && (!IS_DUE(i % SENDS) || flag[WORD(FROM(i), i - SENDS)] == FLAG))
 
 inline exchange(i) {
   if
-  :: i < SENDS -> store(WORD(TO(i), i), FLAG, 1)
-  :: else ->
+  :: i < SENDS && IS_SENT(i) -> store(WORD(TO(i), i), FLAG, 1)
+  :: i >= SENDS && IS_DUE(i % SENDS) ->
      REQUIRE(NO_STALE, unread[WORD(FROM(i), i - SENDS)]);
      unread[WORD(FROM(i), i - SENDS)] = 0
+  :: else
   fi
 }
 
@@ -76,14 +82,15 @@ inline clear_at_wrap() {
 }
 
 active [RANKS] proctype lane() {
-  byte me = _pid - 1, seq, left, words, word, todo;
+  byte me = _pid - 1, seq, left, route, steps, words, word, todo;
   do
-  :: atomic { left == 0 -> next_call(left); LOAD_BASE(seq) }
+  :: atomic { left == 0 -> next_call(left, route, steps); LOAD_BASE(seq) }
   :: atomic { left > 0 -> words = (left < WORDS -> left : WORDS); left = left - words; seq = NEXT(seq) };
      if
      :: FLAG == 0 -> clear_at_wrap()
      :: else
      fi;
-     EACH(2 * SENDS, CAN_EXCHANGE, exchange)
+     EACH(2 * SENDS, CAN_EXCHANGE, exchange);
+     atomic { words = 0; route = (left > 0 -> route : ALL) }
   od unless { halted[me] }
 }

@@ -1,5 +1,5 @@
 /* One lane of packetCall.step in transport/host_packet.go. A rank writes its own
- * outbox, and every peer reads it. A long payload takes two of a call's size, and
+ * outbox, and the peers that need it read it. A long payload takes two of a call's size, and
  * a short one what is left. */
 #include "common.pml"
 
@@ -15,7 +15,8 @@ byte readers[2 * RANKS * BOXES]; /* peers that have still to read it */
 
 #define BOX(rank) ((rank) * BOXES + seq % BOXES)
 #define DATA(rank) (seq * RANKS + (rank))
-#define HAS_PACKET(i) REACHED(sequence[BOX(PEER(i))], seq)
+#define HAS_PACKET(i) (!HEEDS(route, i) || REACHED(sequence[BOX(PEER(i))], seq))
+#define READERS (FLOWS(route, me, PEER(0)) + (PEERS > 1 && FLOWS(route, me, PEER(1))))
 
 /* A pair takes turns in the same two long places. */
 #if RANKS == 2
@@ -25,13 +26,13 @@ byte readers[2 * RANKS * BOXES]; /* peers that have still to read it */
 #endif
 #define PLACE(rank) (is_long -> RANKS * BOXES + LONG(rank) : BOX(rank))
 
-inline send() {
-  atomic {
-    REQUIRE(NO_OVERWRITE, readers[PLACE(me)] == 0);
-    payload[PLACE(me)] = DATA(me);
-    readers[PLACE(me)] = PEERS
-  }
+inline fill() {
+  REQUIRE(NO_OVERWRITE, readers[PLACE(me)] == 0);
+  payload[PLACE(me)] = DATA(me);
+  readers[PLACE(me)] = READERS
 }
+
+inline send() { WHEN(READERS > 0, fill()) }
 
 inline read(place, data) {
   REQUIRE(NO_STALE, readers[place] > 0 && payload[place] == data);
@@ -39,7 +40,7 @@ inline read(place, data) {
   payload[place] = (readers[place] > 0 -> payload[place] : 0)
 }
 
-inline reduce(i) { read(PLACE(PEER(i)), DATA(PEER(i))) }
+inline reduce(i) { WHEN(FLOWS(route, PEER(i), me), read(PLACE(PEER(i)), DATA(PEER(i)))) }
 
 inline step() {
 #ifdef BUG_PUBLISH_FIRST
@@ -54,10 +55,12 @@ inline step() {
 }
 
 active [RANKS] proctype lane() {
-  byte me = _pid - 1, seq, left;
+  byte me = _pid - 1, seq, left, route, steps;
   bit is_long;
   do
-  :: atomic { left == 0 -> next_call(left); LOAD_BASE(seq) }
-  :: atomic { left > 0 -> is_long = left > 1; left = left - 1 - is_long; seq = NEXT(seq) }; step()
+  :: atomic { left == 0 -> next_call(left, route, steps); LOAD_BASE(seq) }
+  :: atomic { left > 0 -> is_long = left > 1; left = left - 1 - is_long; seq = NEXT(seq) };
+     step();
+     atomic { is_long = 0; route = (left > 0 -> route : 0) }
   od unless { halted[me] }
 }

@@ -1,44 +1,65 @@
-/* One lane of the ring: step() in kernels/cuda/ring.cuh with lane.cuh, or with
- * -DHOST, ringCall.step in transport/host_ring.go. A call's size is its number
- * of steps, so the one-step and two-step chunks are both covered. */
+/* One lane of the ring: kernels/cuda/ring.cuh with lane.cuh, or with -DHOST,
+ * transport/host_ring.go. A call's size is its number of chunks, each of one step or two. */
+#ifndef HOST
+#define STEPS 2
+#endif
 #include "common.pml"
 
 #ifndef SLOTS
 #define SLOTS 2
 #endif
 
+/* A chunk of two steps takes the halves of a lone slot, and any other step all of it. */
+#if SLOTS == 1 && STEPS == 2 && !defined(BUG_NO_HALVES)
+#define PLACES 2
+#define FIRST (phase == 2)
+#define LAST (phase != 1)
+#else
+#define PLACES SLOTS
+#define FIRST (seq % SLOTS)
+#define LAST FIRST
+#endif
+
 byte ready[CHANNELS];  /* the last step that the sender has published */
 byte credit[CHANNELS]; /* the last step that the receiver has read */
-byte slot[CHANNELS * SLOTS]; /* READ, or what is still to be read */
+byte slot[CHANNELS * PLACES]; /* READ, or what is still to be read */
 
 #define READ 0
 #define DATA(sender) (1 + seq * RANKS + (sender))
 
 /* On the host a pair trades slots on odd laps. */
 #if defined(HOST) && SLOTS > 1
-#define SLOT(channel, reverse) slot[(seq / SLOTS % 2 -> reverse : channel) * SLOTS + seq % SLOTS]
+#define SLOT(channel, reverse, place) slot[(seq / SLOTS % 2 -> reverse : channel) * PLACES + place]
 #else
-#define SLOT(channel, reverse) slot[(channel) * SLOTS + seq % SLOTS]
+#define SLOT(channel, reverse, place) slot[(channel) * PLACES + place]
 #endif
-#define OUTBOX(i) SLOT(TO(i), FROM(i))
-#define INBOX(i) SLOT(FROM(i), TO(i))
+#define OUTBOX(i, place) SLOT(TO(i), FROM(i), place)
+#define INBOX(i, place) SLOT(FROM(i), TO(i), place)
+
+/* The phase is 1 or 2 in a chunk of two steps, and otherwise 0. */
+#define ROUTE (phase == 0 -> route : (phase == 1 -> TO_SHARES(route) : FROM_SHARES(route)))
 
 #ifdef BUG_NO_CREDIT_WAIT
 #define HAS_CREDIT(i) true
 #else
 #define HAS_CREDIT(i) REACHED(credit[TO(i)], BACK(seq, SLOTS))
 #endif
-#define HAS_SLOT(i) REACHED(ready[FROM(i)], seq)
+#define HAS_SLOT(i) (!HEEDS(ROUTE, i) || REACHED(ready[FROM(i)], seq))
 
-inline send(i) {
-  atomic { REQUIRE(NO_OVERWRITE, OUTBOX(i) == READ); OUTBOX(i) = DATA(me) }
+inline fill(i) {
+  REQUIRE(NO_OVERWRITE, OUTBOX(i, FIRST) == READ && OUTBOX(i, LAST) == READ);
+  OUTBOX(i, FIRST) = DATA(me);
+  OUTBOX(i, LAST) = DATA(me)
 }
 
-inline reduce(i) {
-  REQUIRE(NO_STALE, INBOX(i) == DATA(PEER(i)));
-  INBOX(i) = READ
+inline read(i) {
+  REQUIRE(NO_STALE, INBOX(i, FIRST) == DATA(PEER(i)) && INBOX(i, LAST) == DATA(PEER(i)));
+  INBOX(i, FIRST) = READ;
+  INBOX(i, LAST) = READ
 }
 
+inline send(i) { WHEN(FLOWS(ROUTE, me, PEER(i)), fill(i)) }
+inline reduce(i) { WHEN(FLOWS(ROUTE, PEER(i), me), read(i)) }
 inline return_credit(i) { credit[FROM(i)] = seq }
 
 #ifdef HOST
@@ -53,7 +74,7 @@ inline serve(i) {
 #endif
 }
 
-inline step() {
+inline chunk() {
   serve(0);
 #if PEERS > 1
   serve(1);
@@ -68,7 +89,10 @@ inline publish(i) { ready[TO(i)] = seq }
 /* The peers' flags for the step before carried the credit for the one before that. */
 #define MAY_SEND(i) (REACHED(BACK(seq, 2), BACK(seq, SLOTS)) || HAS_CREDIT(i))
 
-inline step() {
+inline advance() { seq = NEXT(seq); phase = 2 }
+inline send_share(i) { advance(); send(i); seq = BACK(seq, 1); phase = 1 }
+
+inline chunk() {
   AWAIT_PEERS(MAY_SEND);
 #ifdef BUG_PUBLISH_FIRST
   EACH_PEER(publish);
@@ -78,6 +102,17 @@ inline step() {
   EACH_PEER(publish);
 #endif
   AWAIT_PEERS(HAS_SLOT);
+  if
+  :: phase == 1 ->
+     /* The share is reduced straight into the peers' slots of the next step, with no wait
+      * for credit. Reads and writes mingle, so the model takes the worst order. */
+     EACH_PEER(send_share);
+     EACH_PEER(reduce);
+     atomic { advance() };
+     EACH_PEER(publish);
+     AWAIT_PEERS(HAS_SLOT)
+  :: else
+  fi;
   EACH_PEER(reduce);
 #if SLOTS == 1 && !defined(BUG_LATE_CREDIT)
   EACH_PEER(return_credit)
@@ -86,9 +121,11 @@ inline step() {
 #endif
 
 active [RANKS] proctype lane() {
-  byte me = _pid - 1, seq, steps;
+  byte me = _pid - 1, seq, left, route, steps, phase;
   do
-  :: atomic { steps == 0 -> next_call(steps); LOAD_BASE(seq) }
-  :: atomic { steps > 0 -> steps--; seq = NEXT(seq) }; step()
+  :: atomic { left == 0 -> next_call(left, route, steps); LOAD_BASE(seq) }
+  :: atomic { left > 0 -> left--; seq = NEXT(seq); phase = steps - 1 };
+     chunk();
+     atomic { phase = 0; route = (left > 0 -> route : 0); steps = (left > 0 -> steps : 0) }
   od unless { halted[me] }
 }
