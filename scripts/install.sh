@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Lays out a built program under a prefix, with its manual, completions and
-# scripts. "make install" and "make dist" call it, after "make manual".
+# Lays out a built program under a prefix, with its manual, completions, scripts
+# and the names of nccl-tests' programs. "make install" and "make dist" call it,
+# after "make manual".
 #
 # usage: scripts/install.sh BINARY PREFIX
 set -euo pipefail
@@ -16,6 +17,18 @@ copy() {
 }
 
 install -D -m 755 "$binary" "$prefix/bin/yali-bench"
+
+# Hard links, since a caller that resolves a symbolic one would lose the name.
+names=$prefix/libexec/yali-bench/nccl-tests
+mkdir -p "$names"
+program=$prefix/bin/yali-bench
+for collective in all_reduce all_gather reduce_scatter broadcast reduce alltoall sendrecv gather scatter; do
+  for name in "$names/$collective"_perf{,_mpi}; do
+    ln -fT "$program" "$name" 2>/dev/null || install -m 755 "$program" "$name" # on another file system
+    program=$name
+  done
+done
+
 copy "$root/bin/share" "$prefix/share"
 copy "$root" "$prefix/share/doc/yali-bench" -maxdepth 1 \( -name '*.md' -o -name 'LICENSE*' \)
 copy "$root/docs" "$prefix/share/doc/yali-bench/docs"

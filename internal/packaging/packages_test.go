@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/results"
@@ -86,6 +87,25 @@ func checkPrefix(t *testing.T, prefix, commit string) {
 		}
 	}
 	checkScripts(t, prefix)
+	checkStandIns(t, prefix)
+}
+
+// checkStandIns checks the folder of nccl-tests' names, as a caller that resolves links uses it.
+func checkStandIns(t *testing.T, prefix string) {
+	t.Helper()
+	program, err := os.Stat(filepath.Join(prefix, "bin/yali-bench"))
+	expect.NoError(t, err)
+	folder := filepath.Join(prefix, "libexec/yali-bench/nccl-tests")
+	for _, c := range collective.All {
+		for _, name := range []string{c.Program(), c.Program() + "_mpi"} {
+			if info, err := os.Lstat(filepath.Join(folder, name)); err != nil || !os.SameFile(info, program) {
+				t.Errorf("%s is not a hard link to the program (%v)", name, err)
+			}
+		}
+	}
+	if help := run(t, t.TempDir(), filepath.Join(folder, "gather_perf_mpi"), "--help"); !strings.Contains(help, "(default gather)") {
+		t.Errorf("gather_perf_mpi does not measure gather:\n%s", help)
+	}
 }
 
 var scriptName = regexp.MustCompile(`\bscripts/([\w/-]+\.\w+)|\b([\w-]+\.sh)\b`)
