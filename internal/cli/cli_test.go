@@ -38,6 +38,10 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"-d float128":                            `unknown data type "float128"`,
 		"-d half,,float":                         "empty item",
 		"-o mulsum":                              `unknown operator "mulsum"`,
+		"--collective hypercube":                 `unknown collective "hypercube"`,
+		"-r -2":                                  "use a rank, or all",
+		"--split 8":                              "use AND, OR, MOD or DIV",
+		"--collective all -e 128k -i 8":          "over the limit of 100000",
 		"--algo tree":                            `"tree" is not one of ring,`,
 		"--algo ring,all":                        `"all" is not one of`,
 		"--format yaml":                          `"yaml" is not one of table,`,
@@ -107,15 +111,16 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"help nothing":                           `"nothing"`,
 	}
 	lines := map[string]string{
-		"all_reduce_perf -g 1":                         "one rank has no peer",
-		"NCCL_TESTS_MIN_BW=fast all_reduce_perf":       "NCCL_TESTS_MIN_BW=fast",
-		"NCCL_TESTS_SPLIT_MASK=0x7 all_reduce_perf":    "NCCL_TESTS_SPLIT_MASK=0x7 is not supported",
-		"NCCL_TESTS_SPLIT=%2 all_reduce_perf":          "NCCL_TESTS_SPLIT=%2 is not supported",
-		"NCCL_TESTS_SPLIT_MASK=10 all_reduce_perf_mpi": "NCCL_TESTS_SPLIT_MASK=10 is not supported",
-		"all_gather_perf":                              "started as all_gather_perf, but",
-		"hypercube_perf_mpi":                           "stands in only for all_reduce_perf",
-		"all_reduce_perf -R 2":                         "-R picks the buffers of NCCL",
-		"NCCL_TESTS_DEVICE=1 all_reduce_perf":          "NCCL_TESTS_DEVICE=1 is not supported",
+		"all_reduce_perf -g 1":                       "one rank has no peer",
+		"NCCL_TESTS_MIN_BW=fast all_reduce_perf":     "NCCL_TESTS_MIN_BW=fast",
+		"NCCL_TESTS_SPLIT_MASK=0x7g all_reduce_perf": "NCCL_TESTS_SPLIT_MASK=0x7g: use a hexadecimal number",
+		"NCCL_TESTS_SPLIT=%0 yali-bench":             "NCCL_TESTS_SPLIT=%0: ranks cannot be divided by 0",
+		"alltoallv_perf":                             "started as alltoallv_perf, but",
+		"allgather_perf":                             "started as allgather_perf, but",
+		"gather_perf --collective scatter":           "gather_perf measures only gather",
+		"hypercube_perf_mpi":                         "stands in only for all_reduce_perf",
+		"all_reduce_perf -R 2":                       "-R picks the buffers of NCCL",
+		"NCCL_TESTS_DEVICE=1 all_reduce_perf":        "NCCL_TESTS_DEVICE=1 is not supported",
 	}
 	for flags, want := range cases {
 		lines["yali-bench "+flags] = want
@@ -160,15 +165,17 @@ func TestAMissingLauncherIsAFailureToRun(t *testing.T) {
 
 func TestHelpVersionAndCompletionNeedNoMPI(t *testing.T) {
 	for line, want := range map[string]string{
-		"yali-bench --help":                "--minbytes",
-		"yali-bench help compare":          "OLD... NEW",
-		"all_reduce_perf -h":               "smallest size, such as 8, 4k, 1.5M or 2GB (default 32 MiB)",
-		"yali-bench version":               "yali-bench ",
-		"yali-bench --version":             "yali-bench ",
-		"yali-bench completion bash":       "__start_yali-bench",
-		"yali-bench completion zsh":        "#compdef yali-bench",
-		"yali-bench completion fish":       "complete -c yali-bench",
-		"yali-bench __complete --timing t": "throughput\nlatency\nevents\n",
+		"yali-bench --help":                              "--minbytes",
+		"yali-bench help compare":                        "OLD... NEW",
+		"all_reduce_perf -h":                             "smallest size, such as 8, 4k, 1.5M or 2GB (default 32 MiB)",
+		"yali-bench version":                             "yali-bench ",
+		"yali-bench --version":                           "yali-bench ",
+		"yali-bench completion bash":                     "__start_yali-bench",
+		"yali-bench completion zsh":                      "#compdef yali-bench",
+		"yali-bench completion fish":                     "complete -c yali-bench",
+		"yali-bench __complete --collective gather,all_": "gather,all_reduce\ngather,all_gather\n",
+		"yali-bench __complete --root a":                 "all\n",
+		"yali-bench __complete --timing t":               "throughput\nlatency\nevents\n",
 	} {
 		if code, stdout, _ := run(t, line); code != exit.OK || !strings.Contains(stdout, want) {
 			t.Errorf("%s: exit code %d, and %q is not in:\n%s", line, code, want, stdout)

@@ -3,7 +3,6 @@ package cli
 import (
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -11,6 +10,7 @@ import (
 	"yali-bench/internal/bench"
 	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
+	"yali-bench/internal/units"
 )
 
 // minBandwidthVariable is nccl-tests' floor on the average bus bandwidth.
@@ -23,9 +23,21 @@ func (f *sweepFlags) standIn(name string) {
 		return
 	}
 	f.program = name
+	if c := collectiveOf(name); c != nil {
+		f.bench.Collectives = []*collective.Collective{c}
+	}
 	f.sizes.defaultBytes, f.sizes.defaultStep = 32<<20, 1<<20
 	f.bench.Iters, f.bench.Warmup, f.bench.Average = 20, 1, "mean"
 	f.output.format = "nccl"
+}
+
+// collectiveOf returns what a program of nccl-tests measures, or nil. Only its exact name counts.
+func collectiveOf(program string) *collective.Collective {
+	subject, _ := collective.CutProgram(program)
+	if c := collective.Find(subject); c != nil && c.Name == subject {
+		return c
+	}
+	return nil
 }
 
 // minAverageBandwidth returns the value of minBandwidthVariable, or zero.
@@ -47,16 +59,12 @@ func (f *sweepFlags) refuseOtherWork(*pflag.FlagSet) error {
 	if !f.dropIn {
 		return nil
 	}
-	if subject, _ := collective.CutProgram(f.program); subject != collective.AllReduce.Name {
-		return exit.Usagef("started as %s, but of nccl-tests' programs it stands in only for %s", f.program, collective.AllReduce.Program())
-	}
-	if mask := os.Getenv("NCCL_TESTS_SPLIT_MASK"); mask != "" {
-		if bits, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(mask), "0x"), 16, 64); err != nil || bits != 0 {
-			return exit.Usagef("NCCL_TESTS_SPLIT_MASK=%s is not supported: all ranks take part in one all-reduce", mask)
-		}
-	}
-	if split := os.Getenv("NCCL_TESTS_SPLIT"); split != "" {
-		return exit.Usagef("NCCL_TESTS_SPLIT=%s is not supported: all ranks take part in one all-reduce", split)
+	switch c := collectiveOf(f.program); {
+	case c == nil:
+		programs := units.DistinctOf(collective.All, (*collective.Collective).Program)
+		return exit.Usagef("started as %s, but of nccl-tests' programs it stands in only for %s", f.program, strings.Join(programs, ", "))
+	case !slices.Equal(f.bench.Collectives, []*collective.Collective{c}):
+		return exit.Usagef("%s measures only %v: for another --collective, start it as %s", f.program, c, programName)
 	}
 	if device := os.Getenv("NCCL_TESTS_DEVICE"); device != "" {
 		return exit.Usagef("NCCL_TESTS_DEVICE=%s is not supported: choose GPUs with CUDA_VISIBLE_DEVICES", device)

@@ -29,9 +29,8 @@ var unsupportedFlags = []struct{ short, long, usual, instead string }{
 
 // registerCompatibility adds the flags that exist only because nccl-tests has them.
 func (f *sweepFlags) registerCompatibility(flags *pflag.FlagSet) {
-	threads, root := 1, 0
+	threads := 1
 	flags.VarP(value[int]{&threads, "N", parseThreads, plain[int]}, "nthreads", "t", "threads in each rank; only 1")
-	flags.VarP(intValue(&root, -1, 1<<30), "root", "r", "accepted and ignored, since all-reduce has no root")
 	flags.VarP(value[string]{&f.bench.NCCLSetup, "plain|registered|symmetric", parseNCCLSetup, plain[string]}, "local_register", "R",
 		"NCCL's buffers, also as 0, 1 and 2; if not given, the fastest")
 	for _, u := range unsupportedFlags {

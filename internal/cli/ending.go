@@ -32,11 +32,11 @@ const (
 
 // ending is the state of a job that other goroutines may touch.
 type ending struct {
-	// fate is taken, for good, by whichever of a signal, a stall and a failure
+	// mu is taken, for good, by whichever of a signal, a stall and a failure
 	// comes first. The others then block until the process ends.
-	fate  sync.Mutex
-	hooks []func(limit time.Duration) // guarded by fate
-	cause error                       // the agreed failure that is ending the job; guarded by fate
+	mu    sync.Mutex
+	hooks []func(limit time.Duration) // guarded by mu
+	cause error                       // the agreed failure that is ending the job; guarded by mu
 
 	joined chan struct{} // closed once the job has its world
 }
@@ -57,14 +57,14 @@ func agreed(err error) bool {
 // take longer than limit. If the rank is ending already, onAbort does not return,
 // so that no work starts which nothing would drain.
 func (e *ending) onAbort(hook func(limit time.Duration)) {
-	e.fate.Lock()
-	defer e.fate.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	e.hooks = append(e.hooks, hook)
 }
 
 // stop runs the hooks. Its caller must end the process.
 func (e *ending) stop() {
-	e.fate.Lock()
+	e.mu.Lock()
 	var running sync.WaitGroup
 	for _, hook := range e.hooks {
 		running.Go(func() { hook(stopLimit) })
@@ -122,17 +122,17 @@ func (j *job) end(err error) error {
 	if err != nil && !agreed(err) {
 		j.abort(err)
 	}
-	j.fate.Lock() // err may be no more than the effect of a signal
+	j.mu.Lock() // err may be no more than the effect of a signal
 	j.cause = err
 	if err != nil && j.world.Rank() == 0 && !errors.As(err, new(reportedError)) {
 		j.app.printError(err)
 	}
-	j.fate.Unlock()
+	j.mu.Unlock()
 	// Finalising waits for every rank, so none exits before rank 0 has printed.
 	if failed := j.world.Close(); failed != nil {
 		j.abort(failed)
 	}
-	j.fate.Lock()
+	j.mu.Lock()
 	if err != nil {
 		j.stagger()
 		return reportedError{err}

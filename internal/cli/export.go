@@ -39,7 +39,7 @@ func (f *outputFlags) open(o output.Options) (*output.Sink, error) {
 func (s *sweep) prepareOutput() error {
 	return s.onRoot("check the files", func() (err error) {
 		if s.flags.baselines != nil {
-			if s.baseline, err = runs.Load(s.flags.baselines...); err != nil {
+			if s.baseline, err = s.flags.loadBaselines(); err != nil {
 				return err
 			}
 		}
@@ -53,6 +53,13 @@ func (s *sweep) prepareOutput() error {
 		})
 		return nil
 	})
+}
+
+func (f *sweepFlags) loadBaselines() ([]*runs.Run, error) {
+	if f.selects {
+		return runs.LoadOnly(names(f.bench.Collectives), f.baselines...)
+	}
+	return runs.Load(f.baselines...)
 }
 
 // exportRows writes the rows so far.

@@ -19,35 +19,27 @@ func (s *sweep) gated() bool {
 
 // judge returns the gate's verdict on the run, or nil if there is no gate.
 func (s *sweep) judge() *gate.Verdict {
-	if !s.gated() || s.foreseen != nil {
-		return s.foreseen
+	if !s.gated() || s.prechecked != nil {
+		return s.prechecked
 	}
 	return gate.Compare(s.baseline, runs.Of(&s.run), s.flags.gate.Options)
 }
 
-// foresee reports, on every rank, whether the gate fails whatever the times.
-func (s *sweep) foresee() (bool, error) {
+// precheck reports, on every rank, whether the gate fails whatever the times.
+func (s *sweep) precheck() (bool, error) {
 	if s.baseline != nil {
 		s.refresh()
-		s.foreseen = gate.Foresee(s.baseline, s.planned(), s.flags.gate.Options)
+		s.prechecked = gate.Precheck(s.baseline, s.planned(), s.flags.gate.Options)
 	}
-	return fromRoot(s.world, "hold the plan against the baseline", s.foreseen != nil)
+	return fromRoot(s.world, "hold the plan against the baseline", s.prechecked != nil)
 }
 
-// planned returns the run with every row that it may come to have, and no real times.
+// planned returns the run with every row that it is to have, and no real times.
 func (s *sweep) planned() *runs.Run {
-	run, algos := s.run, s.run.Config.Algos
-	if run.Complete = true; slices.Contains(algos, bench.All) {
-		algos = bench.Algos
-	}
-	for _, c := range s.bench.Cases() {
-		for _, placement := range run.Config.Placements {
-			for _, algo := range slices.Concat(algos, []string{bench.Copy}) {
-				row := c.Row(algo, placement)
-				row.TimeUS = 1
-				run.Results = append(run.Results, row)
-			}
-		}
+	run := s.run
+	run.Complete, run.Results = true, s.bench.Planned()
+	for i := range run.Results {
+		run.Results[i].TimeUS = 1
 	}
 	return &runs.Run{Run: &run}
 }
@@ -77,9 +69,11 @@ func (s *sweep) suspects() ([]bench.Case, error) {
 	if s.gated() {
 		doubted := gate.Suspects(s.baseline, &runs.Run{Run: &s.run}, s.flags.gate.Options)
 		for i, c := range cases {
-			if slices.ContainsFunc(doubted, func(p runs.Point) bool {
-				return p.Collective == c.Name && p.Bytes == c.Bytes && p.Datatype == c.Type.String() && p.Op == c.Op.String()
-			}) {
+			isDoubted := func(placement string) bool {
+				row := runs.Row{Row: new(c.Row("", placement))}
+				return slices.Contains(doubted, row.Key().Point)
+			}
+			if slices.ContainsFunc(s.run.Config.Placements, isDoubted) {
 				mine = append(mine, i)
 			}
 		}

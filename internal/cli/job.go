@@ -143,7 +143,7 @@ func withoutRankFlag(args []string) string {
 	return strings.Join(words, " ")
 }
 
-var errSingleRank = exit.Usagef("one rank has no peer, so its figures say nothing about all-reduce\n" +
+var errSingleRank = exit.Usagef("one rank has no peer, so its figures say nothing about a collective\n" +
 	"Start two or more, with mpirun -np N or with -g N and no launcher, or pass --allow-single-rank.")
 
 // launch starts this program again under mpirun.

@@ -21,13 +21,13 @@ type sweep struct {
 	bench *bench.Bench
 
 	// Only rank 0 keeps these up.
-	run       results.Run
-	sink      *output.Sink
-	baseline  []*runs.Run
-	foreseen  *gate.Verdict // the failure that made measuring pointless
-	variables map[string]string
-	warnings  []string // those that are not the benchmark's
-	progress  progressBar
+	run        results.Run
+	sink       *output.Sink
+	baseline   []*runs.Run
+	prechecked *gate.Verdict // the failure that made measuring pointless
+	variables  map[string]string
+	warnings   []string // those that are not the benchmark's
+	progress   progressBar
 }
 
 // runSweep measures, judges and exports. started is when this process set out to
@@ -46,8 +46,8 @@ func runSweep(j *job, f *sweepFlags, started time.Time) error {
 	if err := s.open(); err != nil {
 		return err
 	}
-	hopeless, failure := s.foresee()
-	if failure == nil && !hopeless {
+	failedEarly, failure := s.precheck()
+	if failure == nil && !failedEarly {
 		if failure = s.measureAll(); failure == nil {
 			failure = s.remeasureSuspects()
 		}
@@ -62,7 +62,7 @@ func runSweep(j *job, f *sweepFlags, started time.Time) error {
 		}
 		return err
 	}
-	s.run.Complete, s.run.Phases["total"] = failure == nil && !hopeless, time.Since(started).Seconds()
+	s.run.Complete, s.run.Phases["total"] = failure == nil && !failedEarly, time.Since(started).Seconds()
 	return cmp.Or(failure, s.exportAll())
 }
 
@@ -81,7 +81,13 @@ func (s *sweep) open() error {
 	if err != nil {
 		return err
 	}
+	if s.flags.bench.Split, err = s.flags.split.agree(s.world); err != nil {
+		return err
+	}
 	config, recorded, err := s.flags.config(gpu)
+	if err == nil {
+		err = s.flags.checkParts(config, s.world.Size())
+	}
 	if err != nil {
 		return sharedError{err}
 	}
@@ -97,7 +103,19 @@ func (s *sweep) open() error {
 		return err
 	}
 	s.onAbort(s.bench.Abort)
+	s.run.Config.Algos = withSubstitutes(config.Algos, s.bench.Planned())
 	return nil
+}
+
+// withSubstitutes adds to the algorithms that were asked for any baseline that runs in their place.
+func withSubstitutes(asked []string, planned []results.Row) []string {
+	algos := slices.Clone(asked)
+	for _, row := range planned {
+		if runs.IsBaseline(row.Algo) && !slices.Contains(algos, row.Algo) && !slices.Contains(algos, bench.All) {
+			algos = append(algos, row.Algo)
+		}
+	}
+	return algos
 }
 
 // onGPU reports whether the sweep will run on GPUs, where its sizes depend on that.

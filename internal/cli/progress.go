@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
 )
 
@@ -21,9 +22,14 @@ func (p *progressBar) show(done, total int, next bench.Case) {
 		return
 	}
 	const width = 30
-	line := fmt.Sprintf("[%-*s] %d/%d  %s %s %s", width, strings.Repeat("#", width*done/total), done, total, next.Type, next.Op, units.Bytes(next.Bytes))
+	line := fmt.Sprintf("[%-*s] %d/%d  %s", width, strings.Repeat("#", width*done/total), done, total, callOf(next))
 	fmt.Fprint(p.w, "\r"+line)
 	p.drawn = len(line)
+}
+
+func callOf(c bench.Case) string {
+	row := runs.Row{Row: new(c.Row("", ""))}
+	return row.Key().Call(false) + " " + units.Bytes(c.Bytes)
 }
 
 func (p *progressBar) erase() {

@@ -6,9 +6,10 @@ import (
 	"github.com/spf13/cobra"
 )
 
-const sweepHelp = `Measure all-reduce between MPI ranks over a range of sizes, check every result, and print time and
-bandwidth beside the hardware's copy limit. Run it under a launcher with one rank for each GPU, or alone,
-when it starts two ranks itself. Where there is no NVIDIA GPU it measures the host's shared memory.
+const sweepHelp = `Measure all-reduce or another collective between MPI ranks over a range of sizes, check every result, and
+print time and bandwidth beside the hardware's copy limit. Run it under a launcher with one rank for each GPU,
+or alone, when it starts two ranks itself. Where there is no NVIDIA GPU it measures the host's shared memory.
+Under the name of a program of nccl-tests, such as all_gather_perf, it has that program's defaults and layout.
 
 Size suffixes are powers of 1024. Results go to standard output, from rank 0; all else goes to standard error.
 
@@ -17,6 +18,7 @@ Exit codes: 0 success, 1 failure to run, 2 bad usage or unreadable input, 3 wron
 
 const sweepExamples = `  mpirun -np 2 yali-bench
   yali-bench -g 8 -b 1k -e 1G --algo auto,nccl -J run.json
+  mpirun -np 16 yali-bench --collective all_gather,alltoall --split "MOD 8"
   yali-bench --sizes 1k,16M --baseline baselines/ --tolerance 5%`
 
 // newSweepCommand returns the root command. A sweep is parsed (sweep_flags.go),
@@ -26,7 +28,7 @@ func newSweepCommand(a *app) *cobra.Command {
 	f := newSweepFlags(a.name())
 	cmd := &cobra.Command{
 		Use:     programName,
-		Short:   "Measure all-reduce between MPI ranks, on GPUs or on the host",
+		Short:   "Measure collectives between MPI ranks, on GPUs or on the host",
 		Long:    sweepHelp,
 		Example: sweepExamples,
 		Args:    noArgs,

@@ -8,17 +8,19 @@ import (
 
 	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
+	"yali-bench/internal/runs"
 	"yali-bench/results"
 )
 
 // validate applies what one flag implies for another, and refuses what no
 // machine could run. It needs no MPI and touches no file.
 func (f *sweepFlags) validate(flags *pflag.FlagSet) error {
-	for _, step := range []func(*pflag.FlagSet) error{f.refuseOtherWork, f.implyNCCL, f.implyNCCLFormat, f.implyGate, f.implyNCCLSetup, f.implyDevice} {
+	for _, step := range []func(*pflag.FlagSet) error{f.refuseOtherWork, f.implySplit, f.implyNCCL, f.implyNCCLFormat, f.implyGate, f.implyNCCLSetup, f.implyDevice} {
 		if err := step(flags); err != nil {
 			return err
 		}
 	}
+	f.bench.DefaultAlgos, f.selects = !flags.Changed("algo"), f.dropIn || flags.Changed("collective")
 	// The host's range is the narrower, so what it refuses is refused everywhere.
 	_, _, err := f.config(f.job.transport.Device == "cuda")
 	return cmp.Or(err, f.tuning.validate())
@@ -41,7 +43,7 @@ func (f *sweepFlags) implyNCCLFormat(flags *pflag.FlagSet) error {
 	case f.gate.RelativeTo != "" && f.gate.RelativeTo != bench.Copy:
 		return exit.Usagef("--format nccl shows one algorithm, but --relative-to %s needs a second: use --relative-to %s", f.gate.RelativeTo, bench.Copy)
 	}
-	f.placement, f.bench.NoLimit = bothPlacements, f.gate.RelativeTo == ""
+	f.placement, f.bench.UncheckedInPlace, f.bench.NoLimit = bothPlacements, true, f.gate.RelativeTo == ""
 	return nil
 }
 
@@ -98,8 +100,8 @@ func (f *sweepFlags) checkLimits(c bench.Config, r sizeRange) error {
 			return err
 		}
 	}
-	if cases := len(c.Sizes) * len(c.Types) * len(c.Ops) * max(f.cycles, 1); cases > maxCases {
-		return exit.Usagef("sizes × types × operators × cycles is %d, over the limit of %d", cases, maxCases)
+	if err := f.checkCases(c, 1); err != nil {
+		return err
 	}
 	if c.Iters*c.AggIters > maxIters {
 		return exit.Usagef("-n %d × -m %d is over the limit of %d calls in a sample", c.Iters, c.AggIters, maxIters)
@@ -107,9 +109,42 @@ func (f *sweepFlags) checkLimits(c bench.Config, r sizeRange) error {
 	return c.Validate()
 }
 
+// checkCases holds the sweep to maxCases, where a call has so many ranks.
+func (f *sweepFlags) checkCases(c bench.Config, ranks int) error {
+	cases := 0
+	for _, one := range c.Collectives {
+		own := len(c.Sizes) * len(c.Types) * max(f.cycles, 1)
+		if one.Reduces {
+			own *= len(c.Ops)
+		}
+		if one.Rooted && c.Root == bench.AllRoots {
+			own *= ranks
+		}
+		cases += own
+	}
+	if cases > maxCases {
+		return exit.Usagef("collectives × roots × sizes × types × operators × cycles is %d, over the limit of %d", cases, maxCases)
+	}
+	return nil
+}
+
+// checkParts refuses what only the job's size shows to be wrong.
+func (f *sweepFlags) checkParts(c bench.Config, jobRanks int) error {
+	ranks := len(c.Split.Parts(jobRanks)[0])
+	if ranks == 1 && !f.job.allowSingle {
+		return exit.Usagef("the split %v leaves each of the %d ranks in a part of its own, with no peer\n"+
+			"Start more ranks, choose another split, or pass --allow-single-rank.", c.Split, jobRanks)
+	}
+	return f.checkCases(c, ranks)
+}
+
 func record(c bench.Config, r sizeRange) results.Config {
-	t := c.Transport
+	t, collectives := c.Transport, names(c.Collectives)
+	if len(collectives) == 1 && runs.Implied(collectives[0]) {
+		collectives = nil
+	}
 	return results.Config{
+		Collectives: collectives, Split: c.Split.String(),
 		Algos: c.Algos, Datatypes: names(c.Types), Ops: names(c.Ops), Placements: c.Placements,
 		MinBytes: r.min, MaxBytes: r.max, StepFactor: r.factor, StepBytes: r.step,
 		Timing: c.Timing, Graph: c.Graph, Average: c.Average, Blocking: c.Blocking,

@@ -1,15 +1,19 @@
 package cli
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/collective"
+	"yali-bench/internal/split"
 	"yali-bench/kernels"
 	"yali-bench/transport"
 )
@@ -85,11 +89,14 @@ func TestOnlyASweepWithNoChosenEndFollowsTheDevice(t *testing.T) {
 	}
 }
 
+var byIdentity = cmpopts.EquateComparable(split.Rule{}, collective.AllReduce)
+
 func TestEveryFlagReachesTheBenchmark(t *testing.T) {
 	got := configOf(t, "yali-bench --sizes 8 -d FP32,half,f32 -o max,AVG --algo stream,flash,nccl --placement both -u 3 -c 0 --seed 0x10 "+
 		"-n 5 -m 6 -w 0 --samples 9 -a 2 --timing events -G 4 --lanes 2 --slots 8 --slot-bytes 4k --delivery bulk "+
-		"--device cuda --distinct-gpus --group-size 2 -T 1.5 --nccl-library my.so -t 1 -r 0 -z 0", true)
+		"--device cuda --distinct-gpus --group-size 2 -T 1.5 --nccl-library my.so -t 1 -r ALL -z 0 --collective All-Gather,reduce", true)
 	want := bench.Config{
+		Collectives: []*collective.Collective{collective.AllGather, collective.Reduce}, Root: bench.AllRoots,
 		Sizes: []int64{8}, Types: []kernels.Type{kernels.Float32, kernels.Float16}, Ops: []kernels.Op{kernels.Max, kernels.Avg},
 		Algos: []string{"ring", "direct", "nccl"}, Placements: []string{"out", "in"}, Unalign: 3, Seed: 16,
 		Iters: 5, AggIters: 6, Samples: 9, Average: "min", Timing: "events", Graph: 4, Delivery: "bulk", NCCLLibrary: "my.so",
@@ -97,22 +104,40 @@ func TestEveryFlagReachesTheBenchmark(t *testing.T) {
 			Device: "cuda", DistinctGPUs: true, Via: "auto", GroupSize: 2, Timeout: 1500 * time.Millisecond, Lanes: 2, Slots: 8, SlotBytes: 4096,
 		},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, byIdentity); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 
-func TestTheNameAllReducePerfTakesThatProgramsDefaults(t *testing.T) {
-	t.Setenv("NCCL_TESTS_SPLIT_MASK", "0x0")
+func TestTheNameOfAProgramOfNCCLTestsTakesItsCollectiveAndDefaults(t *testing.T) {
 	want := bench.Config{
 		Sizes: []int64{32 << 20}, Types: []kernels.Type{kernels.Float32}, Ops: []kernels.Op{kernels.Sum},
-		Algos: []string{"auto"}, NoLimit: true, Placements: []string{"out", "in"}, Seed: 1,
+		Algos: []string{"auto"}, DefaultAlgos: true, NoLimit: true, UncheckedInPlace: true, Placements: []string{"out", "in"}, Seed: 1,
 		Iters: 20, AggIters: 1, Warmup: 1, Check: true, Average: "mean", Timing: "throughput",
 		Transport: transport.Options{Device: "cuda", DistinctGPUs: true, Via: "auto", Timeout: defaultTimeout},
 	}
-	for _, line := range []string{"all_reduce_perf -c 5", "all_reduce_perf_mpi -p 0 -R 0 -C 0 -S 0 -y 0 -I 0 -T 0 -V 16"} {
-		if diff := cmp.Diff(want, configOf(t, line, true)); diff != "" {
-			t.Errorf("%s: -want +got:\n%s", line, diff)
+	for _, c := range collective.All {
+		want.Collectives = []*collective.Collective{c}
+		for _, line := range []string{c.Name + "_perf -c 5", c.Name + "_perf_mpi -p 0 -R 0 -C 0 -S 0 -y 0 -I 0 -T 0 -V 16 -r 0"} {
+			if diff := cmp.Diff(want, configOf(t, line, true), byIdentity); diff != "" {
+				t.Errorf("%s: -want +got:\n%s", line, diff)
+			}
+		}
+	}
+}
+
+func TestTheFlagWinsOverTheMaskAndTheMaskOverTheSplitVariable(t *testing.T) {
+	for _, c := range []struct{ flag, mask, variable, want string }{
+		{"", "", "div 2", "DIV 2 []"},
+		{"", "10", "", "AND 0x10 []"},
+		{"", "0", "%2", "AND 0x0 [NCCL_TESTS_SPLIT has no effect, since NCCL_TESTS_SPLIT_MASK is set]"},
+		{"--split=/4", "not read", "", "DIV 4 [NCCL_TESTS_SPLIT_MASK has no effect, since --split is set]"},
+	} {
+		t.Setenv("NCCL_TESTS_SPLIT_MASK", c.mask)
+		t.Setenv("NCCL_TESTS_SPLIT", c.variable)
+		f, _ := parse(t, "yali-bench "+c.flag)
+		if got := fmt.Sprintf("%v%v %v", f.split.given, f.split.environment, f.warnings); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
 		}
 	}
 }

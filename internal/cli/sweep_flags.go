@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/output"
 	"yali-bench/internal/plan"
 	"yali-bench/kernels"
@@ -20,7 +21,7 @@ const (
 	maxIters   = 100_000_000
 	maxGraph   = 100_000
 	maxUnalign = 1 << 20
-	maxCases   = 100_000 // sizes × types × operators × cycles
+	maxCases   = 100_000 // in all cycles
 )
 
 const bothPlacements = "both"
@@ -29,6 +30,7 @@ const bothPlacements = "both"
 type sweepFlags struct {
 	job    jobFlags
 	sizes  sizeFlags
+	split  splitFlags
 	tuning tuningFlags
 	output outputFlags
 	gate   gateFlags
@@ -38,6 +40,7 @@ type sweepFlags struct {
 	placement string
 	cycles    int // zero is as many as maxCases allows
 	baselines []string
+	selects   bool // the collectives are the user's choice, and so are read from the baselines
 	progress  bool
 
 	dropIn   bool
@@ -51,7 +54,8 @@ func newSweepFlags(name string) *sweepFlags {
 	f := &sweepFlags{
 		output: outputFlags{format: "table"},
 		bench: bench.Config{
-			Types: []kernels.Type{kernels.Float32}, Ops: []kernels.Op{kernels.Sum}, Algos: []string{plan.Ring, bench.Auto},
+			Collectives: []*collective.Collective{collective.AllReduce},
+			Types:       []kernels.Type{kernels.Float32}, Ops: []kernels.Op{kernels.Sum}, Algos: []string{plan.Ring, bench.Auto},
 			AggIters: 1, Warmup: -1, Check: true, Average: "max", Seed: 1, Timing: bench.Throughput,
 		},
 		placement: bench.OutOfPlace,
@@ -69,6 +73,7 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 	f.registerTiming(flags)
 	f.tuning.register(flags)
 	f.job.register(cmd)
+	f.split.register(flags)
 	flags.StringVar(&f.bench.NCCLLibrary, "nccl-library", "", "load NCCL from this `FILE`")
 	f.output.register(flags, output.Formats())
 	f.labels.register(flags)
@@ -82,6 +87,8 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 // registerCalls adds the flags that say what to measure.
 func (f *sweepFlags) registerCalls(flags *pflag.FlagSet) {
 	c := &f.bench
+	flags.Var(listValue(&c.Collectives, collective.Parse, collective.All), "collective", strings.Join(names(collective.All), ", ")+"; or all")
+	flags.VarP(value[int]{&c.Root, "RANK", parseRoot, formatRoot}, "root", "r", "the root of the collectives that have one; all or -1 measures each")
 	flags.VarP(listValue(&c.Types, kernels.ParseType, kernels.Types()), "datatype", "d", strings.Join(names(kernels.Types()), ", ")+"; or all")
 	flags.VarP(listValue(&c.Ops, kernels.ParseOp, kernels.Ops()), "op", "o", strings.Join(names(kernels.Ops()), ", ")+"; or all")
 	flags.Var(listValue(&c.Algos, parseAlgo(bench.Algos), []string{bench.All}), "algo", "ring, packet, direct, auto, nccl, mpi; or all, which is whatever can run here")
@@ -103,6 +110,24 @@ func (f *sweepFlags) registerTiming(flags *pflag.FlagSet) {
 	flags.Var(choiceValue(&c.Timing, bench.Throughput, bench.Latency, bench.Events), "timing", "back to back by the host's clock, each call awaited, or by device events")
 	flags.VarP(intValue(&c.Graph, 0, maxGraph), "cudagraph", "G", "replay a CUDA graph of N calls; with -n, replay a graph of -n calls N times")
 	flags.VarP(value[bool]{&c.Blocking, "0|1", parseBlocking, plain[bool]}, "blocking", "z", "wait and meet at a barrier after each iteration")
+}
+
+func parseRoot(text string) (int, error) {
+	if strings.EqualFold(text, bench.All) {
+		return bench.AllRoots, nil
+	}
+	root, err := strconv.Atoi(text)
+	if err != nil || root < bench.AllRoots {
+		return 0, errors.New("use a rank, or all or -1 for each")
+	}
+	return root, nil
+}
+
+func formatRoot(root int) string {
+	if root == bench.AllRoots {
+		return bench.All
+	}
+	return strconv.Itoa(root)
 }
 
 func parseSeed(text string) (uint64, error) {

@@ -71,8 +71,8 @@ func without(side []*runs.Run, collectives map[string]bool) []*runs.Run {
 	return kept
 }
 
-// excuseMissing turns the missing ones among the rows from first on into a note.
-func (v *Verdict) excuseMissing(first int) {
+// noteMissing turns the missing ones among the rows from first on into a note.
+func (v *Verdict) noteMissing(first int) {
 	var missing []*Row
 	for _, row := range v.Rows[first:] {
 		if row.Status == Missing {

@@ -47,9 +47,9 @@ func Compare(old, new []*runs.Run, o Options) *Verdict {
 	return v
 }
 
-// Foresee returns the failure that a run is bound for whatever its times, or nil.
+// Precheck returns the failure that a run is bound for whatever its times, or nil.
 // The planned run has every row that it may measure, each with some time.
-func Foresee(old []*runs.Run, planned *runs.Run, o Options) *Verdict {
+func Precheck(old []*runs.Run, planned *runs.Run, o Options) *Verdict {
 	o.MinBusBW, o.MinMeanBusBW = 0, 0
 	v := Compare(old, []*runs.Run{planned}, o)
 	v.Problems = slices.DeleteFunc(v.Problems, func(p Problem) bool { return p.Check == string(Slower) || p.Check == string(Noisy) })

@@ -229,16 +229,16 @@ func TestTheNewRunIsNoPartOfItsBaseline(t *testing.T) {
 	requireVerdict(t, Compare(slices.Concat(new, new), new, standard), exit.OK, "no other figures", Same)
 }
 
-func TestOnlyAFailureThatNoTimesCouldAvertIsForeseen(t *testing.T) {
+func TestOnlyAFailureThatNoTimesCouldAvertFailsThePrecheck(t *testing.T) {
 	planned := func(rows ...results.Row) *runs.Run { return runOf(rows...)[0] }
-	if v := Foresee(runsAt(0.001), planned(row("ring", 8, 1)), Options{MinBusBW: 1e6}); v != nil {
+	if v := Precheck(runsAt(0.001), planned(row("ring", 8, 1)), Options{MinBusBW: 1e6}); v != nil {
 		t.Errorf("foresaw %v", v.Err())
 	}
-	requireVerdict(t, Foresee(runsAt(1), planned(row("ring", 16, 1)), standard), exit.Usage, "no rows in common")
-	requireVerdict(t, Foresee(runOf(row("ring", 8, 1), row("ring", 16, 1)), planned(row("ring", 16, 1)), standard), exit.Regression, "missing")
+	requireVerdict(t, Precheck(runsAt(1), planned(row("ring", 16, 1)), standard), exit.Usage, "no rows in common")
+	requireVerdict(t, Precheck(runOf(row("ring", 8, 1), row("ring", 16, 1)), planned(row("ring", 16, 1)), standard), exit.Regression, "missing")
 	onHost := planned(row("ring", 8, 1))
 	onHost.Environment.Device = "host"
-	requireVerdict(t, Foresee(runsAt(1), onHost, standard), exit.Usage, "device differs")
+	requireVerdict(t, Precheck(runsAt(1), onHost, standard), exit.Usage, "device differs")
 }
 
 func TestStoredVerdictsPassOnlyIfAllDidAndTheRestIsSound(t *testing.T) {

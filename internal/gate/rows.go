@@ -66,7 +66,7 @@ func (v *Verdict) compareRows(oldRuns, newRuns []*runs.Run, o Options) {
 		name, first := same[0].Collective, len(v.Rows)
 		was := gather(old, name, o.RelativeTo)
 		if v.compareSides(was, gather(new, name, o.RelativeTo), o); was.foreign && !runs.Implied(name) && bothHaveImplied(old, new) {
-			v.excuseMissing(first)
+			v.noteMissing(first)
 		}
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// patience is how long an interrupted job may last before the launcher is told to
+// interruptLimit is how long an interrupted job may last before the launcher is told to
 // end it. Open MPI 4 crashes if it is told so while it is ending one.
-const patience = 3 * time.Second
+const interruptLimit = 3 * time.Second
 
 // supervise runs the launcher to its end, and passes on SIGINT and SIGTERM. The
 // caller must be locked to its thread, whose end sends Pdeathsig.
@@ -50,8 +50,8 @@ func supervise(cmd *exec.Cmd) error {
 // interrupt sends sig to every rank, also those yet to start, and returns when the
 // launcher has ended. Through Open MPI it would come a second late, and as SIGTERM.
 func interrupt(launcher *os.Process, sig syscall.Signal, ended <-chan error) {
-	defer time.AfterFunc(patience, func() { launcher.Signal(syscall.SIGTERM) }).Stop()
-	defer time.AfterFunc(2*patience, func() { launcher.Kill() }).Stop()
+	defer time.AfterFunc(interruptLimit, func() { launcher.Signal(syscall.SIGTERM) }).Stop()
+	defer time.AfterFunc(2*interruptLimit, func() { launcher.Kill() }).Stop()
 	told := map[int]bool{}
 	for {
 		ranks := copiesUnder(launcher.Pid)
