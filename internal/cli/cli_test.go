@@ -191,7 +191,14 @@ func TestOnlyRank0PrintsHelp(t *testing.T) {
 
 func TestPlanCoversEachSizeWithinTheDescribedGPU(t *testing.T) {
 	code, stdout, stderr := run(t, "yali-bench plan --sizes 1G,1027 -d half -g 4 --sms 20 --arch 80 --lanes 8 --format json")
-	var report planReport
+	var report struct {
+		plan.Limits
+		Plans []struct {
+			Bytes    int64
+			Lanes    int
+			Delivery string
+		}
+	}
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil || code != exit.OK {
 		t.Fatalf("exit code %d, %v: %s", code, err, stderr)
 	}
