@@ -14,6 +14,7 @@ type recipe struct {
 	op        kernels.Op
 	ranks     int
 	orderFree bool
+	moved     bool // one rank's elements of any bits, which no operator touches
 }
 
 // exponentReach bounds the exponents of the wide types, which keeps sums and
@@ -21,7 +22,7 @@ type recipe struct {
 const exponentReach = 20
 
 // cases yields each case's inputs by rank, valid until the next, and its result.
-// A floating result is never zero, NaN, infinite or saturated.
+// A floating reduction is never zero, NaN, infinite or saturated.
 func (r recipe) cases() iter.Seq2[[]uint64, uint64] {
 	return func(yield func([]uint64, uint64) bool) {
 		g := generator{recipe: r, inputs: make([]uint64, r.ranks), random: rand.New(rand.NewPCG(uint64(r.typ), uint64(r.op)))}
@@ -47,6 +48,10 @@ type generator struct {
 
 // next draws until the result says something about the inputs, and returns it.
 func (g *generator) next() uint64 {
+	if g.moved {
+		g.inputs[0] = g.random.Uint64() & allBits(g.typ)
+		return g.inputs[0]
+	}
 	for {
 		g.draw()
 		result := Reference(g.typ, g.op, g.inputs)

@@ -24,7 +24,7 @@ func eachRecipe(t *testing.T, wanted func(recipe) bool, test func(*testing.T, re
 	for _, typ := range k.Types() {
 		for _, op := range k.Ops() {
 			for _, ranks := range rankCounts {
-				for _, r := range []recipe{{typ, op, ranks, false}, {typ, op, ranks, true}} {
+				for _, r := range []recipe{{typ, op, ranks, false, false}, {typ, op, ranks, true, false}} {
 					if wanted(r) {
 						t.Run(fmt.Sprint(r), func(t *testing.T) { test(t, r, firstCases(r, max(64, 512/ranks))) })
 					}
@@ -102,12 +102,12 @@ func TestInputsAreNotZeroWhereTheTypeHasRoom(t *testing.T) {
 func TestEveryRankChangesSomeResult(t *testing.T) {
 	for _, typ := range k.Types() {
 		for _, op := range k.Ops() {
-			for _, r := range []recipe{{typ, op, 2, false}, {typ, op, 3, true}, {typ, op, 16, false}, {typ, op, 72, true}} {
+			for _, r := range []recipe{{typ, op, 2, false, false}, {typ, op, 3, true, false}, {typ, op, 16, false, false}, {typ, op, 72, true, false}} {
 				everyRankMatters(t, r)
 			}
 		}
 	}
-	for _, r := range []recipe{{k.F8E5M2, k.Sum, 1024, true}, {k.F8E4M3, k.Prod, 1024, false}, {k.BFloat16, k.Avg, 1023, true}, {k.Int8, k.Min, 1024, false}, {k.Float16, k.Max, 1024, true}} {
+	for _, r := range []recipe{{k.F8E5M2, k.Sum, 1024, true, false}, {k.F8E4M3, k.Prod, 1024, false, false}, {k.BFloat16, k.Avg, 1023, true, false}, {k.Int8, k.Min, 1024, false, false}, {k.Float16, k.Max, 1024, true, false}} {
 		everyRankMatters(t, r)
 	}
 }
@@ -243,7 +243,7 @@ func TestOrderFreeIntegerSumsNeverOverflow(t *testing.T) {
 func TestEveryRankCountHasCases(t *testing.T) {
 	for _, typ := range []k.Type{k.Float16, k.BFloat16, k.F8E4M3, k.F8E5M2} {
 		for ranks := 1; ranks < 1<<17; ranks += 1 + ranks/64*(ranks/1024*32+1) {
-			for _, r := range []recipe{{typ, k.Avg, ranks, true}, {typ, k.Avg, ranks, false}, {typ, k.Sum, ranks, false}} {
+			for _, r := range []recipe{{typ, k.Avg, ranks, true, false}, {typ, k.Avg, ranks, false, false}, {typ, k.Sum, ranks, false, false}} {
 				if c := firstCases(r, 1)[0]; formats[typ].decode(c.result) == 0 {
 					t.Errorf("%v gives zero", r)
 				}

@@ -20,7 +20,7 @@ constexpr u32 kWarps = kThreads / kWarp;
 
 // A position counts the elements, then the guard before them, then the one after.
 struct Tally {
-  u64 wrong, call, type, count, position, got, want;
+  u64 wrong, call, label, count, position, got, want;
 };
 
 // Misses of any number of threads. All zero means none.
@@ -47,7 +47,10 @@ struct Span {
   const u8* column;  // pinned host memory that never changes; null skips the elements
   Ledger* ledger;
   u64 count, key, call;
-  u32 type, size, guarded, salt;
+  u32 label;  // for the tally
+  u32 size;
+  u32 guards;  // bit 0 for the one before the elements, bit 1 for the one after
+  u32 salt;
 };
 
 __device__ inline u64 mix(u64 x) {
@@ -66,6 +69,11 @@ __device__ inline u8 guard_byte(const u8* at, u32 salt) {
 // Returns the address of the i-th of the 2 * kGuard guard bytes.
 __device__ inline u8* guard_at(const Span& s, u32 i) {
   return s.data - kGuard + i + (i < kGuard ? 0 : s.count * s.size);
+}
+
+// Tells whether this thread takes the guard byte of its own index.
+__device__ inline bool has_guard_byte(const Span& s) {
+  return blockIdx.x == 0 && (s.guards >> threadIdx.x / kGuard & 1) != 0;
 }
 
 // Passes each of this thread's elements to visit.load, and the result to visit.use.
@@ -164,7 +172,7 @@ __device__ inline u64 read_bits(const u8* at, u32 size) {
 
 // Describes the miss at `position`, but does not count it.
 __device__ inline Tally describe(const Span& s, u64 position) {
-  Tally t{0, s.call, s.type, s.count, position, 0, 0};
+  Tally t{0, s.call, s.label, s.count, position, 0, 0};
   if (position < s.count) {
     const u64 which = window(s.key, position / kRunElements) + position % kRunElements;
     t.got = read_bits(s.data + position * s.size, s.size);
@@ -179,7 +187,7 @@ __device__ inline Tally describe(const Span& s, u64 position) {
 
 extern "C" __global__ void __launch_bounds__(kThreads) write_span(Span s) {
   if (s.column != nullptr) walk(s, Writer{});
-  if (s.guarded && blockIdx.x == 0) {
+  if (has_guard_byte(s)) {
     u8* at = guard_at(s, threadIdx.x);
     *at = guard_byte(at, s.salt);
   }
@@ -188,7 +196,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) write_span(Span s) {
 extern "C" __global__ void __launch_bounds__(kThreads) compare_span(Span s) {
   Misses misses{};
   walk(s, Comparer{misses});
-  if (s.guarded && blockIdx.x == 0) {
+  if (has_guard_byte(s)) {
     const u8* at = guard_at(s, threadIdx.x);
     if (*at != guard_byte(at, s.salt)) misses.add(s.count + threadIdx.x);
   }

@@ -25,10 +25,10 @@ const (
 
 // spanArgs mirrors Span in check.cu.
 type spanArgs struct {
-	data, column, ledger     uintptr
-	count                    int64
-	key, call                uint64
-	typ, size, guarded, salt uint32
+	data, column, ledger      uintptr
+	count                     int64
+	key, call                 uint64
+	label, size, guards, salt uint32
 }
 
 // ledger mirrors Ledger in check.cu.
@@ -125,15 +125,11 @@ func (g *gpuDevice) launch(k cuda.Kernel, s span) error {
 }
 
 func (g *gpuDevice) args(s span) spanArgs {
-	a := spanArgs{
+	return spanArgs{
 		data: s.addr, column: uintptr(unsafe.Pointer(unsafe.SliceData(s.column))), ledger: g.ledger,
 		count: s.count, key: s.key, call: s.call,
-		typ: uint32(s.typ), size: uint32(s.typ.Size()), salt: uint32(g.salt),
+		label: s.label(), size: uint32(s.typ.Size()), guards: uint32(s.guards), salt: uint32(s.guards.salt(g.salt)),
 	}
-	if s.guarded {
-		a.guarded = 1
-	}
-	return a
 }
 
 func (g *gpuDevice) collect() (tally, error) {

@@ -8,14 +8,15 @@ import (
 )
 
 type hostDevice struct {
-	tally  tally
-	guards [256 + Guard]byte // by the low byte of the address
+	tally tally
+	// By the low byte of the address.
+	guards, inputGuards [256 + Guard]byte
 }
 
 func openHost(salt byte) *hostDevice {
 	h := new(hostDevice)
 	for addr := range h.guards {
-		h.guards[addr] = guardByte(uintptr(addr), salt)
+		h.guards[addr], h.inputGuards[addr] = guardByte(uintptr(addr), salt), guardByte(uintptr(addr), ofInput.salt(salt))
 	}
 	return h
 }
@@ -53,9 +54,13 @@ func (h *hostDevice) pieces(s span, visit func(actual, expected []byte, position
 			rest = rest[n:]
 		}
 	}
-	if s.guarded {
-		for side, addr := range [...]uintptr{s.addr - Guard, s.addr + uintptr(len(all))} {
-			visit(mem.Bytes(addr, Guard), h.guards[byte(addr):][:Guard], s.count+int64(side)*Guard)
+	expected := &h.guards
+	if s.guards&ofInput != 0 {
+		expected = &h.inputGuards
+	}
+	for side, addr := range [...]uintptr{s.addr - Guard, s.addr + uintptr(len(all))} {
+		if s.guards&(guardBefore<<side) != 0 {
+			visit(mem.Bytes(addr, Guard), expected[byte(addr):][:Guard], s.count+int64(side)*Guard)
 		}
 	}
 }
@@ -72,7 +77,7 @@ func (h *hostDevice) record(s span, actual, expected []byte, position int64) {
 			continue
 		}
 		if h.tally.wrong == 0 {
-			h.tally = tally{call: s.call, typ: uint64(s.typ), count: s.count, position: position + int64(at/size), got: got, want: want}
+			h.tally = tally{call: s.call, label: uint64(s.label()), count: s.count, position: position + int64(at/size), got: got, want: want}
 		}
 		h.tally.wrong++
 	}

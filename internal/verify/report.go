@@ -15,23 +15,53 @@ type Report struct {
 	// or if there is none, its lowest wrong guard byte.
 	Call      uint64
 	Type      kernels.Type
+	Role      Role
+	InPart    bool // the buffer has several
+	Part      int
 	InGuard   bool
-	Index     int64  // in a guard: bytes before the start if negative, else past the end
+	Index     int64  // in the part; in a guard: bytes before the start if negative, else past the end
 	Got, Want uint64 // bits
+}
+
+// A Role says what a buffer is to a call.
+type Role uint8
+
+// The roles.
+const (
+	Output Role = iota
+	Input
+	UnusedOutput // that of a rank which gets nothing
+)
+
+// whole is the part of a buffer that has only one.
+const whole = -1
+
+// A place is a part of a buffer.
+type place struct {
+	role Role
+	part int
 }
 
 func (r Report) String() string {
 	if r.Wrong == 0 {
 		return "0 wrong"
 	}
+	buffer := [...]string{Output: "the output", Input: "the input", UnusedOutput: "the output"}[r.Role]
 	if !r.InGuard {
-		return fmt.Sprintf("%d wrong; the first is element %d: got %s, want %s", r.Wrong, r.Index, show(r.Type, r.Got), show(r.Type, r.Want))
+		element := fmt.Sprint("element ", r.Index)
+		if r.InPart {
+			element += fmt.Sprint(" of part ", r.Part)
+		}
+		if r.Role != Output {
+			element += " of " + buffer + ", which the call must leave alone"
+		}
+		return fmt.Sprintf("%d wrong; the first is %s: got %s, want %s", r.Wrong, element, show(r.Type, r.Got), show(r.Type, r.Want))
 	}
 	where := fmt.Sprintf("%d after", r.Index+1)
 	if r.Index < 0 {
 		where = fmt.Sprintf("%d before", -r.Index)
 	}
-	return fmt.Sprintf("%d wrong; the first is guard byte %s the output: got %#02x, want %#02x", r.Wrong, where, r.Got, r.Want)
+	return fmt.Sprintf("%d wrong; the first is guard byte %s %s: got %#02x, want %#02x", r.Wrong, where, buffer, r.Got, r.Want)
 }
 
 func show(t kernels.Type, bits uint64) string {
@@ -51,15 +81,22 @@ func show(t kernels.Type, bits uint64) string {
 type tally struct {
 	wrong     int64
 	call      uint64
-	typ       uint64
+	label     uint64 // the span's
 	count     int64
 	position  int64 // elements, then the guard before them, then the guard after
 	got, want uint64
 }
 
 func (t tally) report() Report {
-	r := Report{Wrong: t.wrong, Call: t.call, Type: kernels.Type(t.typ), Index: t.position, Got: t.got, Want: t.want}
-	if t.wrong > 0 && t.position >= t.count {
+	if t.wrong == 0 {
+		return Report{}
+	}
+	r := Report{Wrong: t.wrong, Call: t.call, Index: t.position, Got: t.got, Want: t.want}
+	r.Type, r.Role = kernels.Type(t.label&63), Role(t.label>>6&3)
+	if part := int(t.label>>8) + whole; part != whole {
+		r.InPart, r.Part = true, part
+	}
+	if t.position >= t.count {
 		r.InGuard, r.Index = true, t.position-t.count-Guard
 	}
 	return r

@@ -38,13 +38,37 @@ func newTable(r recipe, rank int) *table {
 
 // A span is one message and what it should hold.
 type span struct {
-	addr    uintptr
-	count   int64
-	typ     kernels.Type
-	column  []byte // nil leaves the elements alone
-	call    uint64
-	key     uint64 // places the windows
-	guarded bool
+	addr   uintptr
+	count  int64
+	typ    kernels.Type
+	column []byte // nil leaves the elements alone
+	call   uint64
+	key    uint64 // places the windows
+	guards guards
+	place  place
+}
+
+// guards says which of a span's guards are written or compared.
+type guards uint32
+
+const (
+	guardBefore guards = 1 << iota
+	guardAfter
+	// ofInput gives them other bytes, or a copy that overran would bring along
+	// just what the output's guard should hold.
+	ofInput
+)
+
+func (g guards) salt(ofOutput byte) byte {
+	if g&ofInput != 0 {
+		return ofOutput + 128
+	}
+	return ofOutput
+}
+
+// label packs what the report says of a span.
+func (s span) label() uint32 {
+	return uint32(s.typ) | uint32(s.place.role)<<6 | uint32(s.place.part-whole)<<8
 }
 
 // mix is a bijection in which every bit affects every other.

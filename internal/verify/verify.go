@@ -1,4 +1,4 @@
-// Package verify makes the inputs of an all-reduce and checks its outputs, on
+// Package verify makes the inputs of a collective and checks its outputs, on
 // the host or on a GPU. It shares no arithmetic with package kernels.
 //
 // For each type, operator and rank count there is a table of cases: one input
@@ -6,20 +6,23 @@
 // short runs, and each run is a window of the table at a place hashed from the
 // seed, the call and the run's index. So filling is copying and checking is
 // comparing, and both devices take their expected bits from one reference.
+// Each part of a call has windows of its own, and so has each rank where nothing
+// is reduced: a part that lands at the wrong rank or offset is wrong throughout.
 package verify
 
 import (
 	"fmt"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/cuda"
 	"yali-bench/kernels"
 )
 
-// Guard is the number of bytes that are watched on each side of an output. A
+// Guard is the number of bytes that are watched on each side of a buffer. A
 // guard byte depends only on its address and rank, so guards may overlap.
 const Guard = 128
 
-// A Pattern names the inputs of one all-reduce, and so its result.
+// A Pattern names the inputs of one call, and so its results.
 type Pattern struct {
 	Type       kernels.Type
 	Op         kernels.Op
@@ -35,10 +38,16 @@ type Pattern struct {
 	OrderFree bool
 }
 
-// A Checker fills and checks count elements at addr, which is aligned to an
-// element. On a GPU, all but Collect and Close only enqueue on the stream, and
-// can be captured in a graph. On the host they act at once.
+// A Checker fills and checks the buffers of a Call, or else count elements of an
+// all-reduce at addr. Buffers are aligned to an element. On a GPU, all but Collect and Close
+// only enqueue on the stream, and can be captured in a graph. On the host they act at once.
 type Checker interface {
+	// Arm comes before a call. It fills the input, poisons the output and guards both.
+	Arm(Call) error
+	// Audit comes after it, and adds to the report. It compares the output, the
+	// guards and all that the call must leave alone, bit for bit.
+	Audit(Call) error
+
 	// Fill writes this rank's input.
 	Fill(addr uintptr, count int64, p Pattern) error
 	// Poison writes the guards, and elements that differ from the result in
@@ -48,6 +57,7 @@ type Checker interface {
 	Fence(addr uintptr, count int64, p Pattern) error
 	// Check compares elements and guards bit for bit, and adds to the report.
 	Check(addr uintptr, count int64, p Pattern) error
+
 	// Collect returns the report and starts a new one. The stream must be drained.
 	Collect() (Report, error)
 	// Close frees the checker. The stream must be drained.
@@ -81,22 +91,26 @@ type checker struct {
 	device device
 	rank   int
 	tables map[recipe]*table
+
+	// The last shape and its buffers, which take long to find among many ranks.
+	shape             collective.Shape
+	inBytes, outBytes int64
 }
 
 func (c *checker) Fill(addr uintptr, count int64, p Pattern) error {
-	return c.apply(device.write, inputColumn, addr, count, p)
+	return c.applyWhole(device.write, inputColumn, addr, count, p)
 }
 
 func (c *checker) Poison(addr uintptr, count int64, p Pattern) error {
-	return c.apply(device.write, poisonColumn, addr, count, p)
+	return c.applyWhole(device.write, poisonColumn, addr, count, p)
 }
 
 func (c *checker) Fence(addr uintptr, count int64, p Pattern) error {
-	return c.apply(device.write, noColumn, addr, count, p)
+	return c.applyWhole(device.write, noColumn, addr, count, p)
 }
 
 func (c *checker) Check(addr uintptr, count int64, p Pattern) error {
-	return c.apply(device.compare, resultColumn, addr, count, p)
+	return c.applyWhole(device.compare, resultColumn, addr, count, p)
 }
 
 func (c *checker) Collect() (Report, error) {
@@ -106,19 +120,29 @@ func (c *checker) Collect() (Report, error) {
 
 func (c *checker) Close() error { return c.device.close() }
 
-// apply runs verb on a message and one column of p's table. All but inputs have guards.
-func (c *checker) apply(verb func(device, span) error, column int, addr uintptr, count int64, p Pattern) error {
-	t, err := c.table(recipe{p.Type, p.Op, p.Ranks, p.OrderFree})
+// applyWhole runs verb on a message and one column of p's table. All but inputs have guards.
+func (c *checker) applyWhole(verb func(device, span) error, column int, addr uintptr, count int64, p Pattern) error {
+	s := p.span(addr, count)
+	if column != inputColumn {
+		s.guards = guardBefore | guardAfter
+	}
+	return c.apply(verb, recipe{typ: p.Type, op: p.Op, ranks: p.Ranks, orderFree: p.OrderFree}, column, s)
+}
+
+func (p Pattern) span(addr uintptr, count int64) span {
+	return span{addr: addr, count: count, typ: p.Type, call: p.Call, key: mix(mix(p.Seed) + p.Call), place: place{Output, whole}}
+}
+
+func (c *checker) apply(verb func(device, span) error, r recipe, column int, s span) error {
+	t, err := c.table(r)
 	if err != nil {
 		return err
 	}
-	if count < 0 || addr <= Guard || addr%uintptr(p.Type.Size()) != 0 {
-		return fmt.Errorf("%d %v elements at %#x: the count is negative, or the address is null or not aligned", count, p.Type, addr)
+	if s.count < 0 || s.addr <= Guard || s.addr%uintptr(s.typ.Size()) != 0 {
+		return fmt.Errorf("%d %v elements at %#x: the count is negative, or the address is null or not aligned", s.count, s.typ, s.addr)
 	}
-	return verb(c.device, span{
-		addr: addr, count: count, typ: p.Type, column: t[column], guarded: column != inputColumn,
-		call: p.Call, key: mix(mix(p.Seed) + p.Call),
-	})
+	s.column = t[column]
+	return verb(c.device, s)
 }
 
 func (c *checker) table(r recipe) (*table, error) {
