@@ -19,10 +19,11 @@ var Sizes = Scale{"message size", sizeAxis, func(size float64) string { return u
 
 func wholeBytes(size float64) int64 { return int64(min(size, 1<<63-1024)) }
 
-// An axis is logarithmic.
+// An axis is logarithmic unless it says otherwise.
 type axis struct {
 	from, to float64
 	ticks    []tick
+	linear   bool
 }
 
 type tick struct {
@@ -32,6 +33,9 @@ type tick struct {
 
 // percent returns how far along the axis a value lies.
 func (a axis) percent(value float64) float64 {
+	if a.linear {
+		return 100 * (value - a.from) / (a.to - a.from)
+	}
 	return 100 * math.Log(value/a.from) / math.Log(a.to/a.from)
 }
 
@@ -82,6 +86,23 @@ func valueAxis(least, most float64) axis {
 	}
 	for _, v := range values {
 		a.ticks = append(a.ticks, tick{v, tickLabel(v)})
+	}
+	return a
+}
+
+// narrowAxis is valueAxis for values that may differ by only a few percent, which
+// it spreads over the plot.
+func narrowAxis(least, most float64) axis {
+	if most > 3*least {
+		return valueAxis(least, most)
+	}
+	margin := max((most-least)*0.06, least*0.01)
+	a := axis{from: least - margin, to: most + margin}
+	rough := (a.to - a.from) / 7
+	steps := roundNumbers(rough, rough, []float64{1, 2, 5}, 1)
+	step := steps[len(steps)-1]
+	for i := math.Ceil(a.from / step); i*step <= a.to; i++ {
+		a.ticks = append(a.ticks, tick{i * step, tickLabel(i * step)})
 	}
 	return a
 }

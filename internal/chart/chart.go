@@ -1,5 +1,5 @@
-// Package chart draws charts as inline SVG that needs no script. It knows nothing
-// of what it draws.
+// Package chart draws charts as inline SVG and HTML that need no script: lines over
+// sizes or time, a strip and a heat map. It knows nothing of what it draws.
 //
 // Every position is a percentage of the plot, so a page can give a chart any
 // width while its text, lines and markers keep their size. A page includes CSS
@@ -38,6 +38,11 @@ func CSS() (template.CSS, error) {
 
 // Symbols returns the markers that charts refer to.
 func Symbols() (template.HTML, error) { return render("symbols", nil) }
+
+// A Figure is a chart of any kind.
+type Figure interface {
+	HTML() (template.HTML, error)
+}
 
 // A frame is what every kind of chart has around its marks.
 type frame struct {

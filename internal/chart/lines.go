@@ -15,6 +15,7 @@ type Lines struct {
 	Title, Note string
 	X           Scale
 	Par         float64 // a value that gets a line and is kept in view; 0 is none
+	Narrow      bool    // the values may differ by only a few percent
 	Curves      []Curve
 }
 
@@ -45,13 +46,7 @@ func (c *Lines) Add(name string, look Look, points []Point) {
 // HTML returns a figure with the chart and its legend. There must be a curve.
 func (c *Lines) HTML() (template.HTML, error) {
 	x, y := c.axes()
-	drawn := struct {
-		frame
-		Scale   string
-		Par     string
-		Paths   []paths
-		Columns []column
-	}{frame: newFrame(c.Title, c.Note, x, y), Scale: c.X.name, Columns: c.columns(x)}
+	drawn := plot{frame: newFrame(c.Title, c.Note, x, y), Scale: c.X.name, Columns: c.columns(x)}
 	if c.Par != 0 {
 		drawn.Par = position(100 - y.percent(c.Par))
 	}
@@ -73,7 +68,19 @@ func (c *Lines) axes() (x, y axis) {
 			least, most = min(least, p.Y, p.Low), max(most, p.Y, p.High)
 		}
 	}
+	if c.Narrow {
+		return c.X.axis(first, last), narrowAxis(least, most)
+	}
 	return c.X.axis(first, last), valueAxis(least, most)
+}
+
+// A plot is lines as SVG.
+type plot struct {
+	frame
+	Scale   string
+	Par     string
+	Paths   []paths
+	Columns []column
 }
 
 // paths are a curve as SVG. Band may be empty.

@@ -11,13 +11,15 @@ import (
 	"strings"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/findings"
 	"yali-bench/internal/gate"
 	"yali-bench/internal/report"
 	"yali-bench/internal/runs"
 )
 
-// A document is what a format writes: runs, a verdict, or both.
+// A document is what a format writes: runs, a verdict, or both; or else findings.
 type document struct {
+	found   *findings.Report
 	set     *runs.Set
 	verdict *gate.Verdict
 	color   palette

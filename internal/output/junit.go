@@ -72,6 +72,11 @@ func writeJUnit(w *bytes.Buffer, d document) error {
 	default:
 		suite.Cases = gateCases(d.verdict)
 	}
+	return suite.write(w)
+}
+
+// write counts the cases, and writes the suite as a whole file.
+func (suite junitSuite) write(w *bytes.Buffer) error {
 	for _, c := range suite.Cases {
 		suite.Tests++
 		if c.Failure != nil {

@@ -156,7 +156,7 @@ func (s *Sink) end(last func(*format) document) error {
 	}
 	s.ended = true
 	shown := last(s.format)
-	if s.set, shown.color = shown.set, s.color; shown.set == nil && shown.verdict == nil {
+	if s.set, shown.color = shown.set, s.color; shown.set == nil && shown.verdict == nil && shown.found == nil {
 		return nil
 	}
 	var errs []error

@@ -1,4 +1,5 @@
-// Package report writes a set of runs, and the gate's verdict on it, as one web page.
+// Package report writes a set of runs, and the gate's verdict on it, as one web page;
+// and likewise the findings of fleet, history and pairs.
 package report
 
 import (
@@ -18,13 +19,13 @@ import (
 	"yali-bench/internal/units"
 )
 
-//go:embed page.html page.css
+//go:embed page.html findings.html page.css
 var files embed.FS
 
 // pageTemplate is parsed on first use, so that it costs nothing at start-up.
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	funcs := template.FuncMap{"text": units.Printable, "chartCSS": chart.CSS, "chartSymbols": chart.Symbols}
-	return template.Must(template.New("page.html").Funcs(funcs).ParseFS(files, "page.html", "page.css"))
+	return template.Must(template.New("page.html").Funcs(funcs).ParseFS(files, "page.html", "findings.html", "page.css"))
 })
 
 // A page is what the template shows.
@@ -51,8 +52,12 @@ func (*page) NoisyPercent() float64 { return 100 * runs.NoisySpread }
 // root and placement, in which rows that repeat are pooled. Rows with wrong data are
 // in the tables but not in the charts.
 func HTML(w io.Writer, set *runs.Set, verdict *gate.Verdict) error {
+	return write(w, "page.html", newPage(set, verdict))
+}
+
+func write(w io.Writer, name string, page any) error {
 	buffer := bufio.NewWriter(w)
-	if err := cmp.Or(pageTemplate().Execute(buffer, newPage(set, verdict)), buffer.Flush()); err != nil {
+	if err := cmp.Or(pageTemplate().ExecuteTemplate(buffer, name, page), buffer.Flush()); err != nil {
 		return fmt.Errorf("write the HTML report: %w", err)
 	}
 	return nil

@@ -20,12 +20,13 @@ var anyTitle = strings.Join(units.DistinctOf(collective.All, func(c *collective.
 // ourReports matches the start of what this program writes that holds no run,
 // whatever the file is called.
 var ourReports = regexp.MustCompile(`\A(yali-bench: .*\n)*(\x1b\[[\d;]+m)?(` + strings.Join([]string{
-	`(\w+: .*\n)*Unit busbw-GB/s `,                                  // benchmarks
-	`(## )?[\w.+\\ -]+: (` + anyTitle + `)(, .*|\x1b.*)?\n`,         // the table, and Markdown
-	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,             // a verdict as either
-	`collective,algo,(old_algo,|setup,|chosen,.*\n\z)`,              // CSV of a verdict, of --by, or of no rows
-	`\{\n  ("schema": \d+,\n  "(passed|tool)"|"device"): `,          // JSON of a verdict, stress, doctor or plan
-	`stress: \d|launcher {2,}|\d+ ranks?[, ]|yali-bench \S+.*, go1`, // text of those, and the version
+	`(\w+: .*\n)*Unit busbw-GB/s `,                                    // benchmarks
+	`(## )?[\w.+\\ -]+: (` + anyTitle + `)(, .*|\x1b.*)?\n`,           // the table, and Markdown
+	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,               // a verdict as either
+	`(## )?(Fleet|History|Pairs) (passed|FAILED): |record,name,kind,`, // findings as either, or as CSV
+	`collective,algo,(old_algo,|setup,|chosen,.*\n\z)`,                // CSV of a verdict, of --by, or of no rows
+	`\{\n  ("schema": \d+,\n  "(passed|tool)"|"device"): `,            // JSON of a verdict, stress, doctor or plan
+	`stress: \d|launcher {2,}|\d+ ranks?[, ]|yali-bench \S+.*, go1`,   // text of those, and the version
 	`<\?xml .*\n<testsuites |# HELP yali_bench_|<!doctype html>`,
 }, "|") + `)`)
 

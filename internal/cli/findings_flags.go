@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/pflag"
+
+	"yali-bench/internal/findings"
+	"yali-bench/internal/gate"
+	"yali-bench/internal/output"
+)
+
+// findingsFlags are those of every command that answers with findings.
+type findingsFlags struct {
+	tolerance float64 // the default, until it is parsed
+	output    outputFlags
+}
+
+func (a *app) newFindingsFlags() *findingsFlags {
+	return &findingsFlags{gate.Defaults.Tolerance, outputFlags{format: "table", color: a.wantsColor()}}
+}
+
+func (f *findingsFlags) register(flags *pflag.FlagSet) {
+	flags.Var(value[float64]{&f.tolerance, "PERCENT", parseTolerance, formatPercent}, "tolerance", "the slowdown that passes")
+	f.output.register(flags, output.FindingsFormats())
+	flags.Lookup("format").Usage += " (just those to blame)"
+}
+
+// open checks the paths. No output may overwrite an input.
+func (f *findingsFlags) open(stdout io.Writer, inputs ...string) (*output.FindingsSink, error) {
+	return output.NewFindingsSink(output.Options{Stdout: stdout, Format: f.output.format, Files: f.output.files, Color: f.output.color, Inputs: inputs})
+}
+
+// answer writes a report, and returns its failure.
+func answer(sink *output.FindingsSink, r *findings.Report) error {
+	if err := sink.Write(r); err != nil {
+		return err
+	}
+	return r.Err()
+}

@@ -1,0 +1,164 @@
+// Package findings is what fleet, history and pairs answer with: who is to blame
+// and for what, and the figures behind that. Packages output and report write it.
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/chart"
+	"yali-bench/internal/exit"
+	"yali-bench/internal/units"
+)
+
+// A Report is one command's answer. Its texts may quote files: the formats make them safe.
+type Report struct {
+	Command   string  // such as "fleet"
+	Scope     string  // what was looked at, such as "16 nodes"
+	Rule      string  // a sentence that says what it was held to
+	Tolerance float64 // as a fraction
+	Findings  []Finding
+	Notes     []string // what is doubtful, or over, and fails nothing
+
+	Noun     string // what a subject is, such as "node"
+	Subjects []Subject
+	Tables   []Table
+	Sections []Section // of the page
+}
+
+// A Kind is a short, stable name for a sort of finding, or for a subject's verdict.
+type Kind string
+
+// Only Wrong has an exit code of its own, so a command may add kinds.
+const (
+	Wrong      Kind = "wrong"      // the data
+	Unreadable Kind = "unreadable" // a file, which may be empty
+	Missing    Kind = "missing"    // a host that should be there
+	Incomplete Kind = "incomplete" // a run
+	Floor      Kind = "floor"      // the bandwidth is under --min-busbw
+	Slow       Kind = "slow"
+
+	OK       Kind = "ok"       // a subject's verdict
+	Unjudged Kind = "unjudged" // likewise: there is too little to hold it against
+)
+
+// A Finding is one reason to fail.
+type Finding struct {
+	Kind Kind `json:"kind"`
+	// Hosts and Ranks are who is to blame, never their healthy partners.
+	Hosts   []string `json:"hosts"`
+	Ranks   []int    `json:"ranks"`
+	Source  string   `json:"source"`  // the file that shows it, if any
+	Change  *float64 `json:"change"`  // 0.1 is 10% slower; nil if there is no figure
+	Message string   `json:"message"` // stands alone, and starts with who or when
+
+	Rows        []string          `json:"rows,omitempty"`        // those that show it, the worst first
+	Labels      map[string]string `json:"labels,omitempty"`      // the source's
+	Differences []string          `json:"differences,omitempty"` // in set-up, which may explain it
+}
+
+// A Subject is one thing that was judged: a node, a row or a pair.
+type Subject struct {
+	Name    string   `json:"name"` // no other subject has it
+	Verdict Kind     `json:"verdict"`
+	Hosts   []string `json:"hosts"`
+	Ranks   []int    `json:"ranks,omitempty"`
+	Source  string   `json:"source,omitempty"`
+	Change  *float64 `json:"change"`
+	BusBW   *float64 `json:"busbw_gbs"`
+	Remark  string   `json:"remark,omitempty"`
+}
+
+// A Section is charts under a heading.
+type Section struct {
+	Title  string
+	Folded bool
+	Charts []chart.Figure
+}
+
+// Add records findings, and keeps the worst first: wrong data, then what has no
+// figure, then by the change.
+func (r *Report) Add(found ...Finding) {
+	badness := func(f Finding) float64 {
+		switch {
+		case f.Kind == Wrong:
+			return math.Inf(1)
+		case f.Change == nil:
+			return math.MaxFloat64
+		}
+		return *f.Change
+	}
+	r.Findings = append(r.Findings, found...)
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return cmp.Compare(badness(b), badness(a)) })
+}
+
+// Note records a note, once.
+func (r *Report) Note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, text) {
+		r.Notes = append(r.Notes, text)
+	}
+}
+
+// Passed reports whether there is no finding.
+func (r *Report) Passed() bool { return len(r.Findings) == 0 }
+
+// Blamed returns the hosts of all findings, each once, the worst first.
+func (r *Report) Blamed() []string {
+	var hosts []string
+	for _, f := range r.Findings {
+		hosts = append(hosts, f.Hosts...)
+	}
+	return units.Distinct(hosts)
+}
+
+// Title is the command's name, to start a sentence.
+func (r *Report) Title() string { return strings.ToUpper(r.Command[:1]) + r.Command[1:] }
+
+// Outcome is the verdict in a few words.
+func (r *Report) Outcome() string {
+	outcome := fmt.Sprintf("%s passed: no findings in %s", r.Title(), r.Scope)
+	if !r.Passed() {
+		outcome = fmt.Sprintf("%s FAILED: %s in %s", r.Title(), units.Count(len(r.Findings), "finding"), r.Scope)
+	}
+	unjudged := 0
+	for _, s := range r.Subjects {
+		if s.Verdict == Unjudged {
+			unjudged++
+		}
+	}
+	if unjudged > 0 {
+		outcome += fmt.Sprintf("; the speed of %s was not judged", units.Count(unjudged, r.Noun))
+	}
+	return outcome
+}
+
+// Err returns nil if the report passed, and otherwise the worst finding with the
+// exit code of wrong data or of a regression.
+func (r *Report) Err() error {
+	if r.Passed() {
+		return nil
+	}
+	code, more := exit.Regression, ""
+	if r.Findings[0].Kind == Wrong {
+		code = exit.WrongData
+	}
+	if len(r.Findings) > 1 {
+		more = fmt.Sprintf(" with %d findings; the worst", len(r.Findings))
+	}
+	return exit.Errorf(code, "%s failed%s: %s", r.Command, more, units.Printable(r.Findings[0].Message))
+}
+
+// Few lists the first few names, and counts the rest.
+func Few(names []string) string {
+	const most = 6
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	}
+	return strings.Join(names, ", ")
+}
+
+// Percent prints the size of a change, without its sign.
+func Percent(change float64) string { return fmt.Sprintf("%.1f%%", 100*math.Abs(change)) }

@@ -1,0 +1,43 @@
+package findings
+
+import (
+	"math"
+
+	"yali-bench/internal/stats"
+)
+
+// Spreads is how many standard deviations lie between the usual and an outlier.
+const Spreads = 5
+
+// A Norm is the usual time among like measurements. Up to half of them may be slow
+// without moving it far.
+type Norm struct {
+	Median float64 // the lower of an even count's middle two
+	// Spread is the standard deviation of the times' logarithms, so about a fraction
+	// of the median. It is estimated from their median absolute deviation.
+	Spread float64
+}
+
+// NormOf takes one or more positive times.
+func NormOf(times []float64) Norm {
+	const toDeviation = 1.4826 // for a normal distribution
+	median, n := stats.LowerMedian(times), float64(len(times))
+	distances := make([]float64, len(times))
+	for i, t := range times {
+		distances[i] = math.Abs(math.Log(t / median))
+	}
+	// A few times lie closer to their own median than to the true one.
+	return Norm{median, toDeviation * stats.LowerMedian(distances) * n / max(n-1.5, 1)}
+}
+
+// Change returns how much longer than the median a time is, as a fraction.
+func (n Norm) Change(time float64) float64 { return time/n.Median - 1 }
+
+// Limit returns the greatest change that is within the tolerance or the spread.
+func (n Norm) Limit(tolerance float64) float64 {
+	const rounding = 1e-9 // a change of just the tolerance passes
+	return max(tolerance+rounding, math.Expm1(min(Spreads*n.Spread, 100)))
+}
+
+// Slow reports whether a time is beyond both the tolerance and the spread.
+func (n Norm) Slow(time, tolerance float64) bool { return n.Change(time) > n.Limit(tolerance) }

@@ -1,0 +1,98 @@
+package output
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	junit "github.com/joshdk/go-junit"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/findings"
+	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/units"
+)
+
+// found returns a report of three nodes, of which the named one is slow.
+func found(name string) *findings.Report {
+	r := &findings.Report{Command: "fleet", Scope: "3 nodes", Rule: "A rule.", Noun: "node", Notes: []string{name}, Subjects: []findings.Subject{
+		{Name: name, Verdict: findings.Slow, Hosts: []string{name}, Change: new(0.5), BusBW: new(2.0)},
+		{Name: "good", Verdict: findings.OK, Hosts: []string{"good"}, Change: new(0.0)},
+		{Name: "other", Verdict: findings.Unjudged},
+	}}
+	r.Add(findings.Finding{Kind: findings.Slow, Hosts: []string{name}, Source: name, Change: new(0.5), Message: name + " is slow"})
+	sizes := findings.Table{Name: "sizes", Title: "Sizes", Columns: []findings.Column{{Name: "bytes", Title: "size"}, {Name: "worst", Title: "worst"}, {Name: "none", Title: "none"}}}
+	sizes.Add(true, findings.Size(1024), findings.Text(name), findings.Figure(nil))
+	r.Tables = []findings.Table{sizes, sizes}
+	return r
+}
+
+func renderFindings(t *testing.T, format string, r *findings.Report) string {
+	var text strings.Builder
+	sink, err := NewFindingsSink(Options{Stdout: &text, Format: format})
+	expect.NoError(t, err)
+	expect.NoError(t, sink.Write(r))
+	return text.String()
+}
+
+func TestFindingsAsJSONKeepTheContract(t *testing.T) {
+	var got map[string]any
+	expect.NoError(t, json.Unmarshal([]byte(renderFindings(t, "json", found("n7"))), &got))
+	expect.Equal(t, []any{1.0, false, []any{"n7"}}, []any{got["schema"], got["passed"], got["notes"]})
+	expect.Equal(t, []any{map[string]any{"kind": "slow", "hosts": []any{"n7"}, "ranks": []any{}, "source": "n7", "change": 0.5, "message": "n7 is slow"}}, got["findings"])
+	size := map[string]any{"bytes": 1024.0, "worst": "n7", "none": nil}
+	expect.Equal(t, []any{size, size}, got["sizes"])
+
+	expect.NoError(t, json.Unmarshal([]byte(renderFindings(t, "json", &findings.Report{Command: "pairs", Noun: "pair"})), &got))
+	expect.Equal(t, []any{true, []any{}, []any{}}, []any{got["passed"], got["notes"], got["findings"]})
+}
+
+func TestFindingsReachEachParserWithTextAsText(t *testing.T) {
+	r, plain := found(awkward), units.Printable(awkward)
+	expect.Equal(t, plain+"\n", renderFindings(t, "hosts", r))
+	expect.Equal(t, true, json.Valid([]byte(renderFindings(t, "json", r))))
+
+	lines, err := csv.NewReader(strings.NewReader(renderFindings(t, "csv", r))).ReadAll()
+	expect.NoError(t, err)
+	expect.Equal(t, []string{"finding", "", "slow", "'" + plain, "", "'" + plain, "0.5", "", "'" + plain + " is slow"}, lines[1])
+	expect.Equal(t, []string{"node", "good", "ok", "good", "", "", "0", "", ""}, lines[3])
+
+	suites, err := junit.Ingest([]byte(renderFindings(t, "junit", r)))
+	expect.NoError(t, err)
+	expect.Equal(t, junit.Totals{Tests: 4, Passed: 2, Skipped: 1, Failed: 1}, suites[0].Totals)
+
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(renderFindings(t, "prometheus", r)))
+	expect.NoError(t, err)
+	expect.Equal(t, plain, families["yali_bench_fleet_blamed"].GetMetric()[0].GetLabel()[0].GetValue())
+	expect.Equal(t, 2e9, families["yali_bench_fleet_busbw_bytes_per_second"].GetMetric()[0].GetGauge().GetValue())
+
+	expect.Equal(t, 4, strings.Count(renderFindings(t, "markdown", r), escapeMarkdown(awkward)))
+	if table := renderFindings(t, "table", r); strings.Contains(table, "\x1b") || !strings.HasPrefix(table, "Fleet FAILED: 1 finding in 3 nodes; the speed of 1 node was not judged\n") {
+		t.Errorf("the table is %q", table)
+	}
+}
+
+func TestFindingsSavedAmongResultsAreNotReadAsOne(t *testing.T) {
+	folder := t.TempDir()
+	expect.NoError(t, os.WriteFile(filepath.Join(folder, "run.json"), []byte(render(t, "json", defaultSweep.run(), nil)), 0o666))
+	for _, format := range FindingsFormats() {
+		if format != "hosts" { // which could be anything
+			expect.NoError(t, os.WriteFile(filepath.Join(folder, format+".txt"), []byte(renderFindings(t, format, found("n7"))), 0o666))
+		}
+	}
+	all, err := runs.Load(folder)
+	expect.NoError(t, err)
+	expect.Equal(t, 1, len(all))
+}
+
+func TestAFileThatCannotShowFindingsIsRefused(t *testing.T) {
+	_, err := NewFindingsSink(Options{Format: "table", Files: []string{filepath.Join(t.TempDir(), "out.bench")}})
+	expect.Equal(t, exit.Usage, exit.Code(err))
+}
