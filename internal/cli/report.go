@@ -62,7 +62,7 @@ func (a *app) report(paths []string, by string, in *readFlags, out *outputFlags)
 	if err != nil {
 		return err
 	}
-	a.warn(set.Header.Warnings)
+	a.warn(slices.Concat(set.Header.Warnings, set.Advice()))
 	// Every format that shows warnings shows the verdict itself.
 	set.Header.Warnings = slices.DeleteFunc(set.Header.Warnings, func(w string) bool { return verdict != nil && strings.HasPrefix(w, failedItsGate) })
 	return sink.Report(set, verdict)

@@ -111,3 +111,7 @@ func TestTheWorstComesFirstAndGivesTheExitCode(t *testing.T) {
 	expect.Equal(t, exit.WrongData, exit.Code(r.Err()))
 	expect.Equal(t, []string{"a", "c", "b"}, r.Blamed())
 }
+
+func TestASlowHostInMostPairsDoesNotBecomeTheNorm(t *testing.T) {
+	expect.Equal(t, 100.0, NormOfTrials([][]rune{{'a', 'b'}, {'a', 'c'}, {'b', 'c'}}, []float64{400, 401, 100}, 0.05).Median)
+}

@@ -1,7 +1,10 @@
 package findings
 
 import (
+	"cmp"
+	"maps"
 	"math"
+	"slices"
 
 	"yali-bench/internal/stats"
 )
@@ -41,3 +44,25 @@ func (n Norm) Limit(tolerance float64) float64 {
 
 // Slow reports whether a time is beyond both the tolerance and the spread.
 func (n Norm) Slow(time, tolerance float64) bool { return n.Change(time) > n.Limit(tolerance) }
+
+// NormOfTrials is NormOf for times that each depend on several parts, such as two
+// hosts. A few slow parts can then spoil most of the times, so it leaves out those of
+// any part that is slow even at its best.
+func NormOfTrials[P comparable](parts [][]P, times []float64, tolerance float64) Norm {
+	best := map[P]float64{}
+	for i, own := range parts {
+		for _, p := range own {
+			best[p] = min(cmp.Or(best[p], times[i]), times[i])
+		}
+	}
+	if len(best) == 0 {
+		return NormOf(times)
+	}
+	usual, kept := NormOf(slices.Collect(maps.Values(best))), []float64(nil)
+	for i, own := range parts {
+		if !slices.ContainsFunc(own, func(p P) bool { return usual.Slow(best[p], tolerance) }) {
+			kept = append(kept, times[i]) // the fastest time always is
+		}
+	}
+	return NormOf(kept)
+}

@@ -60,14 +60,32 @@ func (v *Verdict) checkTraits(old, new []*runs.Run, o Options) {
 	}
 }
 
-// checkFloors holds the measured algorithms, never the limit, to the floors.
+// checkFloors holds each machine to the floors, so that none passes on another's figures.
 func (v *Verdict) checkFloors(all []*runs.Run, o Options) {
 	if o.MinBusBW == 0 && o.MinMeanBusBW == 0 {
 		return
 	}
-	held := floored(all...)
+	machines := runs.Machines(all)
+	if len(machines) < 2 {
+		v.checkFloorsOn("", all, o)
+		return
+	}
+	met := 0
+	for _, own := range machines {
+		one := newVerdict(o)
+		if one.checkFloorsOn(" on "+cmp.Or(own[0].Machine(), "an unknown host"), own, o); one.Passed {
+			met++
+		}
+		v.Passed, v.Problems = v.Passed && one.Passed, append(v.Problems, one.Problems...)
+	}
+	v.note("the floor holds each of %d machines by itself, and %d of them meet it; fleet compares them", len(machines), met)
+}
+
+// checkFloorsOn holds the measured algorithms, never the limit, to the floors.
+func (v *Verdict) checkFloorsOn(where string, all []*runs.Run, o Options) {
+	held := Floored(all...)
 	if len(held) == 0 || slices.ContainsFunc(held, func(rows []*runs.Row) bool { return len(rows) == 0 }) {
-		v.fail("floor", exit.Regression, "a collective has no row with a bus bandwidth to hold against the floor")
+		v.fail("floor", exit.Regression, "a collective%s has no row with a bus bandwidth to hold against the floor", where)
 		return
 	}
 	for _, subjects := range held {
@@ -75,8 +93,8 @@ func (v *Verdict) checkFloors(all []*runs.Run, o Options) {
 		if len(held) > 1 || !runs.Implied(peak.Collective) {
 			mean += " of " + peak.Collective
 		}
-		v.checkFloor(fmt.Sprintf("the peak bus bandwidth (%s)", Describe(peak.Key())), stats.BusBW(peak.Row), o.MinBusBW)
-		v.checkFloor(mean, runs.MeanBusBW(subjects), o.MinMeanBusBW)
+		v.checkFloor(fmt.Sprintf("the peak bus bandwidth%s (%s)", where, Describe(peak.Key())), stats.BusBW(peak.Row), o.MinBusBW)
+		v.checkFloor(mean+where, runs.MeanBusBW(subjects), o.MinMeanBusBW)
 	}
 	for _, name := range collectivesOf(runs.Rows(all...)) {
 		if !slices.ContainsFunc(held, func(rows []*runs.Row) bool { return rows[0].Collective == name }) {

@@ -85,9 +85,9 @@ func (v *Verdict) noteMissing(first int) {
 	}
 }
 
-// floored returns, for each collective that a floor holds, the rows that it holds.
+// Floored returns, for each collective that a floor holds, the rows that it holds.
 // Incidental rows are held only where there are no others.
-func floored(all ...*runs.Run) (subjects [][]*runs.Row) {
+func Floored(all ...*runs.Run) (subjects [][]*runs.Row) {
 	rows := runs.Rows(all...)
 	if meant := slices.DeleteFunc(slices.Clone(rows), incidental); len(meant) > 0 {
 		rows = meant

@@ -24,7 +24,7 @@ func Suspects(old []*runs.Run, run *runs.Run, o Options) (points []runs.Point) {
 	for _, row := range v.having(Slower, Noisy, Noise) {
 		points = append(points, row.Point)
 	}
-	for _, subjects := range floored(run) {
+	for _, subjects := range Floored(run) {
 		if len(subjects) > 0 && stats.BusBW(runs.Peak(subjects).Row) < o.MinBusBW {
 			points = append(points, runs.Peak(subjects).Key().Point)
 		}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -21,8 +22,8 @@ func Load(paths ...string) ([]*Run, error) { return LoadOnly(nil, paths...) }
 // LoadOnly is Load for some collectives, as results.ReadCollectives takes them. It
 // passes over the files that have only others.
 func LoadOnly(collectives []string, paths ...string) ([]*Run, error) {
-	var all []*file
-	byPath := make([][]*file, len(paths))
+	var all []*File
+	byPath := make([][]*File, len(paths))
 	for i, path := range paths {
 		var err error
 		if byPath[i], err = filesAt(path); err != nil {
@@ -30,37 +31,83 @@ func LoadOnly(collectives []string, paths ...string) ([]*Run, error) {
 		}
 		all = append(all, byPath[i]...)
 	}
-	readAll(all, collectives)
+	readAll(all, collectives, true)
 	var runs []*Run
 	for i, files := range byPath {
 		found := false
 		for _, f := range files {
-			if f.err != nil {
-				return nil, f.err
+			if f.Err != nil {
+				return nil, f.Err
 			}
-			runs, found = append(runs, f.runs...), found || f.isResult
+			runs, found = append(runs, f.Runs...), found || f.isResult
 		}
 		if !found {
 			return nil, exit.Usagef("%s holds no result files: save a run there with -J", paths[i])
 		}
 	}
 	if runs == nil && collectives != nil {
-		return nil, exit.Usagef("--collective: %s has no rows of %s", strings.Join(paths, ", "), strings.Join(collectives, " or "))
+		return nil, lacking(paths, collectives)
 	}
 	return runs, nil
 }
 
-// A file is one to read, and what came of that.
-type file struct {
-	path     string
-	inFolder bool
-	isResult bool
-	runs     []*Run
-	err      error
+// LoadEach is LoadOnly for a command that one bad file must not stop. It returns
+// each file once that has runs or an error, those of a folder in the order of the numbers
+// in their names. It passes over this program's reports wherever they are.
+func LoadEach(collectives []string, paths ...string) ([]*File, error) {
+	var all []*File
+	seen := map[string]bool{}
+	for _, path := range paths {
+		files, err := filesAt(path)
+		if err != nil {
+			return nil, exit.Usagef("read results: %w", err)
+		}
+		slices.SortStableFunc(files, func(a, b *File) int { return units.CompareNames(a.Path, b.Path) })
+		for _, f := range files {
+			if name := filepath.Clean(f.Path); !seen[name] {
+				all, seen[name], f.inFolder = append(all, f), true, true
+			}
+		}
+	}
+	readAll(all, collectives, false)
+	if collectives != nil && slices.ContainsFunc(all, func(f *File) bool { return f.isResult }) && RunsOf(all) == nil {
+		return nil, lacking(paths, collectives)
+	}
+	return slices.DeleteFunc(all, func(f *File) bool { return f.Runs == nil && f.Err == nil }), nil
 }
 
-// readAll reads the files side by side, and stops at the first that fails.
-func readAll(files []*file, collectives []string) {
+func lacking(paths, collectives []string) error {
+	return exit.Usagef("--collective: %s has no rows of %s", strings.Join(paths, ", "), strings.Join(collectives, " or "))
+}
+
+// A File is one to read, and what came of that.
+type File struct {
+	Path string
+	Runs []*Run
+	Err  error // which starts with the path
+
+	inFolder bool
+	isResult bool
+}
+
+// RunsOf returns the runs of all the files.
+func RunsOf(files []*File) (all []*Run) {
+	for _, f := range files {
+		all = append(all, f.Runs...)
+	}
+	return all
+}
+
+// Fault says what is the matter with a file that has an error, starting with its path.
+func (f *File) Fault() string {
+	if info, err := os.Stat(f.Path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+		return f.Path + " is empty"
+	}
+	return f.Err.Error()
+}
+
+// readAll reads the files side by side. It may stop at the first that fails.
+func readAll(files []*File, collectives []string, stop bool) {
 	var (
 		readers sync.WaitGroup
 		next    atomic.Int64
@@ -68,7 +115,7 @@ func readAll(files []*file, collectives []string) {
 	for range min(runtime.GOMAXPROCS(0), len(files)) {
 		readers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
-				if files[i].read(collectives); files[i].err != nil {
+				if files[i].read(collectives); files[i].Err != nil && stop {
 					next.Store(int64(len(files)))
 				}
 			}
@@ -77,13 +124,13 @@ func readAll(files []*file, collectives []string) {
 	readers.Wait()
 }
 
-func (f *file) read(collectives []string) {
-	all, err := results.ReadCollectives(f.path, collectives...)
-	if f.isResult = err == nil; err != nil && !(f.inFolder && isOurReport(f.path)) {
-		f.err = err
+func (f *File) read(collectives []string) {
+	all, err := results.ReadCollectives(f.Path, collectives...)
+	if f.isResult = err == nil; err != nil && !(f.inFolder && isOurReport(f.Path)) {
+		f.Err = err
 	}
 	for _, run := range all {
-		f.runs = append(f.runs, unmerge(run, f.path)...)
+		f.Runs = append(f.Runs, unmerge(run, f.Path)...)
 	}
 }
 
@@ -109,17 +156,17 @@ func unmerge(whole *results.Run, source string) []*Run {
 	return runs
 }
 
-func filesAt(path string) ([]*file, error) {
+func filesAt(path string) ([]*File, error) {
 	if !isFolder(path) {
-		return []*file{{path: path}}, nil
+		return []*File{{Path: path}}, nil
 	}
 	entries, err := os.ReadDir(path)
-	var files []*file
+	var files []*File
 	for _, entry := range entries {
 		name := entry.Name()
 		inside := strings.TrimSuffix(path, "/") + "/" + name // filepath.Join would misread "link/.."
 		if name[0] != '.' && !isFolder(inside) && !slices.Contains(reportExtensions, strings.ToLower(filepath.Ext(name))) {
-			files = append(files, &file{path: inside, inFolder: true})
+			files = append(files, &File{Path: inside, inFolder: true})
 		}
 	}
 	return files, err

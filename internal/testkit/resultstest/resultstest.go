@@ -28,3 +28,13 @@ func Run(rows ...results.Row) *results.Run {
 	}
 	return run
 }
+
+// On deals a run's ranks out to the hosts, and returns it.
+func On(run *results.Run, hosts ...string) *results.Run {
+	env := &run.Environment
+	env.Hosts = len(hosts)
+	for i := range env.Ranks {
+		env.Ranks[i].Host = hosts[i*len(hosts)/len(env.Ranks)]
+	}
+	return run
+}
