@@ -58,8 +58,8 @@ func (c *Comm) prepareAcross(r plan.Request, t kernels.Type, op kernels.Op) (_ *
 		return nil, c.poison(err)
 	}
 	// It has no lanes of its own: the calls of its recipes keep the ledger.
-	whole := plan.Plan{Algo: r.Algo, Bytes: r.Bytes}
-	return &Call{comm: c, plan: whole, align: uintptr(t.Size() - 1), run: a.run}, nil
+	whole := plan.Plan{Algo: r.Algo, Collective: r.Collective, Ranks: c.layout.Ranks, Bytes: r.Bytes}
+	return &Call{comm: c, plan: whole, extents: newExtents(whole), element: uintptr(t.Size()), run: a.run}, nil
 }
 
 func (a *acrossCall) newRecipe(r plan.Request, bytes int64, t kernels.Type, op kernels.Op) (_ *recipe, err error) {

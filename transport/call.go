@@ -33,13 +33,14 @@ type Spec struct {
 	Steps int
 }
 
-// A Call is a planned all-reduce, ready to run any number of times.
+// A Call is a planned collective, ready to run any number of times.
 type Call struct {
-	comm   *Comm
-	plan   plan.Plan
-	align  uintptr
-	run    runFunc
-	issued uint64 // runs that the ledger has not taken yet
+	comm    *Comm
+	plan    plan.Plan
+	extents *extents
+	element uintptr // its size
+	run     runFunc
+	issued  uint64 // runs that the ledger has not taken yet
 }
 
 // Prepare plans a call, and on a GPU loads its kernel if that is new.
@@ -47,15 +48,18 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 	if err := c.usable(); err != nil {
 		return nil, err
 	}
-	if int(s.Type) >= len(kernels.Types()) || int(s.Op) >= len(kernels.Ops()) {
-		return nil, fmt.Errorf("no all-reduce of %v with %v", s.Type, s.Op)
-	}
 	of, err := collective.Parse(cmp.Or(s.Collective, collective.AllReduce.Name))
 	if err != nil {
 		return nil, err
 	}
-	if of != collective.AllReduce {
-		return nil, fmt.Errorf("%s: %w", of.Title, errors.ErrUnsupported)
+	if of != collective.AllReduce && c.bridge != nil {
+		return nil, exit.Usagef("%s runs only within a group, and these ranks form %d: %w", of.Title, c.place.Groups, errors.ErrUnsupported)
+	}
+	if !of.Reduces {
+		s.Op = kernels.Sum
+	}
+	if int(s.Type) >= len(kernels.Types()) || int(s.Op) >= len(kernels.Ops()) {
+		return nil, fmt.Errorf("no %s of %v with %v", of.Title, s.Type, s.Op)
 	}
 	size := int64(s.Type.Size())
 	if of.Parted {
@@ -83,7 +87,7 @@ func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, er
 	if err != nil {
 		return nil, c.poison(err)
 	}
-	return &Call{comm: c, plan: p, align: uintptr(t.Size() - 1), run: run}, nil
+	return &Call{comm: c, plan: p, extents: newExtents(p), element: uintptr(t.Size()), run: run}, nil
 }
 
 // LinkBytes returns the data that all ranks together send to other groups in one
@@ -106,8 +110,8 @@ func (k *Call) Run(dst, src uintptr) error {
 	if err := c.usable(); err != nil {
 		return err
 	}
-	if gap := max(dst, src) - min(dst, src); (dst|src)&k.align != 0 || min(dst, src) == 0 || gap-1 < uintptr(k.plan.Bytes-1) {
-		return c.poison(fmt.Errorf("buffers %#x and %#x of %d bytes are null, overlap or are not aligned to an element", dst, src, k.plan.Bytes))
+	if rank := c.group.Rank(); !k.extents.valid(dst, src, k.element, rank) {
+		return c.poison(k.extents.refusal(dst, src, k.element, rank))
 	}
 	c.ledger.add(k, 1)
 	return c.poison(k.run(dst, src))

@@ -93,7 +93,7 @@ func (s *site) expired(kind waitKind, peer, lane int, seq uint64, bytes int64) e
 	if s.place.Groups > 1 {
 		others = ", or waits for another group"
 	}
-	return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s from %s, in an all-reduce of %d bytes (lane %d, sequence %d)\n"+
+	return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s from %s, in a call of %d bytes (lane %d, sequence %d)\n"+
 		"That rank has died, is frozen or made a different call%s. If it is only slow, raise -T.",
 		s.timeout, kind, s.group.Name(peer), bytes, lane, seq, others)}
 }

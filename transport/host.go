@@ -26,6 +26,9 @@ type hostEngine struct {
 	ring    []ringLane
 	packet  []packetLane
 	direct  []directLane
+	spare   uintptr // a slot that no peer uses
+
+	ringCredits, packetCredits []credits // by lane
 
 	aborted atomic.Bool
 	faults  hostFaults
@@ -44,15 +47,21 @@ func openHost(s *site) (engine, error) {
 		e.base[algo] = slices.Repeat([]uint64{s.firstBase}, area.Lanes)
 	}
 	ring, packet, direct := s.layout.Areas[plan.Ring], s.layout.Areas[plan.Packet], s.layout.Areas[plan.Direct]
-	packetAt := int64(ring.Lanes*len(e.peers)) * linkBytes(ring)
-	directAt := packetAt + int64(packet.Lanes*packet.Slots)*outboxBytes(packet)
-	e.bytes = directAt + int64(direct.Lanes)*directLaneBytes
+	room := func(bytes int64) (offset int64) {
+		offset, e.bytes = e.bytes, e.bytes+bytes
+		return offset
+	}
+	ringAt, packetAt := room(int64(ring.Lanes*len(e.peers))*linkBytes(ring)), room(int64(packet.Lanes)*outboxBytes(packet))
+	ringCreditsAt, packetCreditsAt := room(int64(ring.Lanes)*creditBytes), room(int64(packet.Lanes)*creditBytes)
+	directAt, spareAt := room(int64(direct.Lanes)*directLaneBytes), room(max(ring.SlotBytes, packet.SlotBytes))
 	var err error
 	if e.scratch, err = ipc.Share(s.group, ipc.Host, e.bytes); err != nil {
 		return nil, err
 	}
 	// Connect ends with all ranks meeting, so no peer sees a flag before it is set.
-	e.ring, e.packet, e.direct = e.ringLanes(ring), e.packetLanes(packet, packetAt), e.directLanes(direct, directAt)
+	e.ring, e.ringCredits = e.ringLanes(ring, ringAt), e.newCredits(ring.Lanes, ringCreditsAt)
+	e.packet, e.packetCredits = e.packetLanes(packet, packetAt), e.newCredits(packet.Lanes, packetCreditsAt)
+	e.direct, e.spare = e.directLanes(direct, directAt), e.at(e.me, spareAt)
 	if fault.Enabled {
 		e.faults = lookUpHostFaults(e.me, e.ranks)
 	}
@@ -62,6 +71,14 @@ func openHost(s *site) (engine, error) {
 // at returns an address in rank's scratch.
 func (e *hostEngine) at(rank int, offset int64) uintptr {
 	return e.scratch.Addr(rank) + uintptr(offset)
+}
+
+// nth returns the place of rank among the peers of another.
+func (e *hostEngine) nth(rank, of int) int {
+	if rank < of {
+		rank += e.ranks
+	}
+	return rank - of - 1
 }
 
 // flag returns a flag in rank's scratch. Its owner sets it to the first base.
@@ -98,50 +115,14 @@ func (e *hostEngine) prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFun
 	case plan.Ring:
 		run = newRingCall(c).run
 	case plan.Packet:
-		run = (&packetCall{c}).run
+		run = newPacketCall(c).run
 	default:
 		run = newDirectCall(c).run
 	}
 	if fault.Enabled {
-		run = e.faults.inject(run, p)
+		run = e.faults.inject(run, p, e.me, int64(t.Size()))
 	}
 	return run, nil
-}
-
-// eachChunk is the loop of the ring and of packets: it calls do for the chunks in
-// order, each on its lane.
-func (c *hostCall) eachChunk(do func(lane int, at uintptr, bytes int64) error) error {
-	lane := 0
-	for at := int64(0); at < c.plan.Bytes; at += c.plan.ChunkBytes {
-		if c.aborted.Load() {
-			return errAborted
-		}
-		if err := do(lane, uintptr(at), min(c.plan.ChunkBytes, c.plan.Bytes-at)); err != nil {
-			return err
-		}
-		if lane++; lane == c.plan.Lanes {
-			lane = 0
-		}
-	}
-	return nil
-}
-
-// send copies into scratch that a peer will read.
-func (c *hostCall) send(dst, src uintptr, bytes int64) {
-	if fault.Enabled && c.faults.staleSlot {
-		return
-	}
-	mem.Copy(dst, src, bytes)
-}
-
-// write runs loop from srcs into one destination.
-func (c *hostCall) write(loop hostloop.Loop, dst uintptr, srcs []uintptr, bytes int64, cold bool) {
-	c.dsts[0] = dst
-	if cold {
-		loop(c.dsts[:1], srcs, bytes, 1)
-	} else {
-		loop(c.dsts[:1], srcs, bytes, 0)
-	}
 }
 
 func (e *hostEngine) capture(func() error) (replayer, error) {

@@ -1,13 +1,14 @@
 package transport
 
 import (
+	"yali-bench/internal/collective"
 	"yali-bench/internal/fault"
 	"yali-bench/internal/hostloop"
 	"yali-bench/internal/plan"
 )
 
 // A directLane holds each rank's flags for the two handshakes. Entry says that a
-// rank's input is ready and its output free; exit, that it has done its share.
+// rank's input is ready and its output free; exit, that it has done its tasks.
 type directLane struct{ entry, exit []*hostFlag }
 
 const directLaneBytes = 2 * lineGap
@@ -26,37 +27,46 @@ func (e *hostEngine) directLanes(area plan.Area, offset int64) []directLane {
 
 type directCall struct {
 	hostCall
-	loop   hostloop.Loop
-	lo, hi int64 // this rank's share
+	extents *extents
+	loop    hostloop.Loop
+	// The tasks out of place, and in place.
+	apart, inPlace []plan.Task
+	outs, ins      []uintptr // by rank
 }
 
 func newDirectCall(call hostCall) *directCall {
-	c := &directCall{hostCall: call, loop: call.reduce}
-	c.lo, c.hi = plan.Share(c.plan.Bytes, c.me, c.ranks)
-	switch c.plan.Part {
-	case plan.Scatter:
-		c.dsts, c.cold = c.dsts[:1], false // the next stage reads the share at once
-	case plan.Gather:
-		c.srcs, c.loop = c.srcs[:1], c.copy
+	p := call.plan
+	c := &directCall{hostCall: call, extents: newExtents(p), loop: call.copy, apart: p.Work(call.me)}
+	c.outs, c.ins = make([]uintptr, c.ranks), make([]uintptr, c.ranks)
+	if p.Collective == collective.AllReduce { // no rank may write what another has yet to read
+		p.Steps = 2
 	}
+	c.inPlace = p.Work(c.me)
+	if p.Collective.Reduces && p.Part != plan.Gather {
+		c.loop = c.reduce
+	}
+	c.cold = c.cold && p.Part != plan.Scatter // the next stage reads the share at once
 	return c
 }
 
 func (c *directCall) run(dst, src uintptr) error {
+	if err := c.peerBuffers(c.extents, dst, src, c.outs, c.ins); err != nil {
+		return err
+	}
+	tasks := c.apart
+	if c.extents.inPlace(dst, src) {
+		tasks = c.inPlace
+	}
 	for lane := range c.plan.Lanes {
-		first := c.lo + int64(lane)*c.plan.ChunkBytes
-		if err := c.aim(c.dsts, dst, c.plan.Bytes, first); err != nil {
-			return err
-		}
-		if err := c.aim(c.srcs, src, c.plan.Bytes, first); err != nil {
-			return err
-		}
 		c.base[lane]++
 		if err := c.handshake(c.direct[lane].entry, waitEntry, lane); err != nil {
 			return err
 		}
-		if err := c.doShare(c.hi - first); err != nil {
-			return err
+		// Each rank starts at a different peer.
+		for i := range tasks {
+			if err := c.do(&tasks[(i+c.me)%len(tasks)], lane); err != nil {
+				return err
+			}
 		}
 		if err := c.handshake(c.direct[lane].exit, waitExit, lane); err != nil {
 			return err
@@ -67,7 +77,7 @@ func (c *directCall) run(dst, src uintptr) error {
 
 func (c *directCall) handshake(flags []*hostFlag, kind waitKind, lane int) error {
 	seq := c.base[lane]
-	flags[c.me].publish(seq)
+	flags[c.me].publish(c.stamp(seq))
 	for _, peer := range c.peers {
 		if err := c.await(flags[peer], seq, kind, peer, lane); err != nil {
 			return err
@@ -76,23 +86,33 @@ func (c *directCall) handshake(flags []*hostFlag, kind waitKind, lane int) error
 	return nil
 }
 
-// doShare does a lane's chunks of the rest of this rank's share, from where dsts
-// and srcs point. One pass writes all the outputs.
-func (c *directCall) doShare(rest int64) error {
-	if fault.Enabled && c.faults.staleSlot {
+// do does a lane's chunks of a task. One pass writes all its destinations.
+func (c *directCall) do(t *plan.Task, lane int) error {
+	first := int64(lane) * c.plan.ChunkBytes
+	srcs, dsts := c.srcs[:0], c.dsts[:0]
+	for rank := range t.Sources.All() {
+		srcs = append(srcs, c.ins[rank]+uintptr(t.From+first))
+	}
+	for rank := range t.Destinations.All() {
+		if dst := c.outs[rank] + uintptr(t.At+first); len(srcs) > 1 || dst != srcs[0] {
+			dsts = append(dsts, dst)
+		}
+	}
+	if len(dsts) == 0 || fault.Enabled && c.faults.staleSlot {
 		return nil
 	}
 	cold := 0
 	if c.cold {
-		cold = len(c.dsts)
+		cold = len(dsts)
 	}
-	for stride := int64(c.plan.Lanes) * c.plan.ChunkBytes; rest > 0; rest -= stride {
+	stride := int64(c.plan.Lanes) * c.plan.ChunkBytes
+	for rest := t.Bytes - first; rest > 0; rest -= stride {
 		if c.aborted.Load() {
 			return errAborted
 		}
-		c.loop(c.dsts, c.srcs, min(c.plan.ChunkBytes, rest), cold)
-		advance(c.dsts, stride)
-		advance(c.srcs, stride)
+		c.loop(dsts, srcs, min(c.plan.ChunkBytes, rest), cold)
+		advance(dsts, stride)
+		advance(srcs, stride)
 	}
 	return nil
 }

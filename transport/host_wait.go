@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -8,10 +9,12 @@ import (
 	"yali-bench/internal/launch"
 )
 
-// A hostFlag is a sequence number in shared memory. It has one writer, and only
-// grows. A rank that sees a value also sees all that the writer did before it
+// A hostFlag is a sequence number in shared memory. It has one writer.
+// A rank that sees a value also sees all that the writer did before it
 // published that value, and none of the writer's earlier loads is still to come.
 type hostFlag uint64
+
+const flagBytes = 8
 
 // reached compares by signed difference, so a counter may wrap.
 func reached(value, seq uint64) bool { return int64(value-seq) >= 0 }
@@ -25,21 +28,30 @@ const (
 	nap      = 200 * time.Microsecond
 )
 
-// await returns when the flag, which peer writes, has reached seq.
+// stamp returns what announces step seq to the peers.
+func (c *hostCall) stamp(seq uint64) uint64 { return seq }
+
+// await returns when the flag, which peer writes, has reached seq if it is a credit,
+// and otherwise when it has the stamp of seq.
 func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int) error {
 	if fault.Enabled && c.faults.dropWait {
 		return nil
 	}
+	least, spread := c.stamp(seq), uint64(0)
+	if kind == waitCredit {
+		least, spread = seq, math.MaxInt64
+	}
+	arrived := func() bool { return f.load()-least <= spread }
 	if !c.place.Crowded {
 		for range spins {
-			if reached(f.load(), seq) {
+			if arrived() {
 				return nil
 			}
 			pause()
 		}
 	}
 	var start time.Time
-	for !reached(f.load(), seq) {
+	for !arrived() {
 		if start.IsZero() {
 			start = time.Now()
 		}
@@ -53,7 +65,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 			launch.Yield()
 		case waited < c.timeout || fault.Held():
 			time.Sleep(nap) // also hands a lone P to other goroutines
-		case !reached(f.load(), seq): // this rank may be the one that stood still
+		case !arrived(): // this rank may be the one that stood still
 			return c.expired(kind, peer, lane, seq, c.plan.Bytes)
 		}
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/mem"
 )
 
@@ -16,6 +17,10 @@ const (
 	hostPairSlotBytes = 256 << 10
 
 	hostPacketBytes = 32 << 10
+	// hostPacketSlots is how many steps a rank that only sends may run ahead.
+	hostPacketSlots = 16
+	// hostLeastPacket has room for a share for each peer.
+	hostLeastPacket = MaxRanks * shareAlign
 	// hostPacketScratch bounds the packet buffers of all lanes.
 	hostPacketScratch = 8 << 20
 	// hostDirectBytes is the work between two looks at the abort flag.
@@ -34,24 +39,43 @@ func hostAreas(l Limits, want Area) (map[string]Area, error) {
 		ring.SlotBytes /= 2
 	}
 	ring.SlotBytes = cmp.Or(want.SlotBytes, ring.SlotBytes)
-	packetBytes := min(hostPacketBytes, hostPacketScratch/2/int64(lanes)) &^ (SlotAlign - 1)
-	return map[string]Area{Ring: ring, Packet: {lanes, 2, packetBytes}, Direct: {Lanes: lanes}}, nil
+	packet := Area{Lanes: lanes, Slots: hostPacketSlots}
+	for packet.Slots > 2 && lanes*packet.Slots*hostPacketBytes > hostPacketScratch {
+		packet.Slots /= 2
+	}
+	packet.SlotBytes = max(min(hostPacketBytes, hostPacketScratch/int64(lanes*packet.Slots))&^(SlotAlign-1), hostLeastPacket)
+	return map[string]Area{Ring: ring, Packet: packet, Direct: {Lanes: lanes}}, nil
 }
 
 func (l Layout) planHost(r Request, area Area) Plan {
-	p := r.plan(l.Ranks, l.usualSteps(r))
-	p.ChunkBytes, p.StepsPerChunk = area.SlotBytes, 1
-	cut := r.Bytes
+	p := r.plan(l.Ranks, l.hostSteps(r))
+	p.ChunkBytes, p.StepsPerChunk = area.SlotBytes, p.Steps
+	cut := p.Shape().Part()
+	if r.Algo == Packet && (p.Steps == 2 || p.Routes(0)[0].SendStride > 0) {
+		// One packet holds a piece for each peer.
+		p.ChunkBytes = area.SlotBytes / int64(max(l.Ranks-1, 1)) &^ (shareAlign - 1)
+	}
 	switch {
 	case r.Algo == Direct:
-		cut, p.ChunkBytes, p.StepsPerChunk = ShareBytes(r.Bytes, l.Ranks), hostDirectBytes, 0
-	case r.Algo == Ring && l.Ranks > 2:
+		if p.ChunkBytes, p.StepsPerChunk = hostDirectBytes, 0; p.Steps == 2 && p.Collective.OneResult {
+			cut = ShareBytes(cut, l.Ranks)
+		}
+	case p.Steps == 2:
 		// Each rank's share of a chunk fills a slot: in to be reduced, then out.
-		p.ChunkBytes, p.StepsPerChunk = area.SlotBytes*int64(l.Ranks), 2
+		p.ChunkBytes *= int64(l.Ranks)
 	}
 	p.Chunks = mem.CeilDiv(cut, p.ChunkBytes)
 	p.Lanes = int(min(p.Chunks, int64(cmp.Or(r.Lanes, area.Lanes))))
 	return p
+}
+
+// hostSteps has direct write an input to where it goes if an output is made of
+// several: no range is then read twice, and no root does all the work.
+func (l Layout) hostSteps(r Request) int {
+	if r.Algo == Direct && (r.Collective == collective.AllGather || r.Collective == collective.Gather) {
+		return 2
+	}
+	return l.usualSteps(r)
 }
 
 func (l Layout) candidatesHost(r Request) []Request {
