@@ -34,7 +34,7 @@ var acrossClaims = []struct {
 	{"any count, alignment and placement is reduced", anyCountCrosses},
 	{"every type and operator keeps the bit contract", bitContractHoldsAcross},
 	{"ring and packet take memory that is not registered", plainMemoryCrosses},
-	{"scratch is counted, and a graph is refused", bridgeIsAccountedFor},
+	{"scratch is counted, and graphs and other collectives are refused", bridgeIsAccountedFor},
 	{"a group that skips a call times the others out", skippedGroupTimesOut},
 	{"abort ends a wait for another group", abortEndsAWaitAcross},
 }
@@ -107,6 +107,8 @@ func bridgeIsAccountedFor(t *testing.T, s split) {
 	}
 	_, err := r.Capture(func() error { return nil })
 	expect.Error(t, err, "a graph cannot hold calls across")
+	_, err = r.Prepare(Spec{Collective: "all_gather", Algo: plan.Ring, Count: 1})
+	expect.Error(t, err, "all-gather runs only within a group")
 	r.close()
 }
 

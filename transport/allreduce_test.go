@@ -131,8 +131,8 @@ func partsMakeAWhole(t *testing.T, j job) {
 
 func graphsReplay(t *testing.T, j job) {
 	r := j.connect(t, Options{Lanes: 5})
-	captured, _ := r.load(r.mixture(21))
-	plain, _ := r.load(r.mixture(8))
+	captured, _ := r.load(append(r.mixture(21), r.medley(40)...))
+	plain, _ := r.load(append(r.mixture(8), r.medley(8)...))
 	graph, err := r.Capture(captured)
 	if r.place.GPU == nil {
 		expect.Error(t, err, "graphs need a GPU")

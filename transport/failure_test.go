@@ -177,6 +177,10 @@ func badSpecsAreRefused(t *testing.T, j job) {
 		"4611686018427387904 elements": {Algo: plan.Ring, Count: 1 << 62, Type: kernels.Float64},
 		"Type(12)":                     {Algo: plan.Ring, Count: 1, Type: 12},
 		"Op(5)":                        {Algo: plan.Ring, Count: 1, Op: 5},
+		`unknown collective "scan"`:    {Algo: plan.Ring, Count: 1, Collective: "scan"},
+		"the root is 2":                {Algo: plan.Ring, Count: 1, Collective: "reduce", Root: 2},
+		"the root is -1":               {Algo: plan.Ring, Count: 1, Collective: "gather", Root: -1},
+		"no form in 2 steps":           {Algo: plan.Ring, Count: 1, Collective: "alltoall", Steps: 2},
 		"3 lanes":                      {Algo: plan.Ring, Count: 1, Lanes: 3},
 		`unknown delivery "post"`:      {Algo: plan.Ring, Count: 1, Delivery: "post"},
 	} {
@@ -199,17 +203,21 @@ func badSpecsAreRefused(t *testing.T, j job) {
 
 func badBuffersPoison(t *testing.T, j job) {
 	for _, misuse := range []struct {
-		dst  func(src uintptr) uintptr
-		text string
+		collective string
+		dst        func(src uintptr) uintptr
+		text       string
 	}{
-		{func(uintptr) uintptr { return 0 }, "null"},
-		{func(src uintptr) uintptr { return src + 3996 }, "overlap"},
-		{func(src uintptr) uintptr { return src + 4002 }, "not aligned"},
-		{func(src uintptr) uintptr { return src + 4004 }, "needs registered buffers"},
+		{"all_reduce", func(uintptr) uintptr { return 0 }, "null"},
+		{"all_reduce", func(src uintptr) uintptr { return src + 3996 }, "overlap"},
+		{"all_reduce", func(src uintptr) uintptr { return src + 4002 }, "not aligned"},
+		{"all_reduce", func(src uintptr) uintptr { return src + 4004 }, "needs registered buffers"},
+		{"all_gather", func(src uintptr) uintptr { return src - 7996 }, "overlap, but in place"},
+		{"reduce_scatter", func(src uintptr) uintptr { return src + 7996 }, "overlap, but in place"},
+		{"sendrecv", func(src uintptr) uintptr { return src }, "cannot run in place"},
 	} {
 		r := j.connect(t, Options{Lanes: 1})
-		call, src := r.smallCall(Spec{Algo: plan.Direct, Type: kernels.Float32})
-		expect.Error(t, call.AllReduce(misuse.dst(src), src), misuse.text)
-		expect.Error(t, call.AllReduce(src, src), misuse.text)
+		call, src := r.smallCall(Spec{Collective: misuse.collective, Algo: plan.Direct, Type: kernels.Float32})
+		expect.Error(t, call.Run(misuse.dst(src), src), misuse.text)
+		expect.Error(t, call.Run(src, src), misuse.text)
 	}
 }

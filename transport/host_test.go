@@ -14,14 +14,15 @@ func TestOneRankOnTheHost(t *testing.T) {
 		t.Run("gets its own input", func(t *testing.T) {
 			anyCountIsReduced(t, j)
 			partsMakeAWhole(t, j)
+			everyCollectiveIsRight(t, j)
 			bitContractHolds(t, j)
 		})
 		t.Run("allocates nothing in a call", func(t *testing.T) {
 			r := j.connect(t, Options{})
-			for _, s := range r.methods() {
+			for _, s := range r.forms() {
 				call, addr := r.smallCall(s)
-				if n := testing.AllocsPerRun(10, func() { expect.NoError(t, call.AllReduce(addr, addr)) }); n != 0 {
-					t.Errorf("%s allocates %v times", s.Algo, n)
+				if n := testing.AllocsPerRun(10, func() { expect.NoError(t, call.Run(addr+4000, addr)) }); n != 0 {
+					t.Errorf("%+v allocates %v times", s, n)
 				}
 			}
 			r.close()
@@ -31,7 +32,7 @@ func TestOneRankOnTheHost(t *testing.T) {
 				r := j.connect(t, Options{})
 				call, addr := r.smallCall(s)
 				r.Abort(0)
-				expect.Error(t, call.run(addr, addr), "aborted")
+				expect.Error(t, call.run(addr+4000, addr), "aborted")
 			}
 		})
 	})

@@ -3,7 +3,9 @@ package transport
 import (
 	"cmp"
 	"testing"
+	"time"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/testkit/expect"
@@ -16,18 +18,33 @@ type rig struct {
 	*Comm
 	t       *testing.T
 	checker verify.Checker
-	shots   []shot // all that were loaded; a shot's index names its inputs
+	shots   []shot          // all that were loaded; a shot's index names its inputs
+	loaded  map[[4]any]bool // the kinds of shot whose patterns the checker has
 }
 
-// A shot is one checked all-reduce.
+// A shot is one checked call.
 type shot struct {
 	Spec
 	inPlace          bool
 	srcSkew, dstSkew int64 // elements past an aligned address
 	inParts          bool  // as a direct Scatter and then a Gather
+	late             bool  // this rank lags before it
 }
 
-func (s shot) bytes() int64 { return s.Count * int64(s.Type.Size()) }
+func (r *rig) shape(s Spec) collective.Shape {
+	of := collective.Find(cmp.Or(s.Collective, collective.AllReduce.Name))
+	shape := collective.Shape{Collective: of, Bytes: s.Count * int64(s.Type.Size()), Ranks: r.world.Size(), Root: s.Root}
+	if of.Parted {
+		shape.Bytes *= int64(shape.Ranks)
+	}
+	return shape
+}
+
+// request returns what s asks of the plan, within one group.
+func (r *rig) request(s Spec) plan.Request {
+	shape := r.shape(s)
+	return plan.Request{Algo: s.Algo, Collective: shape.Collective, Root: s.Root, Bytes: shape.Bytes, Steps: s.Steps, Lanes: s.Lanes, Delivery: s.Delivery}
+}
 
 func (j job) connect(t *testing.T, o Options) *rig {
 	t.Helper()
@@ -38,7 +55,7 @@ func (j job) connect(t *testing.T, o Options) *rig {
 	expect.NoError(t, err)
 	checker, err := verify.New(c.place.GPU, c.Stream(), j.world.Rank())
 	expect.NoError(t, err)
-	return &rig{Comm: c, t: t, checker: checker}
+	return &rig{Comm: c, t: t, checker: checker, loaded: map[[4]any]bool{}}
 }
 
 // close is not deferred: it is collective, and a rank that has failed is alone.
@@ -67,10 +84,11 @@ func (r *rig) methods() (all []Spec) {
 // chunk returns the plan of a long message by s, and how many of its elements make
 // one chunk.
 func (r *rig) chunk(s Spec) (elements int64, p plan.Plan) {
-	p, err := r.layout.Plan(plan.Request{Algo: s.Algo, Bytes: 1 << 30, Lanes: s.Lanes, Delivery: s.Delivery})
+	s.Count = 1 << 30 / int64(s.Type.Size())
+	p, err := r.layout.Plan(r.request(s))
 	expect.NoError(r.t, err)
 	bytes := p.ChunkBytes
-	if s.Algo == plan.Direct { // which cuts each rank's share
+	if s.Algo == plan.Direct && p.Steps == 2 && p.Collective.OneResult { // which cuts each rank's share
 		bytes *= int64(r.layout.Ranks)
 	}
 	return bytes / int64(s.Type.Size()), p
@@ -103,7 +121,7 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 	r.t.Helper()
 	var room, rooms int64 = 0, 1
 	for _, s := range shots {
-		room = max(room, mem.RoundUp(s.bytes()+8*max(s.srcSkew, s.dstSkew)+2*verify.Guard, 4096))
+		room = max(room, mem.RoundUp(r.shape(s.Spec).Bytes+8*max(s.srcSkew, s.dstSkew)+2*verify.Guard, 4096))
 		if !s.inPlace {
 			rooms = 2
 		}
@@ -116,7 +134,8 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 		src := buffer.Addr() + uintptr(verify.Guard+s.srcSkew*size)
 		dst := buffer.Addr() + uintptr(room+verify.Guard+s.dstSkew*size)
 		if s.inPlace {
-			dst = src
+			input, output := r.shape(s.Spec).InPlace(r.world.Rank())
+			dst, src = src+uintptr(output), src+uintptr(input)
 		}
 		steps = append(steps, r.arm(s, dst, src))
 	}
@@ -132,15 +151,19 @@ func (r *rig) load(shots []shot) (enqueue func() error, buffer *Buffer) {
 
 // arm prepares one shot, and returns what enqueues it between its fill and its check.
 func (r *rig) arm(s shot, dst, src uintptr) func() error {
-	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), Ranks: r.world.Size(), OrderFree: r.bridge != nil}
+	p := verify.Pattern{Type: s.Type, Op: s.Op, Seed: 1, Call: uint64(len(r.shots)), OrderFree: r.bridge != nil}
 	r.shots = append(r.shots, s)
-	expect.NoError(r.t, r.checker.Fill(src, 1, p)) // loads the pattern
-	allReduce, mark := r.prepareShot(s), r.checker.Poison
-	if s.inPlace {
-		mark = r.checker.Fence
+	checked := verify.Call{Shape: r.shape(s.Spec), Pattern: p, Dst: dst, Src: src}
+	if kind := [...]any{checked.Collective, s.Type, s.Op, s.inPlace}; !r.loaded[kind] {
+		r.loaded[kind] = true
+		expect.NoError(r.t, r.checker.Arm(checked)) // loads the patterns
 	}
+	run := r.prepareShot(s)
 	return func() error {
-		return cmp.Or(r.checker.Fill(src, s.Count, p), mark(dst, s.Count, p), allReduce(dst, src), r.checker.Check(dst, s.Count, p))
+		if s.late {
+			time.Sleep(2 * time.Millisecond)
+		}
+		return cmp.Or(r.checker.Arm(checked), run(dst, src), r.checker.Audit(checked))
 	}
 }
 
@@ -148,10 +171,10 @@ func (r *rig) prepareShot(s shot) runFunc {
 	if !s.inParts {
 		call, err := r.Prepare(s.Spec)
 		expect.NoError(r.t, err)
-		return call.AllReduce
+		return call.Run
 	}
 	part := func(part plan.Part) *Call {
-		call, err := r.prepare(plan.Request{Algo: plan.Direct, Bytes: s.bytes(), Part: part}, s.Type, s.Op)
+		call, err := r.prepare(plan.Request{Algo: plan.Direct, Bytes: r.shape(s.Spec).Bytes, Part: part}, s.Type, s.Op)
 		expect.NoError(r.t, err)
 		return call
 	}

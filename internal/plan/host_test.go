@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"yali-bench/internal/collective"
 )
 
 func TestHostPlansCoverTheMessageWithinTheirSlots(t *testing.T) {
@@ -15,16 +17,31 @@ func TestHostPlansCoverTheMessageWithinTheirSlots(t *testing.T) {
 		}
 		algo := rapid.SampledFrom(Algos).Draw(t, "algo")
 		area := layout.Areas[algo]
-		p, err := layout.Plan(Request{Algo: algo, Bytes: rapid.Int64Range(1, 1<<40).Draw(t, "bytes"), Lanes: rapid.IntRange(0, area.Lanes).Draw(t, "active")})
+		of := rapid.SampledFrom(collective.All).Draw(t, "collective")
+		r := Request{Algo: algo, Collective: of, Bytes: rapid.Int64Range(1, 1<<36).Draw(t, "bytes"), Lanes: rapid.IntRange(0, area.Lanes).Draw(t, "active")}
+		if of.Parted {
+			r.Bytes *= int64(ranks)
+		} else if of.OneResult {
+			r.Steps = rapid.IntRange(0, 2).Draw(t, "steps")
+		}
+		p, err := layout.Plan(r)
 		if err != nil {
 			t.Fatal(err)
 		}
-		cut, filled := p.Bytes, p.ChunkBytes
+		cut, filled := p.Shape().Part(), p.ChunkBytes
 		switch {
 		case algo == Direct:
-			cut, filled = ShareBytes(p.Bytes, ranks), 0
-		case p.StepsPerChunk == 2:
+			cut, filled = 0, 0
+			for rank := range ranks {
+				for _, task := range p.Work(rank) {
+					cut = max(cut, task.Bytes)
+				}
+			}
+		case p.Steps == 2:
 			filled = ShareBytes(p.ChunkBytes, ranks)
+		}
+		if algo == Packet && (p.Steps == 2 || p.Routes(0)[0].SendStride > 0) {
+			filled *= int64(ranks - 1)
 		}
 		switch {
 		case p.Chunks*p.ChunkBytes < cut || (p.Chunks-1)*p.ChunkBytes >= cut:
