@@ -12,6 +12,8 @@ import (
 type choice struct {
 	wanted []*collective.Collective // nil is all
 	named  bool                     // by the user, so that it holds for our own files too
+	// allParts has a split job's log give all its ranks, and not only its first part's.
+	allParts bool
 }
 
 // allReduceLogs is the choice of ReadFile.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"yali-bench/internal/collective"
+	"yali-bench/internal/split"
 )
 
 // An ncclRun is what one execution of an nccl-tests program reports, as text or
@@ -19,9 +20,9 @@ type ncclRun struct {
 	program     string // as the run states it
 	mentioned   string // a program that the log named before the run
 	excerpt     bool   // it has no preamble
-	ranks       []Rank
-	group       int // of the first rank
-	hosts       int // if the run states it
+	ranks       []Rank // of the first group
+	job         []Rank // of all groups; each one's Part is the number of its group
+	hosts       int    // if the run states it
 	rows        []*ncclRow
 	damage      error  // the first in a table that is no all-reduce's
 	outOfBounds *int64 // from the summary
@@ -44,17 +45,35 @@ func ncclVersion(code int) string {
 	return fmt.Sprintf("%d.%d.%d", code/10000, code/100%100, code%100)
 }
 
-// addRank keeps the ranks of the first group: with NCCL_TESTS_SPLIT, each group
-// is a call of its own.
+// addRank keeps the ranks of the first group apart: with NCCL_TESTS_SPLIT, each
+// group is a call of its own.
 func (n *ncclRun) addRank(rank Rank, group int) {
-	if len(n.ranks) == 0 {
-		n.group = group
-	}
 	if n.run.Environment.Device == "host" { // the layout demands a GPU, so ours has a placeholder
 		rank.GPU, rank.PCI, rank.Ordinal = "", "", nil
 	}
-	if group == n.group {
+	if n.job == nil || group == *n.job[0].Part {
 		n.ranks = append(n.ranks, rank)
+	}
+	rank.Part = &group
+	n.job = append(n.job, rank)
+}
+
+// widenToJob gives a split run the ranks of all its groups, if the log lists each once.
+func (n *ncclRun) widenToJob() {
+	if len(n.job) == len(n.ranks) {
+		return
+	}
+	job := slices.SortedFunc(slices.Values(n.job), func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
+	for i, rank := range job {
+		if rank.Rank != i {
+			return
+		}
+	}
+	parts := split.Group(len(job), func(rank int) int { return *job[rank].Part })
+	if len(parts[0]) == len(n.ranks) {
+		n.run.setRanks(job)
+		n.run.Environment.setParts(parts)
+		n.run.Config.Split = split.Infer(parts).String()
 	}
 }
 
@@ -63,7 +82,7 @@ func (n *ncclRun) finish(asked choice) (run *Run, skipped, err error) {
 	if skipped != nil || err != nil {
 		return nil, skipped, err
 	}
-	n.settleRanks(c)
+	n.settleRanks(c, asked)
 	for _, row := range n.rows {
 		for i := range row.timings {
 			if t := &row.timings[i]; !c.Overlaps && t.placement == "in" {
@@ -103,7 +122,7 @@ func (n *ncclRun) busRatio() (least, most float64) {
 
 // settleRanks takes the listed ranks if the bandwidths agree with their number.
 // Otherwise the count or the bandwidths may leave only one number possible.
-func (n *ncclRun) settleRanks(c *collective.Collective) {
+func (n *ncclRun) settleRanks(c *collective.Collective, asked choice) {
 	least, most := n.busRatio()
 	fits := func(ranks int) bool {
 		if c.Parted && n.parts() > 0 {
@@ -113,7 +132,9 @@ func (n *ncclRun) settleRanks(c *collective.Collective) {
 	}
 	if fits(len(n.ranks)) {
 		slices.SortStableFunc(n.ranks, func(a, b Rank) int { return cmp.Compare(a.Rank, b.Rank) })
-		n.run.setRanks(n.ranks)
+		if n.run.setRanks(n.ranks); asked.allParts {
+			n.widenToJob()
+		}
 		n.settleHosts()
 		return
 	}
@@ -144,7 +165,7 @@ func (n *ncclRun) settleHosts() {
 		ordinal   int
 	}
 	seen, named, twice := map[gpu]bool{}, true, false
-	for _, r := range n.ranks {
+	for _, r := range n.run.Environment.Ranks {
 		if named = named && r.Ordinal != nil && r.PCI != ""; named {
 			twice = twice || seen[gpu{r.Host, r.PCI, *r.Ordinal}]
 			seen[gpu{r.Host, r.PCI, *r.Ordinal}] = true

@@ -100,6 +100,19 @@ func TestOnlyTheFirstGroupOfASplitRunCountsAsItsRanks(t *testing.T) {
 	expect.Equal(t, onlyRun(t, fixture(t, "nccl-2025.log")), run)
 }
 
+func TestASplitLogGivesAllItsRanksWithTheBandwidthOfOneGroup(t *testing.T) {
+	whole := onlyRun(t, fixture(t, "nccl-2025.log"))
+	others := ""
+	for rank := range len(whole.Environment.Ranks) {
+		others += fmt.Sprintf("#  Rank %2d Group 15 Pid 9 on lynx3 device  %d [0000:17:00] NVIDIA H100 NVL\n", 4+rank, rank)
+	}
+	runs, err := choice{allParts: true}.parse([]byte(fixture(t, "nccl-2025.log", "#\n#      ", others+"#\n#      ")))
+	expect.NoError(t, err)
+	env := &runs[0].Environment
+	expect.Equal(t, "DIV 4 [[0 1 2 3] [4 5 6 7]] 4 3", fmt.Sprint(runs[0].Config.Split, " ", env.Parts(), env.CallRanks(), env.Hosts))
+	expect.Equal(t, whole.Results, runs[0].Results)
+}
+
 // nameless returns a log of two ranks from before nccl-tests named its program.
 func nameless(columns, row string) string {
 	return "# nThread 1 nGpus 2 minBytes 1048576 maxBytes 1048576 step: 2(factor) warmup iters: 5 iters: 20 validation: 1\n" +

@@ -27,8 +27,8 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // format by content: our JSON and CSV, the text and JSON of nccl-tests and
 // rccl-tests, and the output of the OSU and Intel MPI Benchmarks.
 //
-// Of a log it returns the all-reduce runs, and of our own files every row; see
-// ReadCollectives for the rest.
+// Of a log it returns the all-reduce runs, with the ranks of the first part if the
+// job was split, and of our own files every row; see ReadCollectives for the rest.
 //
 // There is at least one run. Rows keep the file's order, repeats included, and
 // whatever was skipped or inferred is told in a run's Warnings. What a file does
@@ -41,12 +41,13 @@ func ReadFile(path string) ([]*Run, error) { return allReduceLogs.read(path) }
 
 // ReadCollectives is ReadFile for the named collectives, such as "all_gather", or
 // with no names for all. The names also say which one a log measured, where
-// several print alike. A file that has only other collectives gives no runs.
+// several print alike. A file that has only other collectives gives no runs. The run
+// of a split job has all its ranks, each with its Part.
 //
 // Where OSU's size is one rank's part and its log does not state the number of
 // ranks, a row's Bytes is that part too, with a warning.
 func ReadCollectives(path string, names ...string) ([]*Run, error) {
-	asked := choice{named: len(names) > 0}
+	asked := choice{named: len(names) > 0, allParts: true}
 	for _, name := range names {
 		c, err := collective.Parse(name)
 		if err != nil {

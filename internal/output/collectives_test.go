@@ -108,6 +108,19 @@ func TestCollectivesAreStreamedAsTheyAreReported(t *testing.T) {
 	}
 }
 
+func TestAcrossGroupsTheHeaderNamesTheBaselineBeforeAnyRow(t *testing.T) {
+	run := everyCollective()
+	run.Results, run.Environment.Groups, run.Config.Collectives = nil, 2, []string{"gather", "all_reduce", "alltoall"}
+	for format, want := range map[string]string{
+		"table": "through nccl, since between groups our algorithms have only all-reduce: gather, all-to-all\n",
+		"nccl":  "measured the NCCL library: algo=nccl",
+	} {
+		var out bytes.Buffer
+		feed(t, newSink(t, Options{Stdout: &out, Format: format}), run)
+		expect.Text(t, out.String(), want)
+	}
+}
+
 func TestAnUnfinishedCollectiveHasNoFooterBeforeTheNext(t *testing.T) {
 	cut := everyCollective()
 	cut.Complete = false

@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,10 +19,6 @@ import (
 // rowFields are the leading CSV columns. They are named as in JSON, and an
 // empty cell is JSON's null.
 func rowFields(r *runs.Row) []field {
-	samples := make([]string, len(r.SamplesUS))
-	for i, us := range r.SamplesUS {
-		samples[i] = units.Decimal(us)
-	}
 	return []field{
 		{"collective", inert(r.Collective)},
 		{"algo", inert(r.Name())},
@@ -40,7 +37,7 @@ func rowFields(r *runs.Row) []field {
 		{"p50_us", optional(r.P50US, units.Decimal, "")},
 		{"p99_us", optional(r.P99US, units.Decimal, "")},
 		{"max_us", optional(r.MaxUS, units.Decimal, "")},
-		{"samples_us", strings.Join(samples, " ")},
+		{"samples_us", spaced(r.SamplesUS)},
 		{"iters", units.Nonzero(r.Iters)},
 		{"cache_warm", strconv.FormatBool(r.CacheWarm)},
 		{"lanes", units.Nonzero(r.Lanes)},
@@ -48,6 +45,14 @@ func rowFields(r *runs.Row) []field {
 		{"link_bytes", optional(r.LinkBytes, integer, "")},
 		{"repeats", units.Nonzero(r.Repeats)},
 	}
+}
+
+func spaced(values []float64) string {
+	words := make([]string, len(values))
+	for i, x := range values {
+		words[i] = units.Decimal(x)
+	}
+	return strings.Join(words, " ")
 }
 
 // runFields are the columns that every line of a run repeats, so that any one
@@ -94,6 +99,7 @@ func settings(c *results.Config) map[string]any {
 	all := map[string]any{
 		"iters": c.Iters, "agg_iters": c.AggIters, "samples": c.Samples, "unalign": c.Unalign, "lanes": c.Lanes, "slots": c.Slots,
 		"slot_bytes": int(c.SlotBytes), "delivery": c.Delivery, "group_size": c.GroupSize, "warmup_iters": c.Warmup, "nccl_setup": c.NCCLSetup,
+		"split": c.Split,
 	}
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == 0 || value == "" })
 	return all
@@ -142,7 +148,8 @@ func writeCSV(w *bytes.Buffer, d document) error {
 		if shared[r.From] == nil {
 			shared[r.From] = runFields(r.From.Run, d.set.Header.Complete)
 		}
-		return withRoot(plain, append(rowFields(r), shared[r.From]...), runs.RootOf(r.Row))
+		own := []field{{"ranks_us", spaced(brief(r.RanksUS))}, {"parts_us", spaced(brief(r.PartsUS))}} // after the run's, which keep their places
+		return withRoot(plain, slices.Concat(rowFields(r), shared[r.From], own), runs.RootOf(r.Row))
 	})
 }
 

@@ -31,9 +31,11 @@ func setup(run *results.Run) []field {
 	env := &run.Environment
 	return knownFields(
 		field{"Ranks", describeRanks(env)},
+		field{"Split", describeParts(run)},
 		field{"Devices", describeDevices(env)},
 		field{"Link", env.Link},
 		field{"Path", describePath(env)},
+		field{"Across", describeAcross(run)},
 		field{"Software", units.Joined("; ", env.MPI, prefixed("driver ", env.Driver), prefixed("NCCL ", env.NCCL))},
 		field{"Timing", describeTiming(&run.Config)},
 		field{"Labels", strings.Join(Pairs(run.Labels), ", ")},
@@ -93,6 +95,21 @@ var (
 
 func describePath(env *results.Environment) string {
 	return units.Joined("; ", lookUp(viaWordings, env.Via), lookUp(exchangeWordings, env.Exchange))
+}
+
+// throughBaseline reports whether a collective crosses groups, where our algorithms do not have it.
+func throughBaseline(run *results.Run, collective string) bool {
+	return run.Environment.Groups > 1 && !runs.Implied(collective)
+}
+
+func describeAcross(run *results.Run) string {
+	others := slices.DeleteFunc(slices.Clone(run.Config.Collectives), func(name string) bool { return !throughBaseline(run, name) })
+	if len(others) == 0 {
+		return ""
+	}
+	baselines := slices.DeleteFunc(slices.Clone(run.Config.Algos), func(algo string) bool { return !runs.IsBaseline(algo) })
+	return fmt.Sprintf("through %s, since between groups our algorithms have only all-reduce: %s",
+		cmp.Or(strings.Join(baselines, " and "), "nccl or mpi"), strings.Join(units.DistinctOf(others, runs.TitleOf), ", "))
 }
 
 // Pairs returns entries as sorted KEY=VALUE.

@@ -50,8 +50,11 @@ func remarks(g *runs.Group, r *runs.Row) []string {
 	} else if !ok && len(r.SamplesUS) > 0 {
 		texts = append(texts, fmt.Sprintf("No spread: a 95%% interval needs --samples %d or more.", stats.MinSamples))
 	}
-	if limit := g.Find(runs.Limit); limit != nil && r.TimeUS*1.005 < limit.TimeUS {
-		texts = append(texts, "Over 100%: the limit is the fastest copy that was measured, and this was faster still.")
+	if note := g.LimitNote(r); note != "" {
+		texts = append(texts, note)
+	}
+	if ratios := r.PartRatios(); len(ratios) > 0 && slices.Max(ratios) > runs.SlowPart && r.Algo != runs.Limit {
+		texts = append(texts, fmt.Sprintf("Uneven: a part takes over %.1f times the median part's time. JSON and CSV have each part's.", runs.SlowPart))
 	}
 	if r.Chosen != "" && took(g, r) == "" {
 		texts = append(texts, r.Algo+": "+r.Chosen)

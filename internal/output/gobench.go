@@ -22,7 +22,8 @@ func writeGoBench(w *bytes.Buffer, d document) error {
 	// did not always name.
 	for _, f := range knownFields(
 		field{"device", env.Device}, field{"sharing", env.Sharing}, field{"gpu", runs.FirstRank(env).GPU},
-		field{"via", strings.TrimPrefix(env.Via, "peer")}, field{"ranks", units.Nonzero(len(env.Ranks))}, field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
+		field{"via", strings.TrimPrefix(env.Via, "peer")}, field{"ranks", units.Nonzero(len(env.Ranks))}, field{"split", runs.Split(env)},
+		field{"timing", run.Config.Timing}, field{"graph", strconv.Itoa(run.Config.Graph)},
 	) {
 		fmt.Fprintf(w, "%s: %s\n", f.name, units.Printable(f.value))
 	}

@@ -23,8 +23,10 @@ func headlines(set *runs.Set) []field {
 			lines = append(lines,
 				field{"Peak bandwidth", peakBandwidth(subjects, named)},
 				field{"Lowest latency", units.Figure(lowest.TimeUS) + " µs " + where(lowest, named)})
+			lines = append(lines, knownFields(field{"Rank times", rankTimes(runs.Peak(subjects), named)})...)
 		}
 	}
+	lines = append(lines, stragglers(set)...)
 	for _, r := range set.Rows {
 		if stats.Wrong(r.Row) != 0 {
 			lines = append(lines, field{"WRONG DATA", units.Count(*r.Wrong, "wrong element") + " " + where(r, named)})

@@ -33,16 +33,41 @@ func writeJSON(w *bytes.Buffer, d document) error {
 	run.Warnings, run.Environment.Ranks = list(run.Warnings), list(run.Environment.Ranks)
 	// Encoding in one pass, into room made beforehand, takes half the memory.
 	size := 0
-	for _, row := range run.Results {
-		size += 600 + 30*len(row.SamplesUS)
+	for i := range run.Results {
+		row := &run.Results[i]
+		row.RanksUS, row.PartsUS = brief(row.RanksUS), brief(row.PartsUS)
+		size += 600 + 30*len(row.SamplesUS) + 16*(len(row.RanksUS)+len(row.PartsUS))
 	}
 	w.Grow(size)
-	defer w.WriteByte('\n')
-	return json.MarshalWrite(w, struct {
+	err := json.MarshalWrite(w, struct {
 		*results.Run
 		Gate *gate.Verdict   `json:"gate,omitempty"`
 		By   *comparisonJSON `json:"by,omitempty"`
 	}{run, withNames(d.verdict), newComparisonJSON(d.set.By)}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
+	unindent(w, "ranks_us")
+	unindent(w, "parts_us")
+	w.WriteByte('\n')
+	return err
+}
+
+// unindent puts each list of numbers with that name on one line. No string can look
+// like the start of one, since it would have its line break escaped.
+func unindent(w *bytes.Buffer, name string) {
+	start, rest := []byte(`"`+name+`": [`+"\n"), w.Bytes()
+	kept := rest[:0]
+	for {
+		at := bytes.Index(rest, start)
+		if at < 0 {
+			w.Truncate(len(append(kept, rest...)))
+			return
+		}
+		kept, rest = append(kept, rest[:at+len(start)-1]...), rest[at+len(start):]
+		for ; len(rest) > 0 && rest[0] != ']'; rest = rest[1:] {
+			if rest[0] > ' ' {
+				kept = append(kept, rest[0])
+			}
+		}
+	}
 }
 
 const laterSchema = 2

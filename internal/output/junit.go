@@ -33,10 +33,13 @@ type junitProperty struct {
 	Value string `xml:"value,attr"`
 }
 
-// properties returns the path between GPUs and the labels, or nil if there are none.
+// properties returns the path between GPUs, the split and the labels, or nil if there are none.
 func properties(run *results.Run) *junitProperties {
 	var list []junitProperty
-	for _, f := range knownFields(field{"via", run.Environment.Via}, field{"exchange", run.Environment.Exchange}, field{"labels", strings.Join(Pairs(run.Labels), ", ")}) {
+	env := &run.Environment
+	for _, f := range knownFields(
+		field{"via", env.Via}, field{"exchange", env.Exchange}, field{"split", runs.Split(env)}, field{"labels", strings.Join(Pairs(run.Labels), ", ")},
+	) {
 		list = append(list, junitProperty{f.name, units.Printable(f.value)})
 	}
 	if list == nil {
@@ -106,6 +109,7 @@ func runCases(rows []*runs.Row) []junitCase {
 	var cases []junitCase
 	for _, r := range rows {
 		c := rowCase(r.Key(), fmt.Sprintf("%s µs, %s GB/s busbw", units.Figure(r.TimeUS), optional(r.BusBW, units.Figure, absent)))
+		c.Output += prefixed("; each part in µs: ", spaced(brief(r.PartsUS)))
 		if stats.Wrong(r.Row) != 0 {
 			c.Failure = &junitMessage{units.Count(*r.Wrong, "wrong element")}
 		} else if r.Wrong == nil {

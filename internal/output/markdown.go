@@ -68,6 +68,7 @@ func writeMarkdownRun(w *bytes.Buffer, set *runs.Set) {
 		writeComparisonMarkdown(w, set.By)
 		return
 	}
+	writePartsMarkdown(w, set.PartTables())
 	var notes footnotes
 	for _, s := range sections(set.Rows[:min(len(set.Rows), markdownRows)], !set.Plain()) {
 		shape := shape{inPlace: true}

@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/split"
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 	"yali-bench/results"
@@ -44,7 +45,10 @@ func (n *ncclLog) begin(w *bytes.Buffer, set *runs.Set) {
 	if len(set.Rows) > 0 {
 		n.collective = set.Rows[0].Collective
 	}
-	if n.algo = ncclAlgo(n.own(set.Rows), set.Header.Config.Algos); set.Header.Config.Iters > 0 && len(set.Setups) == 1 {
+	asked := slices.DeleteFunc(slices.Clone(set.Header.Config.Algos), func(algo string) bool {
+		return !runs.IsBaseline(algo) && throughBaseline(set.Header, n.collective)
+	})
+	if n.algo = ncclAlgo(n.own(set.Rows), asked); set.Header.Config.Iters > 0 && len(set.Setups) == 1 {
 		n.announce(w, nil)
 	}
 }
@@ -77,10 +81,31 @@ func (n *ncclLog) announce(w *bytes.Buffer, first *runs.Row) {
 	fmt.Fprintln(w, ncclSettings(run.Config, first))
 	fmt.Fprint(w, "#\n# Using devices\n")
 	for _, r := range run.Environment.Ranks {
-		fmt.Fprintf(w, "#  Rank %2d Group  0 Pid %6d on %10s device %2s [%s] %s\n", r.Rank, r.PID, word(r.Host),
+		fmt.Fprintf(w, "#  Rank %2d Group %2d Pid %6d on %10s device %2s [%s] %s\n", r.Rank, ncclGroup(run, r), r.PID, word(r.Host),
 			optional(r.Ordinal, strconv.Itoa, "0"), busID(r.PCI), unmistakable(cmp.Or(r.GPU, "CPU")))
 	}
 	w.WriteString(ncclColumns)
+}
+
+// ncclGroup returns the number by which nccl-tests knows a rank's part.
+func ncclGroup(run *results.Run, r results.Rank) uint64 {
+	if rule, err := split.Parse(run.Config.Split); err == nil {
+		return rule.Color(r.Rank)
+	}
+	return uint64(*cmp.Or(r.Part, new(0)))
+}
+
+// writeGroupTimes gives each part's time in the row with the peak bandwidth.
+func writeGroupTimes(w *bytes.Buffer, rows []*runs.Row) {
+	if len(rows) == 0 {
+		return
+	}
+	peak := runs.Peak(rows)
+	parts, ratios := peak.From.Environment.Parts(), peak.PartRatios()
+	for i := 0; len(parts) == len(ratios) && i < len(parts); i++ {
+		fmt.Fprintf(w, "# Group %2d took %s us for %d bytes, %.2f times the median group's time\n",
+			ncclGroup(peak.From.Run, peak.From.Environment.Ranks[parts[i][0]]), fitted(peak.PartsUS[i], 7), peak.Bytes, ratios[i])
+	}
 }
 
 func ncclSettings(c results.Config, first *runs.Row) string {
@@ -137,7 +162,7 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []*runs.Row) error {
 			}
 			n.collective, n.seen, n.announced, n.halves = own[0].Collective, nil, false, 0
 			if !slices.ContainsFunc(own, func(r *runs.Row) bool { return r.Algo == n.algo }) {
-				n.algo = ncclAlgo(own, nil)
+				n.algo = ncclAlgo(own, []string{own[0].Algo})
 			}
 		}
 		if len(runs.GroupBy(own, func(r *runs.Row) string { return r.Label })) > 1 || own[0].Label != "" && len(n.set.Collectives()) == 1 {
@@ -159,8 +184,8 @@ func (n *ncclLog) writeRows(w *bytes.Buffer, rows []*runs.Row) {
 			} else if here != nil && g.Placement == "out" {
 				n.announce(w, here)
 				op := g.Op
-				if g.Collective == collective.SendRecv.Name { // its program prints one that it does not use
-					op = "sum"
+				if g.Collective == collective.SendRecv.Name { // its program prints -o, which it does not use
+					op = append(slices.Clip(here.From.Config.Ops), "sum")[0]
 				}
 				fmt.Fprintf(w, " %11d  %12d  %8s  %6s  %6s%s%s\n",
 					g.Bytes, here.Count, word(lookUp(ncclTypes, g.Datatype)), word(op), cmp.Or(g.Root, "-1"), ncclFigures(here), ncclFigures(there))
@@ -197,6 +222,7 @@ func (n *ncclLog) conclude(w *bytes.Buffer, rows []*runs.Row, complete bool) err
 			shown = append(shown, r)
 		}
 	}
+	writeGroupTimes(w, shown)
 	switch {
 	case wrong != 0:
 		fmt.Fprintf(w, "# Out of bounds values : %d FAILED\n", wrong)

@@ -11,6 +11,7 @@ import (
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/units"
+	"yali-bench/results"
 )
 
 // rowGauges are the metrics of a row, in base units. nil is not measured.
@@ -51,7 +52,7 @@ func writePrometheus(w *bytes.Buffer, d document) error {
 
 func writeRunGauges(w *bytes.Buffer, set *runs.Set) {
 	run, env := set.Header, &set.Header.Environment
-	shared := knownFields(field{"device", env.Device}, field{"ranks", units.Nonzero(len(env.Ranks))})
+	shared := knownFields(field{"device", env.Device}, field{"ranks", units.Nonzero(len(env.Ranks))}, field{"split", runs.Split(env)})
 	info := knownFields(
 		field{"version", run.Tool.Version}, field{"sharing", env.Sharing}, field{"timing", run.Config.Timing},
 		field{"graph", strconv.Itoa(run.Config.Graph)}, field{"host", runs.FirstRank(env).Host}, field{"gpu", runs.FirstRank(env).GPU},
@@ -80,6 +81,31 @@ func writeRunGauges(w *bytes.Buffer, set *runs.Set) {
 		}
 		writeGauge(w, gauge.name, gauge.help, all...)
 	}
+	writePartGauges(w, set.Rows, shared)
+	writeRankGauges(w, env.Ranks, shared)
+}
+
+func writePartGauges(w *bytes.Buffer, rows []*runs.Row, shared []field) {
+	var all []series
+	for _, r := range rows {
+		for part, us := range r.PartsUS {
+			all = append(all, series{labels(keyLabels(r.Key()), shared, []field{{"part", strconv.Itoa(part)}}), 1e-6 * us})
+		}
+	}
+	writeGauge(w, "part_time_seconds", "Time of one call in one part of a split job.", all...)
+}
+
+// writeRankGauges leaves out each rank's time in each row, which would be too many series.
+func writeRankGauges(w *bytes.Buffer, ranks []results.Rank, shared []field) {
+	var copies, slow []series
+	for _, r := range ranks {
+		if r.CopyGBs > 0 {
+			name := labels(shared, []field{{"rank", strconv.Itoa(r.Rank)}, {"host", r.Host}})
+			copies, slow = append(copies, series{name, 1e9 * r.CopyGBs}), append(slow, series{name, oneIf(r.Slow != "")})
+		}
+	}
+	writeGauge(w, "rank_copy_bytes_per_second", "Rate of a copy in one rank's own memory.", copies...)
+	writeGauge(w, "rank_slow", "1 if that copy is much slower than the other ranks'.", slow...)
 }
 
 func writeGateGauges(w *bytes.Buffer, v *gate.Verdict) {

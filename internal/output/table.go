@@ -62,6 +62,7 @@ func (t *table) end(w *bytes.Buffer, d document) error {
 		}
 	}
 	writeFields(w, t.notes.fields(), ")")
+	writePartTables(w, d.set.PartTables(), t.color)
 	fmt.Fprintln(w)
 	writeFields(w, headlines(d.set), ":")
 	if d.verdict == nil {

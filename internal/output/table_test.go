@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/testkit/expect"
+	"yali-bench/results"
 	"yali-bench/internal/units"
 )
 
@@ -139,5 +140,34 @@ func TestEveryFormatSaysWhichPathRan(t *testing.T) {
 	run.Environment.Via = "pinned"
 	if text := render(t, "table", run, nil); !strings.Contains(text, "up to host memory and down") {
 		t.Errorf("the limit is not that of pinned memory:\n%s", text)
+	}
+}
+
+func TestFootnotesExplainAShareOfTheLimitThatWouldMislead(t *testing.T) {
+	const launch, inSwitch, over = "Add -G 100", "inside the switch", "faster still"
+	for _, c := range []struct {
+		algo, limit  string
+		graph, ranks int
+		factor       float64
+		want         string
+	}{
+		{"auto", "kernel+graph", 0, 2, 4, launch},
+		{"auto", "kernel+graph", 100, 2, 4, ""},
+		{"auto", "kernel", 0, 2, 4, ""},
+		{"auto", "kernel+graph", 0, 2, 1, ""},
+		{"auto", "kernel+graph", 0, 2, 100, ""},
+		{"nccl", "kernel", 0, 8, 0.25, inSwitch},
+		{"nccl", "kernel", 0, 2, 0.25, over},
+		{"auto", "kernel", 0, 8, 0.25, over},
+	} {
+		run := sweep{algos: []string{c.algo, "copy"}, sizes: []int64{1024}}.run()
+		run.Config.Graph, run.Environment.Ranks, run.Results[1].Chosen = c.graph, make([]results.Rank, c.ranks), c.limit
+		scale(&run.Results[0], c.factor)
+		text := render(t, "markdown", run, nil)
+		for _, note := range []string{launch, inSwitch, over} {
+			if strings.Contains(text, note) != (note == c.want) {
+				t.Errorf("%+v: wrong about %q:\n%s", c, note, text)
+			}
+		}
 	}
 }
