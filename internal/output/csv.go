@@ -37,7 +37,7 @@ func rowFields(r *runs.Row) []field {
 		{"p50_us", optional(r.P50US, units.Decimal, "")},
 		{"p99_us", optional(r.P99US, units.Decimal, "")},
 		{"max_us", optional(r.MaxUS, units.Decimal, "")},
-		{"samples_us", spaced(r.SamplesUS)},
+		{"samples_us", decimals(r.SamplesUS)},
 		{"iters", units.Nonzero(r.Iters)},
 		{"cache_warm", strconv.FormatBool(r.CacheWarm)},
 		{"lanes", units.Nonzero(r.Lanes)},
@@ -47,7 +47,7 @@ func rowFields(r *runs.Row) []field {
 	}
 }
 
-func spaced(values []float64) string {
+func decimals(values []float64) string {
 	words := make([]string, len(values))
 	for i, x := range values {
 		words[i] = units.Decimal(x)
@@ -148,7 +148,7 @@ func writeCSV(w *bytes.Buffer, d document) error {
 		if shared[r.From] == nil {
 			shared[r.From] = runFields(r.From.Run, d.set.Header.Complete)
 		}
-		own := []field{{"ranks_us", spaced(brief(r.RanksUS))}, {"parts_us", spaced(brief(r.PartsUS))}} // after the run's, which keep their places
+		own := []field{{"ranks_us", decimals(brief(r.RanksUS))}, {"parts_us", decimals(brief(r.PartsUS))}} // after the run's, which keep their places
 		return withRoot(plain, slices.Concat(rowFields(r), shared[r.From], own), runs.RootOf(r.Row))
 	})
 }

@@ -109,7 +109,7 @@ func runCases(rows []*runs.Row) []junitCase {
 	var cases []junitCase
 	for _, r := range rows {
 		c := rowCase(r.Key(), fmt.Sprintf("%s µs, %s GB/s busbw", units.Figure(r.TimeUS), optional(r.BusBW, units.Figure, absent)))
-		c.Output += prefixed("; each part in µs: ", spaced(brief(r.PartsUS)))
+		c.Output += prefixed("; each part in µs: ", decimals(brief(r.PartsUS)))
 		if stats.Wrong(r.Row) != 0 {
 			c.Failure = &junitMessage{units.Count(*r.Wrong, "wrong element")}
 		} else if r.Wrong == nil {
