@@ -88,7 +88,7 @@ active proctype stop() {
 #define TO_SHARES(route) (ENDS_AT_ROOT(route) -> ALL : route)
 #define FROM_SHARES(route) (ENDS_AT_ROOT(route) -> route : ALL)
 
-/* The credit: a step ends when it has heard from every peer, with data or without. */
+/* The credit on a GPU: a step ends when it has heard from every peer, with data or without. */
 #ifdef BUG_NO_CREDIT
 #define CREDIT false
 #else
@@ -96,9 +96,12 @@ active proctype stop() {
 #endif
 #define HEEDS(route, i) (CREDIT || FLOWS(route, PEER(i), me))
 
-/* Every rank makes the same calls: the first to come to one picks it for all. The
- * queues are long enough for a rank with no credit to overrun two slots. */
-chan calls[RANKS] = [3] of { byte, byte, byte };
+/* Every rank makes the same calls: the first to come to one picks it for all. A rank
+ * may be AHEAD calls ahead, which with no credit is enough to overrun the slots. */
+#ifndef AHEAD
+#define AHEAD 3
+#endif
+chan calls[RANKS] = [AHEAD] of { byte, byte, byte };
 
 byte picked_size, picked_route, picked_steps;
 
@@ -109,6 +112,9 @@ inline pick_call() {
 #endif
   select(picked_steps : 1 .. STEPS);
   picked_route = (RANKS == 2 && picked_route == TO_NEXT -> ALL : picked_route);
+#if RANKS == 2 && STEPS == 1
+  picked_route = (ENDS_AT_ROOT(picked_route) -> TO_ROOT(0) + FROM_ROOT(1) - picked_route : picked_route); /* from the other */
+#endif
   picked_steps = (picked_route == TO_NEXT -> 1 : picked_steps);
   calls[me] ! picked_size, picked_route, picked_steps;
   calls[PEER(0)] ! picked_size, picked_route, picked_steps;
@@ -122,7 +128,8 @@ inline next_call(size, route, steps) {
   atomic {
     if
     :: len(calls[me]) > 0
-    :: len(calls[me]) == 0 && len(calls[PEER(0)]) < 3 && len(calls[PEER(1)]) < 3 -> pick_call()
+    :: len(calls[me]) == 0 && len(calls[PEER(0)]) < AHEAD && len(calls[PEER(1)]) < AHEAD -> pick_call()
+    OR_EXPIRE
     fi;
     calls[me] ? size, route, steps
   }

@@ -22,7 +22,8 @@ short written[RANKS]; /* a bit for each PIECE of the output */
 #define HAS_ENTERED(i) (!HEEDS(route[me], i) || REACHED(entered[MINE(FROM(i))], seq))
 #define HAS_EXITED(i) (!HEEDS(route[me], i) || REACHED(exited[MINE(FROM(i))], seq))
 
-/* With two steps a rank makes its share of every output. With one it makes all of its own. */
+/* With two steps a rank makes its share of every output. With one it makes all of its own.
+ * A rank that writes its input to its peers touches no more than in the first case. */
 #define SHARED (steps[me] == 2)
 #define HAS_OUTPUT(rank) (!ENDS_AT_ROOT(route[me]) || route[me] == TO_ROOT(rank))
 #define READS(rank) FLOWS((SHARED -> TO_SHARES(route[me]) : route[me]), rank, me)

@@ -20,24 +20,24 @@ func TestProtocolsHoldInEveryState(t *testing.T) {
 		"direct LANES=2 MAX_SIZE=3 ONLY_ALL NO_STOP",
 		"packet NO_STOP",
 		"packet ONLY_ALL MAX_SIZE=2",
-		"packet_host",
 		"ring SLOTS=1",
 		"ring SLOTS=2",
 		"ring SLOTS=4 MODULUS=8 MAX_SIZE=1",
-		"ring HOST SLOTS=1",
-		"ring HOST SLOTS=2",
-		"ring HOST SLOTS=4 MODULUS=8",
+		"host SLOTS=1",
+		"host SLOTS=2",
+		"host PACKET MAX_SIZE=2",
+		"host PACKET MAX_SIZE=2 SLOTS=4 MODULUS=16 NO_STOP",
 		// With three, mixed calls and a stop are searched apart: what a rank waits for does not depend on the route.
 		"direct RANKS=3 LANES=1 MAX_SIZE=1 NO_STOP",
 		"direct RANKS=3 LANES=1 MAX_SIZE=1 ONLY_ALL",
 		"packet RANKS=3 WORDS=1 MAX_SIZE=1 NO_STOP",
 		"packet RANKS=3 WORDS=1 MAX_SIZE=1 ONLY_ALL",
-		"packet_host RANKS=3 MAX_SIZE=1",
 		"ring RANKS=3 SLOTS=1 MAX_SIZE=1 NO_STOP",
 		"ring RANKS=3 SLOTS=2 MAX_SIZE=1 NO_STOP",
 		"ring RANKS=3 SLOTS=1 MAX_SIZE=1 ONLY_ALL",
-		"ring HOST RANKS=3 SLOTS=2 MAX_SIZE=1 NO_STOP",
-		"ring HOST RANKS=3 SLOTS=1 MAX_SIZE=1 ONLY_ALL",
+		"host RANKS=3 SLOTS=1 NO_STOP",
+		"host RANKS=3 PACKET SLOTS=1 NO_STOP",
+		"host RANKS=3 PACKET MAX_SIZE=2 ONLY_ALL",
 		// Where every rank hears from every other, the data is the credit.
 		"packet MAX_SIZE=1 ONLY_ALL BUG_NO_CREDIT",
 	} {
@@ -62,31 +62,30 @@ var (
 // Only the named property is checked, so a variant cannot fail for another reason.
 func TestBrokenProtocolsAreRejected(t *testing.T) {
 	for v, property := range map[variant]string{
-		"ring SLOTS=1 BUG_NO_CREDIT_WAIT":      "NO_OVERWRITE",
-		"ring HOST SLOTS=1 BUG_NO_CREDIT_WAIT": "NO_OVERWRITE",
-		"ring SLOTS=1 BUG_LATE_CREDIT":         "NO_DEADLOCK",
-		"ring BUG_PUBLISH_FIRST":               "NO_STALE",
-		"ring HOST BUG_PUBLISH_FIRST":          "NO_STALE",
-		"ring BUG_BASE_RESET":                  "NO_STALE",
-		"ring SLOTS=3 MODULUS=16":              "NO_OVERWRITE", // why slot counts are powers of two
-		"packet BUG_ONE_SLOT":                  "NO_OVERWRITE",
-		"packet BUG_BASE_RESET":                "NO_STALE",
-		"packet BUG_NO_CLEARING":               "NO_STALE",
-		"packet BUG_FLAG_ZERO":                 "NO_STALE",
-		"packet BUG_NO_WRAP_HANDSHAKE":         "NO_OVERWRITE",
-		"packet_host BUG_ONE_SLOT":             "NO_OVERWRITE",
-		"packet_host BUG_PUBLISH_FIRST":        "NO_STALE",
-		"direct BUG_NO_ENTRY_HANDSHAKE":        "NO_TRESPASS",
-		"direct BUG_NO_EXIT_HANDSHAKE":         "NO_STALE",
-		"direct BUG_PUBLISH_FIRST":             "NO_TRESPASS",
-		"ring SLOTS=1 BUG_NO_HALVES":           "NO_OVERWRITE",
-		"direct BUG_ONE_STEP_IN_PLACE":         "NO_OVERWRITE",
+		"ring SLOTS=1 BUG_NO_CREDIT_WAIT": "NO_OVERWRITE",
+		"ring SLOTS=1 BUG_LATE_CREDIT":    "NO_DEADLOCK",
+		"ring BUG_PUBLISH_FIRST":          "NO_STALE",
+		"ring BUG_BASE_RESET":             "NO_STALE",
+		"ring SLOTS=3 MODULUS=16":         "NO_OVERWRITE", // why slot counts are powers of two
+		"packet BUG_ONE_SLOT":             "NO_OVERWRITE",
+		"packet BUG_BASE_RESET":           "NO_STALE",
+		"packet BUG_NO_CLEARING":          "NO_STALE",
+		"packet BUG_FLAG_ZERO":            "NO_STALE",
+		"packet BUG_NO_WRAP_HANDSHAKE":    "NO_OVERWRITE",
+		"host BUG_PUBLISH_FIRST":          "NO_STALE",
+		"host PACKET BUG_PUBLISH_FIRST":   "NO_STALE",
+		"direct BUG_NO_ENTRY_HANDSHAKE":   "NO_TRESPASS",
+		"direct BUG_NO_EXIT_HANDSHAKE":    "NO_STALE",
+		"direct BUG_PUBLISH_FIRST":        "NO_TRESPASS",
+		"ring SLOTS=1 BUG_NO_HALVES":      "NO_OVERWRITE",
+		"direct BUG_ONE_STEP_IN_PLACE":    "NO_OVERWRITE",
 		// A call is one chunk here, so it takes a series of calls to run ahead.
-		"ring MAX_SIZE=1 BUG_NO_CREDIT":        "NO_OVERWRITE",
-		"packet MAX_SIZE=1 BUG_NO_CREDIT":      "NO_OVERWRITE",
-		"packet_host MAX_SIZE=1 BUG_NO_CREDIT": "NO_OVERWRITE",
-		"direct MAX_SIZE=1 BUG_NO_CREDIT":      "NO_TRESPASS",
-		"direct BUG_BASE_RESET":                "NO_TRESPASS",
+		"ring MAX_SIZE=1 BUG_NO_CREDIT":   "NO_OVERWRITE",
+		"packet MAX_SIZE=1 BUG_NO_CREDIT": "NO_OVERWRITE",
+		"host BUG_NO_CREDIT":              "NO_OVERWRITE",
+		"host PACKET BUG_NO_CREDIT":       "NO_OVERWRITE",
+		"direct MAX_SIZE=1 BUG_NO_CREDIT": "NO_TRESPASS",
+		"direct BUG_BASE_RESET":           "NO_TRESPASS",
 	} {
 		t.Run(string(v), func(t *testing.T) {
 			t.Parallel()
@@ -127,7 +126,7 @@ func (v variant) search(t *testing.T, flags ...string) string {
 	}
 	run("spin", append(defines, "-a", words[0]+".pml")...)
 	run("gcc", v.optimisation(), "-w", "-DSAFETY", "-DMEMLIM=1024", "-o", "pan", "pan.c")
-	return run("./pan", append(flags, "-n", "-m200000", "-w22")...)
+	return run("./pan", append(flags, "-n", "-m1000000", "-w22")...)
 }
 
 // optimisation is worth its compile time only for the large searches.

@@ -1,8 +1,6 @@
-/* One lane of the ring: kernels/cuda/ring.cuh with lane.cuh, or with -DHOST,
- * transport/host_ring.go. A call's size is its number of chunks, each of one step or two. */
-#ifndef HOST
+/* One lane of the ring on a GPU: kernels/cuda/ring.cuh with lane.cuh. A call's size is
+ * its number of chunks, each of one step or two. */
 #define STEPS 2
-#endif
 #include "common.pml"
 
 #ifndef SLOTS
@@ -10,7 +8,7 @@
 #endif
 
 /* A chunk of two steps takes the halves of a lone slot, and any other step all of it. */
-#if SLOTS == 1 && STEPS == 2 && !defined(BUG_NO_HALVES)
+#if SLOTS == 1 && !defined(BUG_NO_HALVES)
 #define PLACES 2
 #define FIRST (phase == 2)
 #define LAST (phase != 1)
@@ -27,14 +25,8 @@ byte slot[CHANNELS * PLACES]; /* READ, or what is still to be read */
 #define READ 0
 #define DATA(sender) (1 + seq * RANKS + (sender))
 
-/* On the host a pair trades slots on odd laps. */
-#if defined(HOST) && SLOTS > 1
-#define SLOT(channel, reverse, place) slot[(seq / SLOTS % 2 -> reverse : channel) * PLACES + place]
-#else
-#define SLOT(channel, reverse, place) slot[(channel) * PLACES + place]
-#endif
-#define OUTBOX(i, place) SLOT(TO(i), FROM(i), place)
-#define INBOX(i, place) SLOT(FROM(i), TO(i), place)
+#define OUTBOX(i, place) slot[TO(i) * PLACES + place]
+#define INBOX(i, place) slot[FROM(i) * PLACES + place]
 
 /* The phase is 1 or 2 in a chunk of two steps, and otherwise 0. */
 #define ROUTE (phase == 0 -> route : (phase == 1 -> TO_SHARES(route) : FROM_SHARES(route)))
@@ -61,29 +53,6 @@ inline read(i) {
 inline send(i) { WHEN(FLOWS(ROUTE, me, PEER(i)), fill(i)) }
 inline reduce(i) { WHEN(FLOWS(ROUTE, PEER(i), me), read(i)) }
 inline return_credit(i) { credit[FROM(i)] = seq }
-
-#ifdef HOST
-inline serve(i) {
-  AWAIT(HAS_CREDIT(i));
-#ifdef BUG_PUBLISH_FIRST
-  ready[TO(i)] = seq;
-  send(i)
-#else
-  send(i);
-  ready[TO(i)] = seq
-#endif
-}
-
-inline chunk() {
-  serve(0);
-#if PEERS > 1
-  serve(1);
-#endif
-  AWAIT_PEERS(HAS_SLOT);
-  EACH_PEER(reduce);
-  EACH_PEER(return_credit)
-}
-#else
 inline publish(i) { ready[TO(i)] = seq }
 
 /* The peers' flags for the step before carried the credit for the one before that. */
@@ -118,7 +87,6 @@ inline chunk() {
   EACH_PEER(return_credit)
 #endif
 }
-#endif
 
 active [RANKS] proctype lane() {
   byte me = _pid - 1, seq, left, route, steps, phase;
