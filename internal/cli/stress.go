@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/output"
 	"yali-bench/internal/plan"
@@ -25,11 +26,12 @@ import (
 	"yali-bench/mpi"
 )
 
-const stressHelp = `Run all-reduce calls back to back and check every one, as a burn-in test for a node or after a change.
+const stressHelp = `Run calls of all nine collectives back to back and check every one, as a burn-in test for a node or after a change.
 
-Sizes, types, operators, algorithms, lanes, placements and alignments are random. Single ranks are held back
-at random, and on a GPU graph replays are mixed with plain launches. Each epoch connects afresh, with new
-ring slots and with counters that start just below 2^31, 2^32 or 2^64.
+Collectives, roots, sizes, types, operators, algorithms, lanes, placements and alignments are random. Single
+ranks are held back at random, and on a GPU graph replays are mixed with plain launches. Each epoch connects
+afresh, with new ring slots and with counters that start just below 2^31, 2^32 or 2^64. Across hosts or
+groups, all calls are all-reduce.
 
 The seed fixes the calls. A failure prints the command that repeats them; wrong data exits with code 3.
 The first run on a GPU also compiles a kernel for each algorithm, type and operator: -d and -o shorten that.`
@@ -77,6 +79,7 @@ func (f *stressFlags) register(cmd *cobra.Command) {
 	flags.Var(intValue(&f.calls, 1, math.MaxInt), "calls", "stop after at least N calls")
 	flags.Var(value[uint64]{&c.Seed, "N", parseSeed, plain[uint64]}, "seed", "seed of the calls and their inputs (default random)")
 	flags.Var(intValue(&c.FirstEpoch, 0, math.MaxInt32), "epoch", "start at this epoch, to repeat a late failure")
+	flags.Var(listValue(&c.Collectives, collective.Parse, collective.All), "collective", "only these collectives")
 	flags.VarP(listValue(&c.Types, kernels.ParseType, kernels.Types()), "datatype", "d", "only these types")
 	flags.VarP(listValue(&c.Ops, kernels.ParseOp, kernels.Ops()), "op", "o", "only these operators")
 	flags.Var(listValue(&c.Algos, parseAlgo(plan.Algos), plan.Algos), "algo", "only these of ring, packet and direct")

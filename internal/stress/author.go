@@ -5,7 +5,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
+	"yali-bench/internal/mem"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/units"
 	"yali-bench/kernels"
@@ -34,16 +36,16 @@ const kindsPerEpoch = 4
 type author struct {
 	Config // with its defaults filled in
 	scale
-	limits    []plan.Limits // of the groups
-	ranks     int
-	orderFree bool
-	graphs    bool
-	kinds     []kind
+	limits []plan.Limits // of the groups
+	ranks  int
+	across bool // there are several groups
+	graphs bool
+	kinds  []kind
 }
 
 func newAuthor(cfg Config, limits []plan.Limits, ranks, groups int) author {
 	gpu := limits[0].GPU()
-	a := author{Config: cfg, scale: hostScale, limits: limits, ranks: ranks, orderFree: groups > 1, graphs: gpu && groups == 1}
+	a := author{Config: cfg, scale: hostScale, limits: limits, ranks: ranks, across: groups > 1, graphs: gpu && groups == 1}
 	if gpu {
 		a.scale = gpuScale
 	}
@@ -51,6 +53,9 @@ func newAuthor(cfg Config, limits []plan.Limits, ranks, groups int) author {
 	a.Types, a.Ops, a.Algos = orAll(a.Types, kernels.Types()), orAll(a.Ops, kernels.Ops()), orAll(a.Algos, plan.Algos)
 	if slices.Equal(a.Algos, plan.Algos) {
 		a.Algos = limits[0].Algos()
+	}
+	if a.Collectives = orAll(a.Collectives, collective.All); a.across && slices.Equal(a.Collectives, collective.All) {
+		a.Collectives = []*collective.Collective{collective.AllReduce}
 	}
 	for _, t := range a.Types {
 		for _, op := range a.Ops {
@@ -76,6 +81,11 @@ func (a *author) validate() error {
 	if len(a.kinds) == 0 {
 		return exit.Usagef("the largest size, %s, is less than one %v element", units.Bytes(a.MaxBytes), a.Types[0])
 	}
+	for _, of := range a.Collectives {
+		if a.across && of != collective.AllReduce {
+			return exit.Usagef("across hosts or groups only all-reduce is ours, and not %s\nStress each host by itself, or drop --collective", of.Title)
+		}
+	}
 	if _, err := a.layOut(a.givenArea()); err != nil {
 		return exit.Usagef("%w", err)
 	}
@@ -92,7 +102,7 @@ func (a *author) bufferBytes() int64 { return 2*a.MaxBytes + 1<<20 }
 // layouts holds the layout of each kind of group.
 type layouts []plan.Layout
 
-// layOut fails unless every group can run every algorithm in area.
+// layOut fails unless every group can run every collective by every algorithm in area.
 func (a *author) layOut(area plan.Area) (layouts, error) {
 	all := make(layouts, len(a.limits))
 	for i, limits := range a.limits {
@@ -102,8 +112,10 @@ func (a *author) layOut(area plan.Area) (layouts, error) {
 		}
 	}
 	for _, algo := range a.Algos {
-		if err := all.accept(plan.Request{Algo: algo, Bytes: a.MaxBytes, Delivery: a.Delivery}); err != nil {
-			return nil, err
+		for _, of := range a.Collectives {
+			if err := all.accept(plan.Request{Algo: algo, Collective: of, Bytes: mem.RoundUp(a.MaxBytes, int64(a.ranks)), Delivery: a.Delivery}); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return all, nil

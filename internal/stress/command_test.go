@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mpitest"
 )
 
@@ -31,11 +32,12 @@ func stressCommand(t *testing.T, flags string) string {
 }
 
 func faultsAreCaught(t *testing.T, device string, algos ...string) {
-	for _, fault := range []string{"drop-wait", "stale-slot", "flip-bit"} {
+	// If only one rank dropped its waits, it would run away from the other, which would time out.
+	for _, fault := range []string{"drop-wait", "stale-slot@1", "flip-bit@1"} {
 		for _, algo := range algos {
 			t.Run(fault+"/"+algo, func(t *testing.T) {
 				line := stressCommand(t, "--calls 2000 --seed 1 -e 64k -d float32 -o sum --device "+device+" --algo "+algo)
-				if output := command(t, line, fault+"@1", exit.WrongData); !strings.Contains(output, "wrong data in call") {
+				if output := command(t, line, fault, exit.WrongData); !strings.Contains(output, "wrong data in call") {
 					t.Error(output)
 				}
 			})
@@ -44,6 +46,13 @@ func faultsAreCaught(t *testing.T, device string, algos ...string) {
 }
 
 func TestFaultsAreCaught(t *testing.T) { faultsAreCaught(t, "host", "ring", "packet", "direct") }
+
+func TestMisplacedDataIsCaught(t *testing.T) {
+	for fault, of := range map[string]string{"wrong-rank": "all_gather", "wrong-offset": "alltoall", "stray-write": "reduce"} {
+		output := command(t, stressCommand(t, "-g 3 --calls 1 --seed 1 -e 9k --device host --collective "+of), fault+"@1", exit.WrongData)
+		expect.Text(t, output, "The call: "+of+" by ", "--collective="+of)
+	}
+}
 
 func TestGPUFaultsAreCaught(t *testing.T) {
 	mpitest.NeedGPU(t)
@@ -67,7 +76,9 @@ func TestAFailurePrintsTheCommandThatRepeatsIt(t *testing.T) {
 
 func TestBadSettingsNameTheirCause(t *testing.T) {
 	for flags, cause := range map[string]string{
-		"--algo auto":             "not one of ring, packet, direct",
+		"--algo auto":            "not one of ring, packet, direct",
+		"--collective hypercube": "unknown collective",
+		"--device host --group-size 1 --collective gather": "only all-reduce is ours",
 		"--calls 0":               "--calls",
 		"--duration soon":         "--duration",
 		"--device host -e 1000T":  "lower --maxbytes",

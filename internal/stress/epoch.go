@@ -80,8 +80,9 @@ func (e *epoch) count(r round) {
 	}
 	for i, b := range r.bursts {
 		for _, step := range b.steps {
-			s.Bytes += times[i] * step.bytes()
+			s.Bytes += times[i] * step.shape.Bytes
 			s.ByAlgo[step.Algo] += times[i]
+			s.ByCollective[step.Collective] += times[i]
 			e.byAlgo[step.Algo] += times[i]
 			if b.graph {
 				s.Replayed += times[i]

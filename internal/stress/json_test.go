@@ -15,6 +15,7 @@ func TestJSONTellsAPassAndAFailure(t *testing.T) {
 		Passed                     bool
 		Device                     string
 		CallsByAlgo                map[string]int `json:"calls_by_algo"`
+		ByCollective               map[string]int `json:"calls_by_collective"`
 		Failure                    *struct {
 			Message, Repeat string
 			ExitCode        int `json:"exit_code"`
@@ -27,7 +28,8 @@ func TestJSONTellsAPassAndAFailure(t *testing.T) {
 		}
 		return r
 	}
-	if r := run("", exit.OK); !r.Passed || r.Failure != nil || r.Calls < 200 || r.CallsByAlgo["ring"] != r.Calls || len(r.CallsByAlgo) != 3 {
+	if r := run("", exit.OK); !r.Passed || r.Failure != nil || r.Calls < 200 || r.CallsByAlgo["ring"] != r.Calls || len(r.CallsByAlgo) != 3 ||
+		len(r.ByCollective) != 9 || r.ByCollective["scatter"] == 0 {
 		t.Errorf("a pass gave %+v", r)
 	}
 	r := run("flip-bit@1", exit.WrongData)

@@ -61,7 +61,7 @@ func (e *epoch) load(b burst) (l loaded, err error) {
 		dst, src := s.offsets(e.world.Rank())
 		c := call{s, e.buffer + uintptr(dst), e.buffer + uintptr(src)}
 		l.calls = append(l.calls, c)
-		l.launches = append(l.launches, func() error { return prepared.AllReduce(c.dst, c.src) })
+		l.launches = append(l.launches, func() error { return prepared.Run(c.dst, c.src) })
 	}
 	if b.graph {
 		l.graph, err = e.conn.Capture(func() error { return l.launch(func(int) error { return nil }) })
@@ -89,7 +89,7 @@ func (e *epoch) enqueue(l *loaded, d delay, number int64) error {
 		return err
 	}
 	for i := range l.calls {
-		if err := e.fill(&l.calls[i], number+int64(i)); err != nil {
+		if err := e.checker.Arm(e.checked(&l.calls[i], number+int64(i))); err != nil {
 			return err
 		}
 	}
@@ -101,31 +101,21 @@ func (e *epoch) enqueue(l *loaded, d delay, number int64) error {
 	}
 	// The last output is checked first, while a peer could still be writing it.
 	for i := len(l.calls) - 1; i >= 0; i-- {
-		c := &l.calls[i]
-		if err := e.checker.Check(c.dst, c.Count, e.pattern(c, number+int64(i))); err != nil {
+		if err := e.checker.Audit(e.checked(&l.calls[i], number+int64(i))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *epoch) fill(c *call, number int64) error {
-	p := e.pattern(c, number)
-	if err := e.checker.Fill(c.src, c.Count, p); err != nil {
-		return err
-	}
-	if c.dst == c.src {
-		return e.checker.Fence(c.dst, c.Count, p)
-	}
-	return e.checker.Poison(c.dst, c.Count, p)
-}
-
 // A pattern's Call holds the epoch above the call's number in it.
 const epochShift = 32
 
-func (e *epoch) pattern(c *call, number int64) verify.Pattern {
+// checked describes the call with that number in the epoch to the checker.
+func (e *epoch) checked(c *call, number int64) verify.Call {
 	s := e.script
-	return verify.Pattern{Type: c.Type, Op: c.Op, Seed: s.Seed, Call: uint64(s.number)<<epochShift + uint64(number), Ranks: s.ranks, OrderFree: s.orderFree}
+	p := verify.Pattern{Type: c.Type, Op: c.Op, Seed: s.Seed, Call: uint64(s.number)<<epochShift + uint64(number), OrderFree: s.across}
+	return verify.Call{Shape: c.shape, Pattern: p, Dst: c.dst, Src: c.src}
 }
 
 // hold delays this rank if it is its turn. It keeps writing idle bytes, which on
@@ -167,18 +157,4 @@ func (r round) describe(nth int64, rank int) string {
 	}
 	dst, src := s.offsets(rank)
 	return fmt.Sprintf("The call: %v, from offset %d to %d, %s as %d of %d in a row.", s, src, dst, how, nth+1, len(b.steps))
-}
-
-func (s step) String() string {
-	text := fmt.Sprintf("%s, %v of %d %v", s.Algo, s.Op, s.Count, s.Type)
-	if s.Lanes != 0 {
-		text += fmt.Sprintf(", lanes %d", s.Lanes)
-	}
-	if s.Delivery != "" {
-		text += ", " + s.Delivery + " delivery"
-	}
-	if s.dst == s.src {
-		text += ", in place"
-	}
-	return text
 }

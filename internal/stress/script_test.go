@@ -3,9 +3,9 @@ package stress
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"testing"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/verify"
@@ -67,7 +67,9 @@ func TestCallsVaryInEveryWay(t *testing.T) {
 				"kinds": kind{c.Type, c.Op}, "algorithms": c.Algo, "lanes": c.Lanes, "deliveries": c.Delivery,
 				"placements": c.dst == c.src, "alignments": c.src % 16, "staggers": c.stagger, "graphs": b.graph,
 				"burst lengths": len(b.steps), "slot counts": s.options.Slots, "slot sizes": s.options.SlotBytes,
-				"extremes": fmt.Sprint(c.bytes() == 1, c.bytes() == s.MaxBytes),
+				"extremes":                      fmt.Sprint(c.shape.Bytes == 1, c.shape.Bytes == s.MaxBytes),
+				"collectives in each placement": fmt.Sprint(c.Collective, c.inPlace()), "roots": c.Root, "steps": c.Steps,
+				"skews": (c.dst-c.src)%16 == 0, "parts": c.shape.Parted && c.shape.Part()%16 != 0,
 			} {
 				if seen[name] == nil {
 					seen[name] = map[any]bool{}
@@ -78,7 +80,8 @@ func TestCallsVaryInEveryWay(t *testing.T) {
 	})
 	for name, least := range map[string]int{
 		"kinds": 60, "algorithms": 3, "lanes": 30, "deliveries": 3, "placements": 2, "alignments": 16, "staggers": 8,
-		"graphs": 2, "burst lengths": burstCalls, "slot counts": 4, "slot sizes": 4, "extremes": 3,
+		"graphs": 2, "burst lengths": 2 * burstCalls, "slot counts": 4, "slot sizes": 4, "extremes": 3,
+		"collectives in each placement": 9 + 7, "roots": gpu.Ranks, "steps": 3, "skews": 2, "parts": 2,
 	} {
 		if len(seen[name]) < least {
 			t.Errorf("%s: only %v", name, seen[name])
@@ -88,14 +91,14 @@ func TestCallsVaryInEveryWay(t *testing.T) {
 
 func TestEveryRankIsDelayedAtEveryStage(t *testing.T) {
 	s, seen := authorOn(host, Config{}).script(0), map[delay]bool{}
-	for range 400 {
+	for range 1500 {
 		for _, turn := range s.round().turns {
 			if d := turn.delay; d.length > 0 {
 				seen[delay{rank: d.rank, stage: d.stage}] = true
 			}
 		}
 	}
-	if want := host.Ranks * (burstCalls + 2); len(seen) != want {
+	if want := host.Ranks * (seriesCalls + 2); len(seen) != want {
 		t.Errorf("%d of %d: %v", len(seen), want, seen)
 	}
 }
@@ -105,15 +108,21 @@ func TestCallsCanBePlannedAndKeepToTheirOwnBytes(t *testing.T) {
 		eachBurst(a, func(s *script, b burst) {
 			end, rank := int64(idleBytes), s.random.IntN(s.ranks)
 			for _, c := range b.steps {
-				if err := s.layouts.accept(plan.Request{Algo: c.Algo, Bytes: c.bytes(), Lanes: c.Lanes, Delivery: c.Delivery}); err != nil || c.bytes() > s.MaxBytes {
+				r := plan.Request{Algo: c.Algo, Collective: c.shape.Collective, Root: c.Root, Bytes: c.shape.Bytes, Steps: c.Steps, Lanes: c.Lanes, Delivery: c.Delivery}
+				if err := s.layouts.accept(r); err != nil || c.shape.Bytes > s.MaxBytes && c.Count > 1 {
 					t.Fatalf("%v: %v", c, err)
 				}
 				dst, src := c.offsets(rank)
-				for _, start := range slices.Compact([]int64{src, dst}) {
-					if start-verify.Guard < end || start%int64(c.Type.Size()) != 0 {
-						t.Fatalf("%v starts at %d, after %d", c, start, end)
+				input, output := c.shape.Buffers()
+				buffers := [][2]int64{{src, input}, {dst, output}}
+				if c.inPlace() {
+					buffers = [][2]int64{{min(src, dst), c.shape.Bytes}}
+				}
+				for _, b := range buffers {
+					if b[0]-verify.Guard < end || b[0]%int64(c.Type.Size()) != 0 {
+						t.Fatalf("%v starts at %d, after %d", c, b[0], end)
 					}
-					end = start + c.bytes() + verify.Guard
+					end = b[0] + b[1] + verify.Guard
 				}
 			}
 			if len(b.steps) == 0 || end > s.bufferBytes() {
@@ -126,11 +135,11 @@ func TestCallsCanBePlannedAndKeepToTheirOwnBytes(t *testing.T) {
 func TestRestrictionsHold(t *testing.T) {
 	cfg := Config{
 		Types: []kernels.Type{kernels.Float16}, Ops: []kernels.Op{kernels.Max}, Algos: []string{plan.Direct},
-		Delivery: plan.Bulk, Transport: transport.Options{Lanes: 2, Slots: 1, SlotBytes: 2048},
+		Collectives: []*collective.Collective{collective.Reduce}, Delivery: plan.Bulk, Transport: transport.Options{Lanes: 2, Slots: 1, SlotBytes: 2048},
 	}
 	eachBurst(authorOn(gpu, cfg), func(s *script, b burst) {
 		o, c := s.options, b.steps[0]
-		if o.Lanes != 2 || o.Slots != 1 || o.SlotBytes != 2048 ||
+		if o.Lanes != 2 || o.Slots != 1 || o.SlotBytes != 2048 || c.Collective != "reduce" ||
 			c.Type != kernels.Float16 || c.Op != kernels.Max || c.Algo != plan.Direct || c.Delivery != plan.Bulk || c.Lanes > 2 {
 			t.Fatalf("%v with %+v", c, o)
 		}

@@ -1,4 +1,4 @@
-// Package stress runs random all-reduce calls back to back, and checks them all.
+// Package stress runs random calls of the collectives back to back, and checks them all.
 //
 // A run is a series of epochs. Each connects afresh, with its own scratch layout
 // and with counters that start just below a boundary. An epoch is a series of
@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
@@ -38,10 +39,11 @@ type Config struct {
 	Calls    int64
 
 	// Empty lists allow everything, and zero is the device's default.
-	Types    []kernels.Type
-	Ops      []kernels.Op
-	Algos    []string
-	MaxBytes int64
+	Collectives []*collective.Collective // across groups, everything is all-reduce
+	Types       []kernels.Type
+	Ops         []kernels.Op
+	Algos       []string
+	MaxBytes    int64
 }
 
 // A Failure is an error in an epoch. A run with the same Config, but with this
@@ -76,7 +78,7 @@ func New(world *mpi.Comm, cfg Config) (*Runner, error) {
 		return nil, err
 	}
 	r := &Runner{world: world, place: place, author: newAuthor(cfg, slices.Compact(limits), world.Size(), place.Groups)}
-	r.summary.ByAlgo = map[string]int64{}
+	r.summary.ByAlgo, r.summary.ByCollective = map[string]int64{}, map[string]int64{}
 	if err := world.Agree("plan the stress test", cmp.Or(r.author.validate(), r.checkMemory())); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,9 @@ func crossAll(t *testing.T, ranks int, cfg Config) {
 	mpitest.Run(t, ranks, func(t *testing.T, world *mpi.Comm) {
 		cfg.Calls = 3 * roundCalls
 		s := run(t, world, cfg, func(Summary) {})
+		if want := map[bool]int{true: 9, false: 1}[cfg.Transport.GroupSize == 0]; len(s.ByCollective) != want || s.ByCollective["all_reduce"] == 0 {
+			t.Errorf("not %d collectives: %v", want, s.ByCollective)
+		}
 		graphs := cfg.Transport.Device == "cuda" && cfg.Transport.GroupSize == 0
 		if s.Calls < cfg.Calls || s.Calls != s.ByAlgo[plan.Ring]+s.ByAlgo[plan.Packet]+s.ByAlgo[plan.Direct] ||
 			s.Epochs != 3 || s.Crossings != [3]int{1, 1, 1} || s.Delays == 0 || (s.Replayed > 0) != graphs {
