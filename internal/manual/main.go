@@ -4,6 +4,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,6 +26,17 @@ func main() {
 	}
 }
 
+// completion returns a writer of the script that the program itself prints for a shell.
+func completion(shell string) func(path string) error {
+	return func(path string) error {
+		var script bytes.Buffer
+		if cli.Main([]string{"yali-bench", "completion", shell}, &script, os.Stderr) != exit.OK {
+			return fmt.Errorf("no completion for %s", shell)
+		}
+		return os.WriteFile(path, script.Bytes(), 0o644)
+	}
+}
+
 func write(share string) error {
 	root := cli.Command()
 	header := &doc.GenManHeader{Section: "1", Source: root.Name(), Manual: "User Commands"}
@@ -33,9 +45,9 @@ func write(share string) error {
 		write     func(path string) error
 	}{
 		{"man/man1", "", func(dir string) error { return doc.GenManTree(root, header, dir) }},
-		{"bash-completion/completions", root.Name(), func(path string) error { return root.GenBashCompletionFileV2(path, true) }},
-		{"zsh/site-functions", "_" + root.Name(), root.GenZshCompletionFile},
-		{"fish/vendor_completions.d", root.Name() + ".fish", func(path string) error { return root.GenFishCompletionFile(path, true) }},
+		{"bash-completion/completions", root.Name(), completion("bash")},
+		{"zsh/site-functions", "_" + root.Name(), completion("zsh")},
+		{"fish/vendor_completions.d", root.Name() + ".fish", completion("fish")},
 	} {
 		dir := filepath.Join(share, part.dir)
 		if err := os.MkdirAll(dir, 0o755); err != nil {

@@ -24,6 +24,7 @@ func TestBashCompletesValues(t *testing.T) {
 		{"stress --algo ring,packet,", "stress --algo ring,packet,direct."},
 		{"-d float32,bf", "-d float32,bfloat16."},
 		{"-d half,u", "-d half,uint."},
+		{"--collective gather,reduce_", "--collective gather,reduce_scatter."},
 		{"-o al", "-o all."},
 		{"--format ma", "--format markdown ."},
 		{"stress --format j", "stress --format json ."},

@@ -76,7 +76,7 @@ func checkPrefix(t *testing.T, prefix, commit string) {
 	for file, want := range map[string]string{
 		"man/man1/yali-bench.1":                     "minbytes",
 		"man/man1/yali-bench-compare.1":             "tolerance",
-		"bash-completion/completions/yali-bench":    "complete ",
+		"bash-completion/completions/yali-bench":    "-F __yali-bench_complete",
 		"zsh/site-functions/_yali-bench":            "#compdef yali-bench",
 		"fish/vendor_completions.d/yali-bench.fish": "complete -c yali-bench",
 		"yali-bench/scripts/with-mps.sh":            "nvidia-cuda-mps-control",
