@@ -43,15 +43,16 @@ type status [6]int32
 
 // An abi holds the plain values that differ between the two binary interfaces.
 type abi struct {
-	inPlace     uintptr // MPI_IN_PLACE
-	typeShared  uintptr // MPI_COMM_TYPE_SHARED
-	anySource   int     // MPI_ANY_SOURCE
-	sourceIndex int     // of MPI_SOURCE in a status
+	inPlace      uintptr // MPI_IN_PLACE
+	statusIgnore uintptr // MPI_STATUS_IGNORE
+	typeShared   uintptr // MPI_COMM_TYPE_SHARED
+	anySource    int     // MPI_ANY_SOURCE
+	sourceIndex  int     // of MPI_SOURCE in a status
 }
 
 var (
-	openMPIABI = abi{inPlace: 1, typeShared: 0, anySource: -1, sourceIndex: 0}
-	mpichABI   = abi{inPlace: ^uintptr(0), typeShared: 1, anySource: -2, sourceIndex: 2}
+	openMPIABI = abi{inPlace: 1, statusIgnore: 0, typeShared: 0, anySource: -1, sourceIndex: 0}
+	mpichABI   = abi{inPlace: ^uintptr(0), statusIgnore: 1, typeShared: 1, anySource: -2, sourceIndex: 2}
 )
 
 func (l *library) isOpenMPI() bool { return l.has(constants["MPI_COMM_WORLD"].symbol) }

@@ -10,6 +10,12 @@ TEXT trampoline<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ  DI, BX
 
 again:
+	PUSHQ (cCall_args+88)(BX)
+	PUSHQ (cCall_args+80)(BX)
+	PUSHQ (cCall_args+72)(BX)
+	PUSHQ (cCall_args+64)(BX)
+	PUSHQ (cCall_args+56)(BX)
+	PUSHQ (cCall_args+48)(BX)
 	MOVQ  cCall_args(BX), DI
 	MOVQ  (cCall_args+8)(BX), SI
 	MOVQ  (cCall_args+16)(BX), DX
@@ -18,12 +24,15 @@ again:
 	MOVQ  (cCall_args+40)(BX), R9
 	MOVQ  cCall_fn(BX), AX
 	CALL  AX
+	ADJSP $-48
 	TESTL AX, AX
 	JNZ   done
 	MOVQ  cCall_steps(BX), DI
 	MOVQ  (cCall_steps+8)(BX), SI
-	ADDQ  DI, cCall_args(BX)
-	ADDQ  SI, (cCall_args+8)(BX)
+	MOVQ  cCall_buffers(BX), DX
+	MOVQ  (cCall_buffers+8)(BX), CX
+	ADDQ  DI, cCall_args(BX)(DX*8)
+	ADDQ  SI, cCall_args(BX)(CX*8)
 	DECQ  cCall_times(BX)
 	JG    again
 

@@ -9,7 +9,9 @@ func (c *cCall) run() int32 {
 		if result, _, _ := purego.SyscallN(c.fn, c.args[:]...); int32(result) != 0 {
 			return int32(result)
 		}
-		c.args[0], c.args[1] = c.args[0]+c.steps[0], c.args[1]+c.steps[1]
+		for i, arg := range c.buffers {
+			c.args[arg] += c.steps[i]
+		}
 	}
 	return 0
 }

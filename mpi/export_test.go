@@ -13,6 +13,7 @@ func HeaderClaims(openMPI bool) []string {
 	}
 	claims := []string{
 		fmt.Sprintf("(uintptr_t)MPI_IN_PLACE == %#xu", a.inPlace),
+		fmt.Sprintf("(uintptr_t)MPI_STATUS_IGNORE == %#xu", a.statusIgnore),
 		fmt.Sprintf("MPI_COMM_TYPE_SHARED == %d", a.typeShared),
 		fmt.Sprintf("MPI_ANY_SOURCE == %d", a.anySource),
 		fmt.Sprintf("offsetof(MPI_Status, MPI_SOURCE) == %d * sizeof(int32_t)", a.sourceIndex),
@@ -31,3 +32,6 @@ func HeaderClaims(openMPI bool) []string {
 	}
 	return claims
 }
+
+// CutInto makes k take pieces of bytes, as it does of 1 GiB.
+func (k *Call) CutInto(bytes int64) { k.pieceBytes = bytes }

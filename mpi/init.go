@@ -21,6 +21,7 @@ import (
 	"time"
 	"unsafe"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
 	"yali-bench/internal/signals"
@@ -187,7 +188,7 @@ func (c *Comm) nodeLeader(what string) (int, error) {
 			return err
 		}
 		return errors.Join(
-			p.call(p.allreduce, p.inPlace, uintptr(unsafe.Pointer(leader)), 1,
+			p.call(p.collectives[collective.AllReduce], p.inPlace, uintptr(unsafe.Pointer(leader)), 1,
 				p.handles["MPI_INT32_T"], p.handles["MPI_MIN"], *node),
 			p.call(p.commFree, uintptr(unsafe.Pointer(node))))
 	})

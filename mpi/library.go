@@ -9,6 +9,7 @@ import (
 	"github.com/ebitengine/purego"
 	"golang.org/x/sys/unix"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/dl"
 	"yali-bench/internal/launch"
 )
@@ -30,7 +31,9 @@ type library struct {
 	initThread, finalize, abort, getVersion, errorString, setErrhandler function
 	commRank, commSize, commSplit, commSplitType, commFree              function
 	isend, irecv, iprobe, getCount, ibarrier, test                      function
-	allreduce, reduceLocal, realloc, free                               function
+	typeContiguous, typeResized, typeCommit, typeFree                   function
+	reduceLocal, realloc, free                                          function
+	collectives                                                         map[*collective.Collective]function
 }
 
 // load opens the library at path, or if that is empty the one that suits the launcher.
@@ -72,13 +75,22 @@ func (l *library) bind() (err error) {
 		{&l.commSplit, "MPI_Comm_split"}, {&l.commSplitType, "MPI_Comm_split_type"},
 		{&l.isend, "MPI_Isend"}, {&l.irecv, "MPI_Irecv"}, {&l.iprobe, "MPI_Iprobe"},
 		{&l.getCount, "MPI_Get_count"}, {&l.ibarrier, "MPI_Ibarrier"}, {&l.test, "MPI_Test"},
-		{&l.allreduce, "MPI_Allreduce"}, {&l.reduceLocal, "MPI_Reduce_local"},
-		{&l.realloc, "realloc"}, {&l.free, "free"},
+		{&l.typeContiguous, "MPI_Type_contiguous"}, {&l.typeResized, "MPI_Type_create_resized"},
+		{&l.typeCommit, "MPI_Type_commit"}, {&l.typeFree, "MPI_Type_free"},
+		{&l.reduceLocal, "MPI_Reduce_local"}, {&l.realloc, "realloc"}, {&l.free, "free"},
 	} {
 		s.f.name = s.name
 		if s.f.addr, err = l.so.Lookup(s.name); err != nil {
 			return err
 		}
+	}
+	l.collectives = map[*collective.Collective]function{}
+	for of, name := range collectiveFunctions {
+		addr, err := l.so.Lookup(name)
+		if err != nil {
+			return err
+		}
+		l.collectives[of] = function{name, addr}
 	}
 	if err := l.chooseABI(); err != nil {
 		return err

@@ -10,6 +10,7 @@ const (
 	tagGather = iota
 	tagRollCall
 	tagPresent
+	tagSendRecv
 	tagUser
 )
 

@@ -8,18 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/ebitengine/purego"
-
-	"yali-bench/internal/cuda"
-	"yali-bench/kernels"
-)
-
-// The values of ncclDataType_t and ncclRedOp_t.
-var (
-	datatypes = [...]uintptr{
-		kernels.Int8: 0, kernels.Uint8: 1, kernels.Int32: 2, kernels.Uint32: 3, kernels.Int64: 4, kernels.Uint64: 5,
-		kernels.Float16: 6, kernels.Float32: 7, kernels.Float64: 8, kernels.BFloat16: 9, kernels.F8E4M3: 10, kernels.F8E5M2: 11,
-	}
-	operators = [...]uintptr{kernels.Sum: 0, kernels.Prod: 1, kernels.Max: 2, kernels.Min: 3, kernels.Avg: 4}
 )
 
 var errEnded = errors.New("the NCCL communicator was closed or aborted")
@@ -39,6 +27,7 @@ func (l *Library) NewID() (ID, error) {
 type Comm struct {
 	lib    *Library
 	handle uintptr
+	rank   int
 	ended  atomic.Bool
 	inUse  sync.Mutex // held during a call, since ending frees what handle points to
 }
@@ -48,7 +37,7 @@ func (l *Library) Connect(id ID, rank, ranks int) (*Comm, error) {
 	// The ID goes by value, which SyscallN cannot do.
 	var initRank func(comm *uintptr, ranks int32, id ID, rank int32) int32
 	purego.RegisterFunc(&initRank, l.commInitRank.addr)
-	c := &Comm{lib: l}
+	c := &Comm{lib: l, rank: rank}
 	if err := l.check(l.commInitRank, initRank(&c.handle, int32(ranks), id, int32(rank))); err != nil {
 		return nil, err
 	}
@@ -63,16 +52,6 @@ func (c *Comm) call(f function, args ...uintptr) error {
 		return errEnded
 	}
 	return c.lib.call(f, args...)
-}
-
-// Reducer returns a function that enqueues one all-reduce on s. The first call
-// of a size may connect to peers.
-func (c *Comm) Reducer(t kernels.Type, op kernels.Op, count int64, s cuda.Stream) func(dst, src uintptr) error {
-	args := []uintptr{0, 0, uintptr(count), datatypes[t], operators[op], c.handle, uintptr(s)}
-	return func(dst, src uintptr) error {
-		args[0], args[1] = src, dst
-		return c.call(c.lib.allReduce, args...)
-	}
 }
 
 // Group launches the calls that enqueue makes as one operation. The goroutine

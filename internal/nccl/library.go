@@ -53,8 +53,11 @@ type Library struct {
 
 	getVersion, getErrorString, getUniqueID      function
 	commInitRank, commDestroy, commAbort         function
-	allReduce, groupStart, groupEnd              function
-	getLastError, memAlloc, memFree, register    function // optional, as is the next
+	allReduce, allGather, reduceScatter          function
+	broadcast, reduce, send, recv                function
+	groupStart, groupEnd                         function
+	allToAll, gather, scatter                    function // optional, as is the rest
+	getLastError, memAlloc, memFree, register    function
 	deregister, registerWindow, deregisterWindow function
 }
 
@@ -135,6 +138,15 @@ func bind(lib *dl.Library) (*Library, error) {
 		commDestroy:      need("ncclCommDestroy"),
 		commAbort:        need("ncclCommAbort"),
 		allReduce:        need("ncclAllReduce"),
+		allGather:        need("ncclAllGather"),
+		reduceScatter:    need("ncclReduceScatter"),
+		broadcast:        need("ncclBroadcast"),
+		reduce:           need("ncclReduce"),
+		send:             need("ncclSend"),
+		recv:             need("ncclRecv"),
+		allToAll:         optional("ncclAlltoAll"),
+		gather:           optional("ncclGather"),
+		scatter:          optional("ncclScatter"),
 		groupStart:       need("ncclGroupStart"),
 		groupEnd:         need("ncclGroupEnd"),
 		getLastError:     optional("ncclGetLastError"),

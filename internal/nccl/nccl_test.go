@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/kernels"
 )
@@ -37,7 +38,7 @@ func TestArgumentsReachTheLibraryAsCPassesThem(t *testing.T) {
 	expect.NoError(t, err)
 	comm, err := lib.Connect(id, 2, 3)
 	expect.NoError(t, err)
-	reduce := comm.Reducer(kernels.BFloat16, kernels.Min, 1<<33, 77)
+	reduce := comm.Prepare(collective.Shape{Collective: collective.AllReduce, Bytes: 1 << 34, Ranks: 3}, kernels.BFloat16, kernels.Min, 77)
 	expect.Error(t, comm.Group(func() error { return reduce(20, 10) }),
 		"ncclAllReduce: invalid argument: src 10 dst 20 count 8589934592 type 9 op 3 comm 302 stream 77 shared 1")
 
@@ -46,6 +47,44 @@ func TestArgumentsReachTheLibraryAsCPassesThem(t *testing.T) {
 	id.Bytes[127]++
 	_, err = lib.Connect(id, 2, 3)
 	expect.Error(t, err, "ncclCommInitRank: invalid argument")
+}
+
+func TestEachCollectiveIsTheLibrarysOwnOrElseAGroupOfTransfers(t *testing.T) {
+	libraries := map[Version]*Library{}
+	for _, c := range []struct {
+		version Version
+		of      *collective.Collective
+		rank    int
+		want    string // comm 20x is rank x of 2
+	}{
+		{23007, collective.AllGather, 0, "AllGather 100 200 4 7 200 77;"},
+		{23007, collective.ReduceScatter, 0, "ReduceScatter 100 200 4 7 3 200 77;"},
+		{23007, collective.Broadcast, 0, "Broadcast 100 200 8 7 1 200 77;"},
+		{23007, collective.Reduce, 0, "Reduce 100 200 8 7 3 1 200 77;"},
+		{23007, collective.AllToAll, 0, "AlltoAll 100 200 4 7 200 77;"},
+		{23007, collective.Gather, 0, "Gather 100 200 4 7 1 200 77;"},
+		{23007, collective.Scatter, 0, "Scatter 100 200 4 7 1 200 77;"},
+		{23007, collective.SendRecv, 0, "Send 100 8 7 1 200 77;Recv 200 8 7 1 200 77;"},
+		{22105, collective.AllToAll, 0, "Send 100 4 7 0 200 77;Send 116 4 7 1 200 77;Recv 200 4 7 0 200 77;Recv 216 4 7 1 200 77;"},
+		{22105, collective.Gather, 0, "Send 100 4 7 1 200 77;"},
+		{22105, collective.Gather, 1, "Send 100 4 7 1 201 77;Recv 200 4 7 0 201 77;Recv 216 4 7 1 201 77;"},
+		{22105, collective.Scatter, 0, "Recv 200 4 7 1 200 77;"},
+		{22105, collective.Scatter, 1, "Send 100 4 7 0 201 77;Send 116 4 7 1 201 77;Recv 200 4 7 1 201 77;"},
+	} {
+		var err error
+		if libraries[c.version] == nil {
+			libraries[c.version], err = Load(fake(t, c.version))
+			expect.NoError(t, err)
+		}
+		id, err := libraries[c.version].NewID()
+		expect.NoError(t, err)
+		comm, err := libraries[c.version].Connect(id, c.rank, 2)
+		expect.NoError(t, err)
+		err = comm.Prepare(collective.Shape{Collective: c.of, Bytes: 32, Ranks: 2, Root: 1}, kernels.Float32, kernels.Min, 77)(200, 100)
+		if _, got, _ := strings.Cut(fmt.Sprint(err), "invalid argument: "); got != c.want {
+			t.Errorf("%v of NCCL %v on rank %d makes %q, want %q", c.of, c.version, c.rank, got, c.want)
+		}
+	}
 }
 
 func TestAnOldLibraryIsRefusedWhatItLacks(t *testing.T) {

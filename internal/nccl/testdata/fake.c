@@ -3,12 +3,13 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct {
   char bytes[128];
 } Id;
 
-static char said[256];
+static char said[1024];
 
 int ncclGetVersion(int *version) {
   printf("NCCL version line\n");
@@ -29,6 +30,7 @@ int ncclCommInitRank(uintptr_t *comm, int ranks, Id id, int rank) {
   for (int i = 0; i < 128; i++) {
     if (id.bytes[i] != (char)(i + 1)) return 4;
   }
+  said[0] = 0;
   *comm = 100 * ranks + rank;
   return 0;
 }
@@ -41,7 +43,48 @@ int ncclAllReduce(uintptr_t src, uintptr_t dst, size_t count, int type, int op, 
   return 4;
 }
 
+// The other calls add to what was said, and a group fails at its end so that all of it is heard.
+#define SAY(...) (snprintf(said + strlen(said), sizeof said - strlen(said), __VA_ARGS__), grouped ? 0 : 4)
+#define BUFFERS size_t src, size_t dst, size_t count, int type
+#define PLAIN(name)                                                                    \
+  int nccl##name(BUFFERS, size_t comm, size_t stream) {                                \
+    return SAY(#name " %zu %zu %zu %d %zu %zu;", src, dst, count, type, comm, stream); \
+  }
+#define WITH_INT(name)                                                                          \
+  int nccl##name(BUFFERS, int more, size_t comm, size_t stream) {                               \
+    return SAY(#name " %zu %zu %zu %d %d %zu %zu;", src, dst, count, type, more, comm, stream); \
+  }
+#define TRANSFER(name)                                                                          \
+  int nccl##name(size_t buffer, size_t count, int type, int peer, size_t comm, size_t stream) { \
+    return SAY(#name " %zu %zu %d %d %zu %zu;", buffer, count, type, peer, comm, stream);       \
+  }
+
+static int grouped;
+
+int ncclGroupStart(void) {
+  grouped = 1;
+  return 0;
+}
+
+int ncclGroupEnd(void) {
+  grouped = 0;
+  return 4;
+}
+
+int ncclReduce(BUFFERS, int op, int root, size_t comm, size_t stream) {
+  return SAY("Reduce %zu %zu %zu %d %d %d %zu %zu;", src, dst, count, type, op, root, comm, stream);
+}
+
+PLAIN(AllGather)
+WITH_INT(ReduceScatter)
+WITH_INT(Broadcast)
+TRANSFER(Send)
+TRANSFER(Recv)
+#if VERSION >= 22800
+PLAIN(AlltoAll)
+WITH_INT(Gather)
+WITH_INT(Scatter)
+#endif
+
 int ncclCommDestroy(void *comm) { return 0; }
 int ncclCommAbort(void *comm) { return 0; }
-int ncclGroupStart(void) { return 0; }
-int ncclGroupEnd(void) { return 0; }

@@ -1,0 +1,216 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"unsafe"
+
+	"yali-bench/internal/collective"
+)
+
+// A Call is one of MPI's blocking collectives, with all arguments but the buffers.
+type Call struct {
+	comm  *Comm
+	shape collective.Shape
+	site  *site
+
+	function   function
+	element    int64   // bytes in one of datatype
+	datatype   uintptr // bytes, where nothing is reduced
+	op         uintptr
+	pieceBytes int64 // maxPiece, but in tests
+	frame      cCall // for a part, or a piece of one
+}
+
+// Prepare prepares the collective of that name, as transport.Spec has them, on count
+// elements of one part. Where it reduces, datatype and op are as for [Comm.Reducer].
+// Where it does not, they are ignored and an element is a byte.
+//
+// Buffers are in place as in package transport, but for what MPI does its own way:
+// reduce_scatter takes dst == src and leaves the result at its start, and broadcast
+// does not write the root's dst.
+func (c *Comm) Prepare(name, datatype, op string, count int64, root int) (*Call, error) {
+	of, err := collective.Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	p := c.p
+	k := &Call{comm: c, function: p.collectives[of], element: 1, datatype: p.handles["MPI_BYTE"], pieceBytes: maxPiece}
+	if of.Reduces {
+		t, ok := datatypes[datatype]
+		if !ok || operators[op] == "" {
+			return nil, fmt.Errorf("MPI has no %s of %s: %w", op, datatype, errors.ErrUnsupported)
+		}
+		if err := p.vet(t, op); err != nil {
+			return nil, err
+		}
+		k.element, k.datatype, k.op = t.size, p.handles[t.handle], p.handles[operators[op]]
+	}
+	unit := k.element
+	if of.Parted {
+		unit *= int64(c.Size())
+	}
+	if count < 0 || count > math.MaxInt64/unit {
+		return nil, fmt.Errorf("%s: invalid count %d", k.function.name, count)
+	}
+	if of.Rooted && (root < 0 || root >= c.Size()) {
+		return nil, fmt.Errorf("%s: invalid root %d of %d ranks", k.function.name, root, c.Size())
+	}
+	k.shape = collective.Shape{Collective: of, Bytes: count * unit, Ranks: c.Size(), Root: root}
+	k.site = c.siteOf(fmt.Sprintf("%s of %d bytes", k.function.name, k.shape.Bytes))
+	k.frame = k.frameOf(count, k.datatype)
+	return k, nil
+}
+
+// collectiveFunctions names the function for each collective.
+var collectiveFunctions = map[*collective.Collective]string{
+	collective.AllReduce: "MPI_Allreduce", collective.AllGather: "MPI_Allgather", collective.ReduceScatter: "MPI_Reduce_scatter_block",
+	collective.Broadcast: "MPI_Bcast", collective.Reduce: "MPI_Reduce", collective.AllToAll: "MPI_Alltoall",
+	collective.SendRecv: "MPI_Sendrecv", collective.Gather: "MPI_Gather", collective.Scatter: "MPI_Scatter",
+}
+
+// frameOf lays out the arguments for count of a datatype. Its buffers are the one
+// that is sent and the one that is received.
+func (k *Call) frameOf(count int64, datatype uintptr) cCall {
+	c, n, root := k.comm, uintptr(count), uintptr(k.shape.Root)
+	f := cCall{fn: k.function.addr}
+	set := func(received int, args ...uintptr) {
+		copy(f.args[:], args)
+		f.buffers[1] = received
+	}
+	switch k.shape.Collective {
+	case collective.AllReduce, collective.ReduceScatter:
+		set(1, 0, 0, n, datatype, k.op, c.handle)
+	case collective.Reduce:
+		set(1, 0, 0, n, datatype, k.op, root, c.handle)
+	case collective.AllGather, collective.AllToAll:
+		set(3, 0, n, datatype, 0, n, datatype, c.handle)
+	case collective.Gather, collective.Scatter:
+		set(3, 0, n, datatype, 0, n, datatype, root, c.handle)
+	case collective.Broadcast: // it has one buffer, so the other goes to an argument that it lacks
+		set(5, 0, n, datatype, root, c.handle)
+	case collective.SendRecv:
+		next, before := uintptr((c.rank+1)%c.Size()), uintptr((c.rank+c.Size()-1)%c.Size())
+		set(5, 0, n, datatype, next, tagSendRecv, 0, n, datatype, before, tagSendRecv, c.handle, c.p.statusIgnore)
+	}
+	return f
+}
+
+// point gives f its buffers, which move on by stride with each call.
+func (k *Call) point(f *cCall, dst, src, stride uintptr) {
+	const sent, received = 0, 1
+	s, rank := &k.shape, k.comm.rank
+	buffers := [2]uintptr{src, dst}
+	f.steps = [2]uintptr{stride, stride}
+	fix := func(which int, to uintptr) { buffers[which], f.steps[which] = to, 0 }
+	isRoot := !s.Rooted || rank == s.Root // all are, where there is none
+	switch inPlace := k.comm.p.inPlace; s.Collective {
+	case collective.AllReduce, collective.ReduceScatter, collective.Reduce:
+		if !isRoot {
+			fix(received, 0)
+		} else if dst == src {
+			fix(sent, inPlace)
+		}
+	case collective.AllGather, collective.Gather:
+		if isRoot && src == dst+uintptr(int64(rank)*s.Part()) {
+			fix(sent, inPlace)
+		}
+	case collective.Scatter:
+		if isRoot && dst == src+uintptr(int64(rank)*s.Part()) {
+			fix(received, inPlace)
+		}
+	case collective.Broadcast:
+		if !isRoot {
+			buffers[sent] = dst
+		}
+	}
+	f.args[f.buffers[sent]], f.args[f.buffers[received]] = buffers[sent], buffers[received]
+}
+
+// Run makes one call. The memory must not be Go's. It is collective. A size that a C int
+// might not count takes several MPI calls; any other does not allocate.
+func (k *Call) Run(dst, src uintptr) error {
+	switch s := &k.shape; {
+	case s.Bytes == 0:
+		return nil
+	case s.Bytes <= k.pieceBytes || s.Parted && s.Bytes < 2*k.pieceBytes:
+		return k.enter(dst, src, 1, 0)
+	case s.Collective == collective.ReduceScatter:
+		return k.reduceEachPart(dst, src)
+	}
+	for at := int64(0); at < k.shape.Part(); at += k.pieceBytes {
+		if err := k.runPiece(dst+uintptr(at), src+uintptr(at), min(k.pieceBytes, k.shape.Part()-at)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runPiece makes the call for bytes of each part. Libraries multiply a count by the
+// ranks, so where there are parts the piece is one element of a datatype of its own.
+func (k *Call) runPiece(dst, src uintptr, bytes int64) error {
+	if !k.shape.Parted {
+		k.frame = k.frameOf(bytes/k.element, k.datatype)
+		return k.enter(dst, src, 1, 0)
+	}
+	p, piece, spaced := k.comm.p, new(uintptr), new(uintptr)
+	if err := p.call(p.typeContiguous, uintptr(bytes), k.datatype, uintptr(unsafe.Pointer(piece))); err != nil {
+		return err
+	}
+	defer p.call(p.typeFree, uintptr(unsafe.Pointer(piece)))
+	if err := p.call(p.typeResized, *piece, 0, uintptr(k.shape.Part()), uintptr(unsafe.Pointer(spaced))); err != nil {
+		return err
+	}
+	defer p.call(p.typeFree, uintptr(unsafe.Pointer(spaced)))
+	if err := p.call(p.typeCommit, uintptr(unsafe.Pointer(spaced))); err != nil {
+		return err
+	}
+	k.frame = k.frameOf(1, *spaced)
+	return k.enter(dst, src, 1, 0)
+}
+
+// reduceEachPart is a reduce-scatter made of reductions, since MPI's operators take no
+// other datatypes than its own. In place, part 0 is sent before its room is needed.
+func (k *Call) reduceEachPart(dst, src uintptr) error {
+	each := *k
+	each.function = k.comm.p.collectives[collective.Reduce]
+	for root := range k.shape.Ranks {
+		each.shape = collective.Shape{Collective: collective.Reduce, Bytes: k.shape.Part(), Ranks: k.shape.Ranks, Root: root}
+		each.frame = each.frameOf(k.shape.Part()/k.element, k.datatype)
+		if err := each.Run(dst, src+uintptr(int64(root)*k.shape.Part())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Repeat is Run on calls pairs of buffers that lie stride bytes apart. Small
+// calls then cost what they do from C.
+func (k *Call) Repeat(dst, src uintptr, calls int64, stride uintptr) (err error) {
+	const mostCalls, mostBytes = 64, 256 << 10 // under one deadline
+	each := max(1, min(mostCalls, mostBytes/max(1, k.shape.Bytes)))
+	for ; calls > 0 && err == nil; calls -= each {
+		if each == 1 {
+			err = k.Run(dst, src)
+		} else {
+			err = k.enter(dst, src, min(each, calls), stride)
+		}
+		dst, src = dst+uintptr(each)*stride, src+uintptr(each)*stride
+	}
+	return err
+}
+
+// enter makes calls in one visit to C, under the watchdog.
+func (k *Call) enter(dst, src uintptr, calls int64, stride uintptr) error {
+	if k.comm.refusal != nil {
+		return k.comm.refusal
+	}
+	p, f := k.comm.p, &k.frame
+	k.point(f, dst, src, stride)
+	f.times = calls
+	p.watchdog.enter(k.site)
+	result := f.run()
+	p.watchdog.leave()
+	return p.check(k.function, result)
+}
