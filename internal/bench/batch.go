@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"yali-bench/internal/verify"
 	"yali-bench/mpi"
 )
 
@@ -20,12 +21,12 @@ var averages = map[string]func(byRank []float64) float64{
 	},
 }
 
-// run times one batch. It is collective, and returns each rank's µs for a call.
-// With witnessed, the outputs of some of the timed calls are checked.
+// run times one batch. It is collective, and returns the µs for a call of each rank that
+// t is among. Parts keep their own paces. With witnessed, the outputs of some of the timed calls are checked.
 func (t *trial) run(steps int64, witnessed bool) ([]float64, error) {
 	b := t.b
 	err := t.leadIn(steps)
-	var witnesses []witness
+	var witnesses []verify.Call
 	if err == nil && witnessed {
 		witnesses, err = b.checker.arm(t, t.rotation, *t.cursor, t.calls(steps))
 	}
@@ -36,12 +37,16 @@ func (t *trial) run(steps int64, witnessed bool) ([]float64, error) {
 	if err != nil {
 		return nil, during(t.what, err)
 	}
-	byRank, err := mpi.Gather(b.world, t.what, microseconds(mine)/float64(t.calls(steps)))
+	byRank, err := mpi.Gather(t.among, t.what, microseconds(mine)/float64(t.calls(steps)))
 	if err != nil {
 		return nil, err
 	}
-	t.pace.Observe(slices.Max(byRank) * float64(t.calls(1)))
-	if err = b.checker.check(t, witnesses); err == nil && t.kind == ourReduction {
+	inPart := byRank
+	if t.among != b.part {
+		inPart = b.ofPart(b.index, byRank)
+	}
+	t.pace.Observe(slices.Max(inPart) * float64(t.calls(1)))
+	if err = b.checker.check(witnesses); err == nil && t.kind == ourCall {
 		err = b.comm.Audit()
 	}
 	return byRank, t.agree(err)
@@ -63,15 +68,15 @@ func (t *trial) leadIn(steps int64) error {
 // refresh gives calls in place new inputs. Results that were reduced over and
 // over would run to zero or infinity, through values that some CPUs are slow on.
 func (t *trial) refresh(calls int64) error {
-	p, r := t.pool, t.rotation
-	if !t.inPlace() {
+	p, r := t.arena, t.rotation
+	if !t.inPlace || !t.c.Reduces {
 		return nil
 	}
 	if p.fresh -= calls; p.fresh >= 0 {
 		return nil
 	}
 	p.fresh, *t.cursor = r.slots-calls, 0
-	return t.b.copyBytes(r.dst, r.dst-uintptr(p.half()), r.extent())
+	return t.b.copyBytes(min(r.dst, r.src), t.stock, r.extent())
 }
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -1,4 +1,4 @@
-// Package bench measures all-reduce: our algorithms, the baselines and the copy
+// Package bench measures collectives: our algorithms, the baselines and the copy
 // limit, through one rotation of buffers, one timer and one set of checks.
 //
 // A case goes one way, through five steps. Prepare binds each method of each algorithm
@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
@@ -27,18 +26,17 @@ import (
 // A Bench is a set of ranks that is ready to measure. All its methods but Abort
 // are for the goroutine that opened it.
 type Bench struct {
-	world    *mpi.Comm
+	job
 	cfg      Config
-	place    *topology.Placement
 	layout   plan.Layout
 	cases    []Case
 	entrants []entrant
 	faults   faults
 
-	comm      *transport.Comm
-	alone     *mpi.Comm // this rank by itself, which comm is on if only baselines run
-	gpu       *gpu      // nil on the host
-	pool      *pool
+	comm      *transport.Comm // of the part
+	alone     *mpi.Comm       // this rank by itself, which comm is on if only baselines run
+	gpu       *gpu            // nil on the host
+	arena     *arena
 	checker   *checker
 	latencies []byte // the mapping behind the trials' latencies
 
@@ -47,13 +45,14 @@ type Bench struct {
 
 	env      results.Environment
 	warnings []string
+	refused  map[string]bool // the candidates that a warning names
 	phases   map[string]float64
 }
 
 // Open checks cfg against the ranks' devices and memory, and only then connects
 // and allocates. It is collective, and fails on every rank or on none.
 func Open(world *mpi.Comm, cfg Config) (*Bench, error) {
-	b := &Bench{world: world, cfg: cfg.withDefaults(), phases: map[string]float64{}}
+	b := &Bench{job: job{world: world}, refused: map[string]bool{}, cfg: cfg.withDefaults(), phases: map[string]float64{}}
 	shape, err := b.survey()
 	if err != nil {
 		return nil, err
@@ -71,33 +70,37 @@ func Place(world *mpi.Comm, o transport.Options) (*topology.Placement, error) {
 }
 
 // survey decides what will run, and in how much memory.
-func (b *Bench) survey() (_ poolShape, err error) {
+func (b *Bench) survey() (_ arenaShape, err error) {
 	defer b.phase("survey")()
 	if err := b.world.Agree("check the settings", b.readConfig()); err != nil {
-		return poolShape{}, err
+		return arenaShape{}, err
 	}
 	o := b.cfg.Transport
-	if b.place, err = Place(b.world, o); err != nil {
-		return poolShape{}, err
+	whole, err := Place(b.world, o)
+	if err != nil {
+		return arenaShape{}, err
 	}
-	b.warnings = slices.Concat(b.place.Warnings, b.warnings)
+	if err := b.settle(whole); err != nil {
+		return arenaShape{}, err
+	}
+	b.warnings = slices.Concat(b.whole.Warnings, b.warnings)
 	limits := b.place.Limits
-	if b.cfg.onlyBaselines() {
+	if b.onlyBaselines() {
 		limits.Ranks, limits.Pinned = 1, false
 	}
 	if b.layout, err = plan.NewLayout(limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes}); err != nil {
 		err = exit.Usagef("%w", err)
 	} else {
-		err = b.cfg.suits(b.place)
+		err = b.suits()
 	}
 	if err := b.world.Agree("check the settings", err); err != nil {
-		return poolShape{}, err
+		return arenaShape{}, err
 	}
-	if b.env, err = b.place.Describe(b.world); err != nil {
-		return poolShape{}, err
+	if err := b.describe(); err != nil {
+		return arenaShape{}, err
 	}
 	if err := b.enrol(); err != nil {
-		return poolShape{}, err
+		return arenaShape{}, err
 	}
 	return b.fit()
 }
@@ -106,8 +109,9 @@ func (b *Bench) readConfig() (err error) {
 	if err := b.cfg.Validate(); err != nil {
 		return err
 	}
-	if b.cases, b.warnings = listCases(collective.AllReduce, b.world.Size(), b.cfg); len(b.cases) == 0 {
-		return exit.Usagef("no size holds a whole element: raise -e")
+	b.divide(b.cfg.Split.Parts(b.world.Size()))
+	if b.cases, b.warnings, err = b.cfg.listCases(b.fewest(), len(b.parts[0])); err != nil {
+		return err
 	}
 	if algos := b.cfg.withoutBulk(); len(algos) > 0 {
 		b.warnf("--delivery bulk is only for direct and auto, so vector delivery stays for %s", strings.Join(algos, " and "))
@@ -116,10 +120,10 @@ func (b *Bench) readConfig() (err error) {
 	return err
 }
 
-func (b *Bench) connect(shape poolShape) (err error) {
+func (b *Bench) connect(shape arenaShape) (err error) {
 	defer b.phase("connect")()
-	ranks := b.world
-	if b.cfg.onlyBaselines() { // they want only a stream and buffers, so nothing is shared
+	ranks := b.part
+	if b.onlyBaselines() { // they want only a stream and buffers, so nothing is shared
 		if b.alone, err = b.world.Split(b.world.Rank()); err != nil {
 			return err
 		}
@@ -133,7 +137,7 @@ func (b *Bench) connect(shape poolShape) (err error) {
 	if err := b.world.Agree("connect", err); err != nil {
 		return err
 	}
-	b.pool = newPool(buffer.Addr(), shape)
+	b.arena = newArena(buffer.Addr(), shape)
 	if b.place.GPU != nil {
 		b.gpu, err = openGPU(b)
 	}
@@ -144,15 +148,19 @@ func (b *Bench) connect(shape poolShape) (err error) {
 		return err
 	}
 	for _, e := range slices.Clone(b.entrants) {
-		if err := b.excuse(e.name, e.connect(shape)); err != nil {
+		if err := b.skipIfOptional(e.name, b.join("set up "+e.name, e.connect(shape))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Environment says what the ranks run on.
-func (b *Bench) Environment() results.Environment { return b.env }
+// Environment says what the ranks run on. Measure may add to it, and to Warnings.
+func (b *Bench) Environment() results.Environment {
+	env := b.env
+	env.Ranks = slices.Clone(env.Ranks)
+	return env
+}
 
 // Warnings returns what the user should know about the run.
 func (b *Bench) Warnings() []string { return slices.Clone(b.warnings) }
@@ -160,7 +168,7 @@ func (b *Bench) Warnings() []string { return slices.Clone(b.warnings) }
 // Phases returns the seconds that this rank has spent in each phase so far.
 func (b *Bench) Phases() map[string]float64 { return maps.Clone(b.phases) }
 
-// Cases returns the sweep: by type, then operator, then size.
+// Cases returns the sweep: by collective, type, operator, root and size.
 func (b *Bench) Cases() []Case { return slices.Clone(b.cases) }
 
 // Abort makes waits for peers give up, and returns when this rank's device is
@@ -184,26 +192,29 @@ func (b *Bench) Close() error {
 	b.ended = true
 	defer b.phase("close")()
 	for _, e := range b.entrants {
-		if err := e.close(); err != nil {
+		if err := b.join("close "+e.name, e.close()); err != nil {
 			return fmt.Errorf("close %s: %w", e.name, err)
 		}
 	}
-	err := b.checker.close()
+	err := b.checker.Close()
 	if b.gpu != nil {
 		err = errors.Join(err, b.gpu.close())
 	}
 	if err = errors.Join(err, b.comm.Close()); err == nil && b.alone != nil {
-		return b.alone.Close()
+		err = b.alone.Close()
+	}
+	if err == nil && b.isSplit() {
+		err = b.part.Close()
 	}
 	return err
 }
 
 // agree is mpi's Agree, but also says what a time-out happened in.
-func (b *Bench) agree(what string, err error) error {
+func agree(comm *mpi.Comm, what string, err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = during(what, err)
 	}
-	return b.world.Agree(what, err)
+	return comm.Agree(what, err)
 }
 
 // during says what err happened in, unless MPI has said so already.
@@ -212,12 +223,6 @@ func during(what string, err error) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", what, err)
-}
-
-// any reports whether a condition holds on some rank.
-func (b *Bench) any(mine bool) (bool, error) {
-	byRank, err := mpi.Gather(b.world, "agree on the next step", mine)
-	return slices.Contains(byRank, true), err
 }
 
 func (b *Bench) warnf(format string, args ...any) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/race"
@@ -96,7 +95,7 @@ func testCounts(t *testing.T, world *mpi.Comm) {
 		t.Errorf("4 samples of 5 iterations and 7 to warm up, of 3 calls each, made %d calls", calls)
 	}
 	expect.NoError(t, b.check(all))
-	row, err := all[0].row(OutOfPlace)
+	row, err := all[0].row(b.cases[0])
 	if expect.NoError(t, err); row.Iters != 15 || len(row.SamplesUS) != 4 || row.Wrong != nil || row.P50US != nil {
 		t.Errorf("the row is %+v", row)
 	}
@@ -130,16 +129,16 @@ func testRace(t *testing.T, world *mpi.Comm) {
 	cfg.Check = false
 	b := open(t, world, cfg)
 	slowOn := func(rank int, label string) method {
-		return method{label: label, pool: b.pool, count: 16, call: func(_, _ uintptr) error {
+		return method{label: label, arena: b.arena, shape: copyShape(64), call: func(_, _ uintptr) error {
 			if world.Rank() == rank {
 				time.Sleep(time.Millisecond)
 			}
 			return nil
 		}}
 	}
-	b.entrants = []entrant{{Auto, custom{make: func(Case) ([]method, error) {
+	only(b, Auto, custom{make: func(Case) ([]method, error) {
 		return []method{slowOn(0, "slow on 0"), slowOn(-1, "fast"), slowOn(1, "slow on 1")}, nil
-	}}}}
+	}})
 	if got := sweep(t, b)[0].Chosen; got != "fast" {
 		t.Errorf("the winner is %q", got)
 	}
@@ -184,7 +183,7 @@ func TestWhatCannotRunIsRefusedOnEveryRank(t *testing.T) {
 }
 
 func TestSizesRoundDownToDistinctWholeElements(t *testing.T) {
-	cases, notes := listCases(collective.AllReduce, 2, Config{Types: []kernels.Type{kernels.Float64, kernels.Float16}, Ops: []kernels.Op{kernels.Max}, Sizes: []int64{2, 7, 8, 9, 17}})
+	cases, notes, _ := Config{Types: []kernels.Type{kernels.Float64, kernels.Float16}, Ops: []kernels.Op{kernels.Max}, Sizes: []int64{2, 7, 8, 9, 17}}.withDefaults().listCases(2, 2)
 	var got []int64
 	for _, c := range cases {
 		got = append(got, c.Bytes)
@@ -197,8 +196,8 @@ func TestSizesRoundDownToDistinctWholeElements(t *testing.T) {
 func TestADelayAddsItsShareToTheCalls(t *testing.T) {
 	const nap = 5 * time.Millisecond
 	b := &Bench{cfg: Config{AggIters: 1}, faults: faults{delay: 2, delayBytes: 64}}
-	sleeper := method{pool: newPool(0, poolShape{span: minSpan, line: 64}), count: 64, call: func(_, _ uintptr) error { time.Sleep(nap); return nil }}
-	slowed := b.newTrial(plan.Ring, sleeper, allReduce(kernels.Uint8, 64), OutOfPlace)
+	sleeper := method{arena: newArena(0, arenaShape{span: minSpan, line: 64}), shape: copyShape(64), call: func(_, _ uintptr) error { time.Sleep(nap); return nil }}
+	slowed := b.newTrial(plan.Ring, sleeper, allReduce(kernels.Uint8, 64))
 	slowed.pace.Observe(microseconds(nap))
 	slowed.delay = b.faults.delayOf(slowed)
 	start := time.Now()

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"yali-bench/internal/exit"
@@ -11,107 +10,87 @@ import (
 )
 
 const (
-	// A batch has maxWitnesses, or as many as make witnessBytes, or one.
+	// A batch has maxWitnesses, or as many as make witnessBytes or witnessParts, or one.
 	maxWitnesses = 8
 	witnessBytes = 16 << 20
+	witnessParts = 128 // each takes launches of its own
 	// changeRounds is how often the back-to-back run changes every input.
 	changeRounds = 2
 )
 
 // A checker makes the inputs of trials and checks their outputs.
 type checker struct {
-	b *Bench
-	// reductions makes this rank's inputs. copies makes rank 0's on every rank,
-	// which is also the result of an all-reduce over that rank alone.
-	reductions, copies verify.Checker
-	calls              uint64 // patterns used so far
+	verify.Checker
+	b     *Bench
+	calls uint64 // patterns used so far
 }
 
-func newChecker(b *Bench) (_ *checker, err error) {
-	k := &checker{b: b}
-	if k.reductions, err = verify.New(b.place.GPU, b.comm.Stream(), b.world.Rank()); err != nil {
-		return nil, err
-	}
-	k.copies, err = verify.New(b.place.GPU, b.comm.Stream(), 0)
-	return k, err
+func newChecker(b *Bench) (*checker, error) {
+	c, err := verify.New(b.place.GPU, b.comm.Stream(), b.part.Rank())
+	return &checker{Checker: c, b: b}, err
 }
 
-func (k *checker) close() error { return errors.Join(k.reductions.Close(), k.copies.Close()) }
-
-func (k *checker) of(t *trial) verify.Checker {
-	if t.kind == plainCopy {
-		return k.copies
-	}
-	return k.reductions
-}
-
-// next returns a pattern for t that no call has had.
+// next returns a pattern for t that no call has had, in any part.
 func (k *checker) next(t *trial) verify.Pattern {
 	k.calls++
-	ranks := t.c.Ranks
-	if t.kind == plainCopy {
-		ranks = 1
-	}
-	return t.c.pattern(k.b.cfg.Seed, k.calls, ranks, t.kind != ourReduction || k.b.place.Groups > 1)
+	return t.c.pattern(k.b.cfg.Seed, k.calls+uint64(k.b.index)<<40, t.kind != ourCall || k.b.place.Groups > 1)
 }
 
-// stock fills all inputs of t's pool that its size can reach with ordinary numbers.
+// stock fills all inputs of t's arena that its size can reach with ordinary numbers.
 func (k *checker) stock(t *trial) (err error) {
-	element := int64(t.c.Type.Size())
-	r := t.pool.rotation(t.count, element)
-	t.pool.fresh = 0
-	for _, side := range t.pool.sides() {
-		err = cmp.Or(err, k.reductions.Fill(r.src+side, r.extent()/element, t.c.pattern(k.b.cfg.Seed, 0, t.c.Ranks, true)))
+	r := t.arena.rotation(t.shape.Bytes, t.c.element(), t.c.Offsets)
+	t.arena.fresh = 0
+	for _, s := range t.sides {
+		err = cmp.Or(err, k.Fill(r.src+s.src, r.extent()/t.c.element(), t.c.pattern(k.b.cfg.Seed, 0, true)))
 	}
 	return err
 }
 
-// A witness is an output whose call has inputs of its own, and is checked.
-type witness struct {
-	dst     uintptr
-	pattern verify.Pattern
-	packed  bool // its guards lie in the outputs of other calls
-}
-
-// witnesses returns how many of so many slots may be witnesses at once.
+// witnesses returns how many of so many slots may be witnesses at once. A witness is a
+// call that has inputs of its own, and is checked.
 func (t *trial) witnesses(slots int64) int64 {
-	return max(1, min(maxWitnesses, witnessBytes/t.c.Bytes, slots))
+	parts := t.shape.Bytes / t.shape.Part()
+	return max(1, min(maxWitnesses, witnessBytes/t.c.Bytes, witnessParts/parts, slots))
 }
 
-// arm picks witnesses among the calls from slot first on, the last call included.
-// It fills their inputs, and poisons and guards their outputs.
-func (k *checker) arm(t *trial, r rotation, first, calls int64) ([]witness, error) {
+// arm picks witnesses among the calls from slot first on, the last call included, and
+// makes their buffers ready. Packed ones have no guards: backToBack finds an overrun.
+func (k *checker) arm(t *trial, r rotation, first, calls int64) ([]verify.Call, error) {
 	distinct := min(calls, r.slots)
-	count := t.witnesses(distinct / r.gap)
-	var witnesses []witness
+	count := t.witnesses(distinct)
+	var witnesses []verify.Call
 	for i := range count {
 		dst, src := r.slot(first + calls - 1 - i*(distinct/count))
-		pattern, prepare := k.next(t), k.of(t).Poison
-		if t.inPlace() {
-			prepare = k.of(t).Fence
-		}
-		for _, side := range t.pool.sides() {
-			if err := cmp.Or(k.of(t).Fill(src+side, t.count, pattern), prepare(dst+side, t.count, pattern)); err != nil {
+		pattern := k.next(t)
+		for _, s := range t.sides {
+			call := verify.Call{Shape: s.shape, Pattern: pattern, Dst: dst + s.dst, Src: src + s.src, Unguarded: r.gap > 1, SpendsInput: t.inPlace && t.resultFirst}
+			if err := k.Arm(call); err != nil {
 				return nil, err
 			}
-			witnesses = append(witnesses, witness{dst + side, pattern, r.gap > 1})
+			if !s.idle {
+				witnesses = append(witnesses, call)
+			}
 		}
 	}
 	return witnesses, nil
 }
 
-func (k *checker) check(t *trial, witnesses []witness) error {
+func (k *checker) check(witnesses []verify.Call) error {
 	for _, w := range witnesses {
-		if w.packed { // an overrun is then left for backToBack to find
-			if err := k.of(t).Fence(w.dst, t.count, w.pattern); err != nil {
-				return err
-			}
-		}
-		if err := k.of(t).Check(w.dst, t.count, w.pattern); err != nil {
+		if err := k.Audit(w); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkCandidate checks the first call of a trial in a race. It is collective and agreed.
+func (k *checker) checkCandidate(t *trial, witnesses []verify.Call) (err error) {
+	if err := t.agree(cmp.Or(k.check(witnesses), k.collect(t, "from the candidate "+t.name()))); err != nil {
+		return err
+	}
+	t.gaveWrongData, err = anyOf(t.among, t.found.wrong > 0)
+	return err
 }
 
 // backToBack runs calls whose inputs change, on the same buffers, with no
@@ -134,25 +113,26 @@ func (k *checker) backToBack(t *trial) (err error) {
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(enqueue(), k.check(t, witnesses)); err != nil {
+		if err := cmp.Or(enqueue(), k.check(witnesses)); err != nil {
 			return err
 		}
 	}
 	return k.b.comm.Wait()
 }
 
-// findings is what the checks of one series have found on this rank.
+// findings is what the checks of one trial have found on this rank.
 type findings struct {
 	wrong int64
 	first error
 }
 
 // collect adds what the checks since the last collect have found.
-func (k *checker) collect(t *trial, when string, f *findings) error {
+func (k *checker) collect(t *trial, when string) error {
 	if err := k.b.comm.Wait(); err != nil {
 		return err
 	}
-	report, err := k.of(t).Collect()
+	report, err := k.Collect()
+	f := &t.found
 	if f.wrong += report.Wrong; report.Wrong > 0 && f.first == nil {
 		f.first = exit.Errorf(exit.WrongData, "wrong data %s: %v", when, report)
 	}
@@ -163,7 +143,7 @@ func (k *checker) collect(t *trial, when string, f *findings) error {
 func (b *Bench) check(all []*series) error {
 	defer b.phase("check")()
 	for _, s := range all {
-		if b.cfg.Check {
+		if s.checked {
 			if err := s.addVerdict(); err != nil {
 				return err
 			}
@@ -182,7 +162,7 @@ func (s *series) addVerdict() error {
 		if err := k.backToBack(s.trial); err != nil {
 			return fmt.Errorf("check %s: %w", s.what, err)
 		}
-		if err := s.agree(cmp.Or(k.collect(s.trial, "in back-to-back calls", &s.found), s.b.comm.Audit())); err != nil {
+		if err := s.agree(cmp.Or(k.collect(s.trial, "in back-to-back calls"), s.b.comm.Audit())); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/split"
-	"yali-bench/internal/topology"
 	"yali-bench/kernels"
 	"yali-bench/transport"
 )
@@ -71,7 +70,9 @@ type Config struct {
 	Placements   []string
 	// UncheckedInPlace times in place, as nccl-tests does, the collectives that have no such call.
 	UncheckedInPlace bool
-	Unalign          int // elements by which every buffer is moved
+	Unalign          int       // elements by which every buffer is moved
+	Offsets          []Offsets // several to measure, in place of Unalign
+	Span             int64     // how much a rotation covers; by default, enough to overflow the caches
 
 	Iters    int // iterations in a sample; by default, as many as a time budget allows
 	AggIters int // calls in an iteration
@@ -99,6 +100,7 @@ func (c Config) withDefaults() Config {
 	c.Ops = orDefault(c.Ops, kernels.Sum)
 	c.Algos = orDefault(c.Algos, plan.Ring, Auto)
 	c.Placements = orDefault(c.Placements, OutOfPlace)
+	c.Offsets = orDefault(c.Offsets, Offsets{c.Unalign, c.Unalign})
 	c.AggIters = cmp.Or(c.AggIters, 1)
 	c.Average = cmp.Or(c.Average, "max")
 	c.Timing = cmp.Or(c.Timing, Throughput)
@@ -153,22 +155,4 @@ func (c Config) withoutBulk() (algos []string) {
 		}
 	}
 	return algos
-}
-
-// onlyBaselines reports whether none of our algorithms is to run.
-func (c Config) onlyBaselines() bool {
-	return !slices.ContainsFunc(c.Algos, func(name string) bool { return name != NCCL && name != MPI && name != Copy })
-}
-
-// suits finds the settings that cannot work where the ranks are.
-func (c Config) suits(place *topology.Placement) error {
-	switch {
-	case place.GPU == nil && c.Graph > 0:
-		return exit.Usagef("-G needs a GPU, and this run is on the host")
-	case place.GPU == nil && c.Timing == Events:
-		return exit.Usagef("--timing events needs a GPU, and this run is on the host")
-	case place.Groups > 1 && c.Graph > 0 && !c.onlyBaselines():
-		return exit.Usagef("-G does not work across hosts or groups: their MPI stage cannot be in a graph")
-	}
-	return nil
 }

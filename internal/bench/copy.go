@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/hostloop"
 	"yali-bench/internal/mem"
@@ -11,20 +12,34 @@ import (
 	"yali-bench/kernels"
 )
 
-// localCopy is the limit on the host and on a shared GPU: each rank copies its
-// input to its output.
+// localCopy is the limit on the host and on a shared GPU: each rank copies an equal
+// share of what the call reads and writes.
 type localCopy struct {
 	stateless
 	b *Bench
 }
 
 func (l localCopy) methods(c Case) ([]method, error) {
-	count := c.CopyBytes() / int64(c.Type.Size())
-	base, bytes := method{pool: l.b.pool, count: count, kind: plainCopy}, count*int64(c.Type.Size())
-	if l.b.gpu == nil {
+	bytes := c.CopyBytes()
+	if c.placement == InPlace {
+		bytes = c.CopyBytesInPlace()
+	}
+	bytes = max(1, bytes/c.element()) * c.element()
+	return l.b.copies(method{arena: l.b.arena, shape: copyShape(bytes), kind: plainCopy}, bytes)
+}
+
+// copyShape describes a copy as the all-reduce of one rank, so its inputs are ordinary
+// numbers, and the same on every rank.
+func copyShape(bytes int64) collective.Shape {
+	return collective.Shape{Collective: collective.AllReduce, Bytes: bytes, Ranks: 1}
+}
+
+// copies returns the ways to copy bytes on this device.
+func (b *Bench) copies(base method, bytes int64) ([]method, error) {
+	if b.gpu == nil {
 		return hostCopies(base, bytes), nil
 	}
-	return l.b.gpuCopies(base, bytes)
+	return b.gpuCopies(base, bytes)
 }
 
 func (m method) with(label string, call func(dst, src uintptr) error) method {

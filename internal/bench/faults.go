@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -15,14 +16,16 @@ import (
 
 // faults holds what a test build injects into our algorithms on this rank.
 type faults struct {
-	announce   bool  // announce: the first call of each method says so on standard error
-	untilSkip  int64 // skip-call=N: the Nth call is not made
+	announce   bool   // announce: the first call of each method says so on standard error
+	untilSkip  int64  // skip-call=N: the Nth call is not made
+	refuse     string // refuse=WORD: methods with that in their names cannot be prepared
 	delay      float64
 	delayBytes int64 // delay=FRACTION:BYTES: calls of that size take longer by the fraction
 }
 
 func readFaults(rank int) (f faults, err error) {
 	f.announce = fault.Is("announce", rank)
+	f.refuse, _ = fault.Lookup("refuse", rank)
 	if value, ok := fault.Lookup("skip-call", rank); ok {
 		if f.untilSkip, err = strconv.ParseInt(value, 10, 64); err != nil {
 			return f, exit.Usagef("fault skip-call: %w", err)
@@ -38,6 +41,13 @@ func readFaults(rank int) (f faults, err error) {
 		}
 	}
 	return f, nil
+}
+
+func (f *faults) refusing(m method) method {
+	if fault.Enabled && f.refuse != "" && strings.Contains(m.name(), f.refuse) {
+		m.unprepared = errors.New("a fault refuses it")
+	}
+	return m
 }
 
 func (f *faults) skipping(call func(dst, src uintptr) error) func(dst, src uintptr) error {
@@ -68,7 +78,7 @@ func (f *faults) announcing(c Case, call func(dst, src uintptr) error) func(dst,
 type delay struct{ fraction, stepUS float64 }
 
 func (f *faults) delayOf(t *trial) delay {
-	if t.kind != ourReduction || t.c.Bytes != f.delayBytes {
+	if t.kind != ourCall || t.c.Bytes != f.delayBytes {
 		return delay{}
 	}
 	return delay{f.delay, t.pace.StepUS()}
@@ -82,7 +92,7 @@ func (t *trial) enqueueDelayed(steps int64) error {
 		return err
 	}
 	if t.b.gpu != nil {
-		return t.b.gpu.gate.stall(time.Duration(t.delay.fraction * float64(steps) * t.delay.stepUS * float64(time.Microsecond)))
+		return t.b.gpu.latch.stall(time.Duration(t.delay.fraction * float64(steps) * t.delay.stepUS * float64(time.Microsecond)))
 	}
 	for until := time.Duration((1 + t.delay.fraction) * float64(time.Since(start))); time.Since(start) < until; {
 	}

@@ -20,14 +20,14 @@ type gpu struct {
 	stream     cuda.Stream
 	overlap    bool // every rank can overlap launches
 	copyKernel func() (cuda.Kernel, error)
-	gate       *gate // nil unless it is needed
+	latch      *latch // nil unless it is needed
 	marks      cuda.Marks
 	timeout    time.Duration
 }
 
 // openGPU is collective.
 func openGPU(b *Bench) (*gpu, error) {
-	serial, err := b.any(!b.place.GPU.CanOverlap())
+	serial, err := anyOf(b.world, !b.place.GPU.CanOverlap())
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func openGPU(b *Bench) (*gpu, error) {
 		return nil, err
 	}
 	if b.cfg.Timing == Events || fault.Enabled {
-		g.gate, err = newGate(g.stream)
+		g.latch, err = newLatch(g.stream)
 	}
 	return g, err
 }
@@ -67,8 +67,8 @@ func (g *gpu) throttle() error {
 
 func (g *gpu) close() error {
 	err := g.marks.Destroy()
-	if g.gate != nil {
-		err = errors.Join(err, g.gate.close())
+	if g.latch != nil {
+		err = errors.Join(err, g.latch.close())
 	}
 	return err
 }

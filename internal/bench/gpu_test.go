@@ -60,7 +60,8 @@ func TestGPUEveryModeGivesCheckedRowsThroughPinnedMemory(t *testing.T) {
 			t.Run("a limit that does not copy "+lost+" is caught", func(t *testing.T) {
 				cfg.Algos = []string{Copy}
 				b := open(t, world, cfg)
-				toHost := b.entrants[0].algorithm.(*pinnedCopy).pool.mirror
+				limit := b.entrants[0].algorithm.(*pinnedCopy)
+				toHost := limit.host - limit.arena.base
 				tamper(b, func(c Case, _ callFunc) callFunc {
 					return func(dst, src uintptr) error {
 						if lost == "up" {
@@ -100,20 +101,20 @@ func TestGPUHarness(t *testing.T) {
 			cfg.Algos, cfg.NoLimit = []string{Copy}, true
 			b := open(t, world, cfg)
 			link := &linkCopy{b: b}
-			expect.NoError(t, link.connect(b.pool.poolShape))
-			b.entrants = []entrant{{Copy, link}}
+			expect.NoError(t, link.connect(b.arena.arenaShape))
+			only(b, Copy, link)
 			if chosen := sweep(t, b)[0].Chosen; !strings.HasPrefix(chosen, "pu") {
 				t.Errorf("the method is %q", chosen)
 			}
 		})
-		t.Run("a gate that nobody opens gives way", func(t *testing.T) {
+		t.Run("a latch that nobody opens gives way", func(t *testing.T) {
 			cfg := brief("cuda", 8)
 			cfg.Timing = Events
 			b, start := open(t, world, cfg), time.Now()
-			expect.NoError(t, b.gpu.gate.shut())
+			expect.NoError(t, b.gpu.latch.shut())
 			expect.NoError(t, b.comm.Wait())
-			if took := time.Since(start); took < gateLimit*9/10 {
-				t.Errorf("the gate held for only %v", took)
+			if took := time.Since(start); took < latchLimit*9/10 {
+				t.Errorf("the latch held for only %v", took)
 			}
 		})
 		t.Run("a missing NCCL is an error if it was named", func(t *testing.T) {

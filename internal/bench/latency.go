@@ -33,7 +33,7 @@ func (b *Bench) fitLatencies(count int64) error {
 	if count == 0 {
 		return nil
 	}
-	free, err := b.place.FreeHostBytes()
+	free, err := b.whole.FreeHostBytes()
 	if err == nil && count*latencyBytes > free-headroom {
 		return tooManyLatencies(count, "only "+units.Bytes(free)+" is free for this one")
 	}
@@ -91,7 +91,7 @@ func (s *series) addPercentiles(row *results.Row) error {
 		if err != nil {
 			return err
 		}
-		*p.field = new(averages[s.b.cfg.Average](byRank))
+		*p.field = new(s.average()(byRank))
 	}
 	return nil
 }

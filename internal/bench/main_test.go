@@ -89,14 +89,17 @@ type callFunc = func(dst, src uintptr) error
 // tamper replaces b's algorithms with its first, whose calls go through wrap.
 func tamper(b *Bench, wrap func(c Case, call callFunc) callFunc) {
 	first := b.entrants[0]
-	b.entrants = []entrant{{first.name, custom{make: func(c Case) ([]method, error) {
+	only(b, first.name, custom{make: func(c Case) ([]method, error) {
 		methods, err := first.methods(c)
 		for i := range methods {
 			methods[i].call = wrap(c, methods[i].call)
 		}
 		return methods, err
-	}}}}
+	}})
 }
+
+// only replaces b's algorithms with a.
+func only(b *Bench, name string, a algorithm) { b.entrants = []entrant{{name, a, collective.All}} }
 
 // winners returns each algorithm's fastest trial of b's first case.
 func winners(t *testing.T, b *Bench) []*trial {
@@ -109,5 +112,5 @@ func winners(t *testing.T, b *Bench) []*trial {
 }
 
 func allReduce(t kernels.Type, bytes int64) Case {
-	return Case{collective.Shape{Collective: collective.AllReduce, Bytes: bytes, Ranks: 2}, t, kernels.Sum}
+	return Case{Shape: collective.Shape{Collective: collective.AllReduce, Bytes: bytes, Ranks: 2}, Type: t, Op: kernels.Sum}
 }

@@ -27,7 +27,7 @@ func (b *Bench) Measure(c Case) ([]results.Row, error) {
 		rows  []results.Row
 		wrong error
 	)
-	for _, placement := range b.cfg.Placements {
+	for _, placement := range b.cfg.placementsOf(c.Collective) {
 		more, found, err := b.measure(c, placement)
 		if err != nil {
 			b.ended = true
@@ -56,6 +56,9 @@ func (b *Bench) measure(c Case, placement string) (rows []results.Row, wrong, er
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(fields) == 0 {
+		return nil, nil, nil
+	}
 	winners, err := b.race(fields)
 	if err != nil {
 		return nil, nil, err
@@ -69,7 +72,7 @@ func (b *Bench) measure(c Case, placement string) (rows []results.Row, wrong, er
 		return nil, nil, err
 	}
 	for _, s := range all {
-		row, err := s.row(placement)
+		row, err := s.row(c)
 		if err != nil {
 			return nil, nil, err
 		}

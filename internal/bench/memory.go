@@ -19,18 +19,21 @@ const (
 	maxBytes = 1 << 58
 )
 
-// fit sizes the pool before anything is allocated, and drops or refuses the cases
-// that no pool can hold. Every rank comes to the same answer.
-func (b *Bench) fit() (poolShape, error) {
-	free, err := b.place.FreeBytes()
+// fit sizes the arena before anything is allocated, and drops or refuses the cases
+// that no arena can hold. Every rank comes to the same answer.
+func (b *Bench) fit() (arenaShape, error) {
+	free, err := b.whole.FreeBytes()
 	if err := b.world.Agree("find the free memory", cmp.Or(err, b.fitLatencies(b.leastLatencies()))); err != nil {
-		return poolShape{}, err
+		return arenaShape{}, err
 	}
 	if b.place.GPU == nil {
 		free -= b.leastLatencies() * latencyBytes
 	}
 	sizes := b.sizes()
-	shape := poolShape{span: minSpan, line: 64, unalign: int64(b.cfg.Unalign)}
+	shape := arenaShape{span: minSpan, line: 64}
+	for _, o := range b.cfg.Offsets {
+		shape.unalign = max(shape.unalign, int64(o.In), int64(o.Out))
+	}
 	if b.place.GPU != nil {
 		shape.line = 256
 	}
@@ -46,10 +49,10 @@ func (b *Bench) fit() (poolShape, error) {
 			units.Bytes(bytes), units.Bytes(b.need(shape.holding(bytes))), units.Bytes(free))
 	}
 	if err := b.world.Agree("fit the buffers in memory", err); err != nil {
-		return poolShape{}, err
+		return arenaShape{}, err
 	}
 	if shape.largest, err = b.least(sizes[fitting-1]); err != nil {
-		return poolShape{}, err
+		return arenaShape{}, err
 	}
 	if shape.largest < sizes[len(sizes)-1] {
 		b.cases = slices.DeleteFunc(b.cases, func(c Case) bool { return c.Bytes > shape.largest })
@@ -59,8 +62,8 @@ func (b *Bench) fit() (poolShape, error) {
 }
 
 // widen gives shape the longest rotation that fits, up to a full one.
-func (b *Bench) widen(shape poolShape, free int64) (_ poolShape, err error) {
-	full := race.Span(b.place.CacheBytes())
+func (b *Bench) widen(shape arenaShape, free int64) (_ arenaShape, err error) {
+	full := cmp.Or(b.cfg.Span, race.Span(b.whole.CacheBytes()))
 	for shape.span = full; shape.span > minSpan && b.need(shape) > free; {
 		shape.span = max(minSpan, shape.span/2)
 	}
@@ -70,18 +73,18 @@ func (b *Bench) widen(shape poolShape, free int64) (_ poolShape, err error) {
 	return shape, err
 }
 
-func (s poolShape) holding(bytes int64) poolShape {
+func (s arenaShape) holding(bytes int64) arenaShape {
 	s.largest = min(bytes, maxBytes)
 	return s
 }
 
 // need returns the device memory that this rank takes in all.
-func (b *Bench) need(s poolShape) int64 {
+func (b *Bench) need(s arenaShape) int64 {
 	bytes := headroom + s.bytes()
 	for _, area := range b.layout.Areas {
 		bytes += area.Bytes(b.layout.Ranks)
 	}
-	if b.place.Groups > 1 && !b.cfg.onlyBaselines() {
+	if b.place.Groups > 1 && !b.onlyBaselines() {
 		bytes += b.across().ScratchBytes()
 	}
 	for _, e := range b.entrants {

@@ -1,17 +1,23 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/cuda"
+	"yali-bench/internal/mem"
 	"yali-bench/internal/units"
 	"yali-bench/kernels"
 )
 
-// mpiBaseline is MPI_Allreduce.
+// smallBytes is the size up to which entering C for each call would show.
+const smallBytes = 4 << 10
+
+// mpiBaseline is MPI's own function for each collective.
 type mpiBaseline struct {
 	stateless
 	b       *Bench
@@ -31,58 +37,111 @@ func newMPI(b *Bench) algorithm {
 }
 
 func (m *mpiBaseline) supports(t kernels.Type, op kernels.Op) error {
-	_, err := m.b.world.Reducer(t.String(), op.String(), 1)
+	_, err := m.b.part.Reducer(t.String(), op.String(), 1)
 	return err
 }
 
-func (m *mpiBaseline) connect(s poolShape) (err error) {
-	if m.b.gpu != nil && !m.b.world.CUDAAware() {
+func (m *mpiBaseline) connect(s arenaShape) (err error) {
+	if m.b.gpu != nil && !m.b.part.CUDAAware() {
+		bytes := s.largest
+		if slices.ContainsFunc(m.b.cases, func(c Case) bool { return !c.Overlaps }) {
+			bytes *= 2
+		}
 		defer m.b.place.NearGPU()()
-		if m.staging, err = cuda.AllocPinned(s.largest); err != nil {
-			err = fmt.Errorf("pin %s of host memory: %w", units.Bytes(s.largest), err)
+		if m.staging, err = cuda.AllocPinned(bytes); err != nil {
+			err = fmt.Errorf("pin %s of host memory: %w", units.Bytes(bytes), err)
 		}
 	}
-	return m.b.world.Agree("set up mpi", err)
+	return m.b.part.Agree("set up mpi", err)
 }
 
 func (m *mpiBaseline) methods(c Case) ([]method, error) {
-	reduce, err := m.b.world.Reducer(c.Type.String(), c.Op.String(), c.count())
+	count := c.Part()
+	if c.Reduces {
+		count = c.count()
+	}
+	call, err := m.b.part.Prepare(c.Name, c.Type.String(), c.Op.String(), count, c.Root)
 	if err != nil {
 		return nil, err
 	}
-	way := method{call: reduce.Run, pool: m.b.pool, count: c.count(), kind: foreignReduction, waits: true}
+	way := method{call: call.Run, arena: m.b.arena, shape: c.Shape, kind: foreignCall, waits: true, resultFirst: c.Collective == collective.ReduceScatter}
 	switch {
 	case m.staging != 0:
-		way.label, way.call = "staged", m.staged(reduce.Run, c.Bytes)
+		way.label, way.call = "staged", m.staged(call.Run, c)
 	case m.b.gpu != nil:
-		way.label, way.call = "cuda-aware", m.afterStream(reduce.Run)
+		way.label, way.call = "cuda-aware", m.afterStream(call.Run)
 	default:
-		way.repeat = reduce.Repeat
+		way.repeat = call.Repeat
+	}
+	if m.broadcasts(c) && c.placement != InPlace {
+		way = m.withRootsCopy(way, c.Bytes)
 	}
 	return []method{way}, nil
 }
 
-// afterStream orders reduce after the work that made its input, since MPI knows
+// broadcasts reports whether this rank is the root of a broadcast, whose output MPI leaves alone.
+func (m *mpiBaseline) broadcasts(c Case) bool {
+	return c.Collective == collective.Broadcast && c.Root == m.b.part.Rank()
+}
+
+// withRootsCopy follows each call with a copy of its input, while the peers are still receiving.
+func (m *mpiBaseline) withRootsCopy(way method, bytes int64) method {
+	call, repeat := way.call, way.repeat
+	way.call = func(dst, src uintptr) error { return cmp.Or(call(dst, src), m.b.copyBytes(dst, src, bytes)) }
+	if way.repeat = nil; repeat == nil || bytes > smallBytes {
+		return way
+	}
+	way.repeat = func(dst, src uintptr, calls int64, stride uintptr) (err error) {
+		const burst = 64 // whose inputs are still in the cache
+		for ; calls > 0 && err == nil; calls -= burst {
+			err = repeat(dst, src, min(burst, calls), stride)
+			for range min(burst, calls) {
+				mem.Copy(dst, src, bytes)
+				dst, src = dst+stride, src+stride
+			}
+		}
+		return err
+	}
+	return way
+}
+
+// afterStream orders call after the work that made its input, since MPI knows
 // nothing of streams.
-func (m *mpiBaseline) afterStream(reduce func(dst, src uintptr) error) func(dst, src uintptr) error {
+func (m *mpiBaseline) afterStream(call func(dst, src uintptr) error) func(dst, src uintptr) error {
 	return func(dst, src uintptr) error {
 		if err := m.b.comm.Wait(); err != nil {
 			return err
 		}
-		return reduce(dst, src)
+		return call(dst, src)
 	}
 }
 
-func (m *mpiBaseline) staged(reduce func(dst, src uintptr) error, bytes int64) func(dst, src uintptr) error {
-	stream, onHost := m.b.gpu.stream, m.afterStream(reduce)
+// staged copies to the host what the call reads of this rank, and back what it writes.
+// There it is in place if it can be, which saves MPI a copy.
+func (m *mpiBaseline) staged(call func(dst, src uintptr) error, c Case) func(dst, src uintptr) error {
+	stream, onHost, rank := m.b.gpu.stream, m.afterStream(call), m.b.part.Rank()
+	inputs, outputs := c.Extents()
+	up, down := inputs[rank], outputs[rank]
+	if m.broadcasts(c) {
+		down = 0
+	}
+	var in, out int64
+	if !c.Overlaps {
+		out = c.Bytes
+	} else if c.Collective != collective.ReduceScatter {
+		in, out = c.InPlace(rank)
+	}
+	hostSrc, hostDst := m.staging+uintptr(in), m.staging+uintptr(out)
 	return func(dst, src uintptr) error {
-		if err := stream.Copy(m.staging, src, bytes); err != nil {
+		if up > 0 {
+			if err := stream.Copy(hostSrc, src, up); err != nil {
+				return err
+			}
+		}
+		if err := onHost(hostDst, hostSrc); err != nil || down == 0 {
 			return err
 		}
-		if err := onHost(m.staging, m.staging); err != nil {
-			return err
-		}
-		return stream.Copy(dst, m.staging, bytes)
+		return stream.Copy(dst, hostDst, down)
 	}
 }
 

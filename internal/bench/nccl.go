@@ -26,7 +26,7 @@ const (
 	ncclRanksPerGPU = 2
 )
 
-// ncclBaseline is ncclAllReduce, on plain buffers and on each set-up that the
+// ncclBaseline is what nccl-tests calls, on plain buffers and on each set-up that the
 // library has.
 type ncclBaseline struct {
 	b       *Bench
@@ -40,7 +40,7 @@ type ncclBaseline struct {
 type ncclSetup struct {
 	label    string
 	register func(*nccl.Buffer) (bool, error)
-	pool     *pool
+	arena    *arena
 }
 
 // offered returns the set-ups that the library has and the user allows.
@@ -74,11 +74,11 @@ func (n *ncclBaseline) supports(t kernels.Type, _ kernels.Op) error {
 	return n.lib.Supports(t, n.b.place.GPU.Arch)
 }
 
-func (n *ncclBaseline) need(s poolShape) int64 {
+func (n *ncclBaseline) need(s arenaShape) int64 {
 	return ncclOverhead + int64(len(n.offered()))*s.bytes()
 }
 
-func (n *ncclBaseline) connect(s poolShape) error {
+func (n *ncclBaseline) connect(s arenaShape) error {
 	err := n.join()
 	for _, setup := range n.offered() {
 		if err == nil {
@@ -86,7 +86,7 @@ func (n *ncclBaseline) connect(s poolShape) error {
 		}
 	}
 	if err == nil && !n.allows(Plain) && len(n.setups) == 0 { // on every rank, which have one version
-		err = n.b.world.Agree("set up nccl", fmt.Errorf("NCCL %v has no %s buffers here\nDrop -R, or pass -R 0", n.lib.Version, n.b.cfg.NCCLSetup))
+		err = n.b.part.Agree("set up nccl", fmt.Errorf("NCCL %v has no %s buffers here\nDrop -R, or pass -R 0", n.lib.Version, n.b.cfg.NCCLSetup))
 	}
 	if err != nil {
 		n.abort()
@@ -104,34 +104,34 @@ func (n *ncclBaseline) join() error {
 		ID      *nccl.ID
 		Version nccl.Version
 	}
-	world, mine := n.b.world, offer{Version: n.lib.Version}
+	part, mine := n.b.part, offer{Version: n.lib.Version}
 	var err error
-	if world.Rank() == 0 {
+	if part.Rank() == 0 {
 		mine.ID = new(nccl.ID)
 		*mine.ID, err = n.lib.NewID()
 	}
-	if err := world.Agree("start NCCL", err); err != nil {
+	if err := part.Agree("start NCCL", err); err != nil {
 		return err
 	}
-	offers, err := mpi.Gather(world, "exchange NCCL's ID", mine)
+	offers, err := mpi.Gather(part, "exchange NCCL's ID", mine)
 	if err != nil {
 		return err
 	}
 	if first := offers[0].Version; first != mine.Version {
-		err = fmt.Errorf("this rank has NCCL %v, but %s has %v", mine.Version, world.Name(0), first)
+		err = fmt.Errorf("this rank has NCCL %v, but %s has %v", mine.Version, part.Name(0), first)
 	}
-	if err := world.Agree("start NCCL", err); err != nil {
+	if err := part.Agree("start NCCL", err); err != nil {
 		return err
 	}
 	return n.together("connect NCCL", func() error {
-		comm, err := n.lib.Connect(*offers[0].ID, world.Rank(), world.Size())
+		comm, err := n.lib.Connect(*offers[0].ID, part.Rank(), part.Size())
 		n.comm.Store(comm)
 		return err
 	})
 }
 
 // open adds a set-up, or a note where NCCL cannot make it.
-func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
+func (n *ncclBaseline) open(setup ncclSetup, s arenaShape) error {
 	var (
 		buffer     *nccl.Buffer
 		registered bool
@@ -152,7 +152,7 @@ func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
 	if exit.Code(err) == exit.Timeout {
 		return err
 	}
-	declined, lost := n.b.any(!registered)
+	declined, lost := anyOf(n.b.part, !registered)
 	switch {
 	case lost != nil:
 		return lost
@@ -161,7 +161,7 @@ func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
 	case declined:
 		n.b.warnf("nccl runs without %s buffers: it has none on these GPUs", setup.label)
 	default:
-		setup.pool = newPool(buffer.Addr, s)
+		setup.arena = newArena(buffer.Addr, s)
 		n.setups = append(n.setups, setup)
 	}
 	return nil
@@ -170,8 +170,8 @@ func (n *ncclBaseline) open(setup ncclSetup, s poolShape) error {
 func (n *ncclBaseline) methods(c Case) ([]method, error) {
 	b, comm := n.b, n.comm.Load()
 	plain := method{
-		label: Plain, call: comm.Reducer(c.Type, c.Op, c.count(), b.gpu.stream), guard: n.bounded,
-		pool: b.pool, count: c.count(), kind: foreignReduction, graph: b.cfg.Graph > 0,
+		label: Plain, call: comm.Prepare(c.Shape, c.Type, c.Op, b.gpu.stream), guard: n.bounded,
+		arena: b.arena, shape: c.Shape, kind: foreignCall, sameBuffer: true, graph: b.cfg.Graph > 0,
 	}
 	if b.cfg.AggIters > 1 {
 		plain.group = comm.Group
@@ -182,7 +182,7 @@ func (n *ncclBaseline) methods(c Case) ([]method, error) {
 	}
 	for _, setup := range n.setups {
 		m := plain
-		m.label, m.pool = setup.label, setup.pool
+		m.label, m.arena = setup.label, setup.arena
 		methods = append(methods, m)
 	}
 	return methods, nil
@@ -211,7 +211,7 @@ func (n *ncclBaseline) bounded(work func() error) error {
 
 // together is bounded, and agreed.
 func (n *ncclBaseline) together(what string, work func() error) error {
-	return n.b.agree(what, n.bounded(work))
+	return agree(n.b.part, what, n.bounded(work))
 }
 
 func (n *ncclBaseline) abort() {

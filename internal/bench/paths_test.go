@@ -74,9 +74,9 @@ func TestABaselineOutlivesALimitThatNeedsIPC(t *testing.T) {
 }
 
 func TestThePinnedLimitLeavesRoomForTheSlots(t *testing.T) {
-	limit := pinnedCopy{b: &Bench{cases: []Case{allReduce(0, 8)}}}
+	limit := pinnedCopy{}
 	for _, largest := range []int64{8, 1 << 20, maxPinnedPiece, 1 << 40} {
-		if bytes := limit.need(poolShape{span: 256 << 20, largest: largest, line: 256, unalign: 1 << 20}); bytes+plan.MaxPinnedBytes > 63<<20 {
+		if bytes := limit.need(arenaShape{span: 256 << 20, largest: largest, line: 256, unalign: 1 << 20}); bytes+plan.MaxPinnedBytes > 63<<20 {
 			t.Errorf("the limit pins %d bytes for messages of %d", bytes, largest)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/units"
@@ -22,30 +23,30 @@ const (
 const longPinnedBytes = 4 << 20
 
 // pinnedCopy is the limit through pinned memory: each rank copies what it must send
-// up to the host, and at the same time as much down. It needs no IPC.
+// up to the host, and at the same time what it must receive down. It needs no IPC.
 type pinnedCopy struct {
 	stateless
 	b      *Bench
-	pool   *pool   // on the GPU
-	host   uintptr // the pool's mirror
+	arena  *arena  // on the GPU
+	host   uintptr // a second arena of that shape
 	up     cuda.Stream
 	joined cuda.Event
 }
 
-func (l *pinnedCopy) shape(s poolShape) poolShape {
+func (l *pinnedCopy) shape(s arenaShape) arenaShape {
 	s.span, s.unalign = min(s.span, pinnedSpan), 0
-	return s.holding(l.b.largestPiece(s.largest, maxPinnedPiece))
+	return s.inPieces(maxPinnedPiece)
 }
 
-func (l *pinnedCopy) need(s poolShape) int64 { return l.shape(s).bytes() }
+func (l *pinnedCopy) need(s arenaShape) int64 { return l.shape(s).bytes() }
 
-func (l *pinnedCopy) connect(s poolShape) error {
+func (l *pinnedCopy) connect(s arenaShape) error {
 	buffer, err := l.b.comm.Register(l.need(s))
 	if err == nil {
-		l.pool = newPool(buffer.Addr(), l.shape(s))
+		l.arena = newArena(buffer.Addr(), l.shape(s))
 		err = l.open(l.need(s))
 	}
-	return l.b.world.Agree("set up the limit", err)
+	return l.b.part.Agree("set up the limit", err)
 }
 
 func (l *pinnedCopy) open(bytes int64) (err error) {
@@ -53,7 +54,6 @@ func (l *pinnedCopy) open(bytes int64) (err error) {
 	if l.host, err = cuda.AllocPinned(bytes); err != nil {
 		return fmt.Errorf("pin %s of host memory: %w", units.Bytes(bytes), err)
 	}
-	l.pool.mirror = l.host - l.pool.base
 	if l.up, err = cuda.NewStream(); err != nil {
 		return err
 	}
@@ -62,23 +62,37 @@ func (l *pinnedCopy) open(bytes int64) (err error) {
 }
 
 func (l *pinnedCopy) methods(c Case) ([]method, error) {
-	b, toHost := l.b, l.pool.mirror
-	pieces, count := inPieces(c, maxPinnedPiece)
-	bytes := count * int64(c.Type.Size())
+	b, toHost := l.b, l.host-l.arena.base
 	if _, err := b.gpu.copyKernel(); err != nil {
 		return nil, err
 	}
-	base := method{pool: l.pool, count: count, kind: plainCopy, around: l.onBothStreams}
+	ups, downs := c.HostBytes()
+	most := max(slices.Max(ups), slices.Max(downs))
+	pieces := mem.CeilDiv(most, maxPinnedPiece)
+	piece := func(bytes int64) collective.Shape { return copyShape(pieceOf(bytes, pieces, c.element())) }
+	up, down := side{shape: piece(ups[b.part.Rank()]), dst: toHost}, side{shape: piece(downs[b.part.Rank()]), src: toHost}
+	base := method{arena: l.arena, shape: piece(most), kind: plainCopy, around: l.onBothStreams}
+	base.sides = slices.DeleteFunc([]side{up, down}, func(s side) bool { return s.shape.Bytes == 0 })
+	bytes := base.shape.Bytes
 	var methods []method
 	for _, grids := range duplexGrids(bytes, b.gpu.overlap) {
-		up, down := b.gpu.copier(l.up, bytes, grids[0]), b.gpu.copier(b.gpu.stream, bytes, grids[1])
-		both := func(dst, src uintptr) error { return cmp.Or(up(dst+toHost, src), down(dst, src+toHost)) }
+		copyUp, copyDown := l.copier(l.up, up, grids[0]), l.copier(b.gpu.stream, down, grids[1])
+		both := func(dst, src uintptr) error { return cmp.Or(copyUp(dst, src), copyDown(dst, src)) }
 		methods = append(methods, base.with("up "+copyLabel(grids[0])+" down "+copyLabel(grids[1]), repeated(pieces, both)))
 	}
 	if bytes >= longPinnedBytes {
 		return methods, nil
 	}
 	return b.alsoInGraphs(methods, bytes), nil
+}
+
+// copier returns what enqueues the copy of one side, which may be empty.
+func (l *pinnedCopy) copier(stream cuda.Stream, s side, grid cuda.Grid) func(dst, src uintptr) error {
+	if s.shape.Bytes == 0 {
+		return func(_, _ uintptr) error { return nil }
+	}
+	copyOne := l.b.gpu.copier(stream, s.shape.Bytes, grid)
+	return func(dst, src uintptr) error { return copyOne(dst+s.dst, src+s.src) }
 }
 
 // duplexGrids returns the pairs of ways worth trying up and down. Reads cannot pass

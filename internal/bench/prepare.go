@@ -10,24 +10,26 @@ import (
 // limitGraphIters is the length of the limit's graphs where -G gives none.
 const limitGraphIters = 100
 
-// prepare returns each algorithm's trials, with inputs in their buffers. It
-// loads all our kernels while none is running.
+// prepare returns the trials of each algorithm that takes c, as this rank's part has it,
+// with inputs in their buffers. It loads all our kernels while none is running.
 func (b *Bench) prepare(c Case, placement string) (fields [][]*trial, _ error) {
 	defer b.phase("prepare")()
-	stocked := map[*pool]bool{}
+	mine := c.among(b.part.Size())
+	mine.placement = placement
+	stocked := map[*arena]bool{}
 	for _, e := range b.entrants {
-		unsupported, err := b.any(e.supports(c.Type, c.Op) != nil)
+		skipped, err := anyOf(b.world, !e.takes(c))
 		if err != nil {
 			return nil, err
-		} else if unsupported {
+		} else if skipped {
 			continue
 		}
-		methods, err := e.methods(c)
+		methods, err := e.methods(mine)
 		trials := make([]*trial, len(methods))
 		for i, m := range methods {
-			trials[i] = b.newTrial(e.name, m, c, placement)
-			if !stocked[m.pool] {
-				stocked[m.pool], err = true, cmp.Or(err, b.checker.stock(trials[i]))
+			trials[i] = b.newTrial(e.name, b.faults.refusing(m), mine)
+			if !stocked[m.arena] {
+				stocked[m.arena], err = true, cmp.Or(err, b.checker.stock(trials[i]))
 			}
 		}
 		if err := b.world.Agree(fmt.Sprintf("prepare %s for %v", e.name, c), cmp.Or(err, b.comm.Wait())); err != nil {
@@ -38,11 +40,13 @@ func (b *Bench) prepare(c Case, placement string) (fields [][]*trial, _ error) {
 	return fields, nil
 }
 
-func (b *Bench) newTrial(algo string, m method, c Case, placement string) *trial {
-	t := &trial{method: m, b: b, algo: algo, c: c, what: fmt.Sprintf("%s on %v", algo, c), cursor: &m.pool.cursor, iters: 1}
-	t.rotation = m.pool.rotation(m.count, int64(c.Type.Size()))
-	if placement == InPlace && m.kind != plainCopy {
-		t.rotation.src = t.rotation.dst
+func (b *Bench) newTrial(algo string, m method, c Case) *trial {
+	t := &trial{method: m, b: b, among: b.part, algo: algo, c: c, what: fmt.Sprintf("%s on %v", algo, c), cursor: &m.arena.cursor, iters: 1}
+	t.sides = orDefault(m.sides, side{shape: m.shape})
+	t.rotation = m.arena.rotation(m.shape.Bytes, c.element(), c.Offsets)
+	t.stock, t.checked = t.rotation.src, b.cfg.Check
+	if c.placement == InPlace && m.kind != plainCopy {
+		t.putInPlace()
 	}
 	// A graph freezes its pointers. Under -G, what cannot be captured keeps to the
 	// same ones, so that all algorithms meet the same cache.
@@ -54,6 +58,20 @@ func (b *Bench) newTrial(algo string, m method, c Case, placement string) *trial
 		}
 	}
 	return t
+}
+
+// putInPlace gives t one buffer in each slot of the outputs. A collective that has no
+// such call is not checked, and keeps two buffers unless its method takes one.
+func (t *trial) putInPlace() {
+	r := &t.rotation
+	t.checked, t.inPlace = t.checked && t.c.Overlaps, t.c.Overlaps || t.sameBuffer
+	if t.inPlace {
+		r.src = r.dst
+	}
+	if t.c.Overlaps && !t.resultFirst {
+		in, out := t.c.InPlace(t.b.part.Rank())
+		r.src, r.dst = r.src+uintptr(in), r.dst+uintptr(out)
+	}
 }
 
 // graphIters returns the iterations in a graph.

@@ -2,19 +2,26 @@ package bench
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"slices"
 
 	"yali-bench/internal/race"
+	"yali-bench/internal/units"
+	"yali-bench/internal/verify"
 )
 
-// race returns the fastest of each algorithm's trials, the same on every rank.
+// race returns the fastest of each algorithm's trials, the same on every rank of a part.
+// Each part has its own race, since parts of other sizes have other candidates.
 func (b *Bench) race(fields [][]*trial) (winners []*trial, _ error) {
 	defer b.phase("tune")()
+	runtime.GC()
 	for _, trials := range fields {
-		runtime.GC()
 		winner, err := fastest(trials)
-		if err != nil {
+		if err := b.join(trials[0].what, err); err != nil {
+			return nil, err
+		}
+		if err := b.noteRefusals(trials); err != nil {
 			return nil, err
 		}
 		winners = append(winners, winner)
@@ -22,22 +29,34 @@ func (b *Bench) race(fields [][]*trial) (winners []*trial, _ error) {
 	return winners, nil
 }
 
-// fastest calibrates and races trials, and frees all but the winner.
+// fastest calibrates and races trials, and frees all but the winner. One that gives
+// wrong data wins at once, so that its row says so.
 func fastest(trials []*trial) (*trial, error) {
-	runners := make([]race.Runner, len(trials))
-	for i, t := range trials {
-		runners[i] = t.runner()
-		for _, step := range []func() error{t.prime, runners[i].Calibrate, t.ramp} {
-			if err := step(); err != nil {
-				return nil, err
-			}
+	var (
+		field   []*trial
+		runners []race.Runner
+	)
+	for _, t := range trials {
+		if err := t.qualify(len(trials) > 1); err != nil {
+			return nil, err
 		}
+		if t.refusal != nil {
+			continue
+		}
+		if t.gaveWrongData {
+			field, runners = []*trial{t}, []race.Runner{t.runner()}
+			break
+		}
+		field, runners = append(field, t), append(runners, t.runner())
+	}
+	if len(field) == 0 {
+		return nil, trials[0].refusal
 	}
 	index, err := race.Fastest(runners)
 	if err != nil {
 		return nil, err
 	}
-	winner := trials[index]
+	winner := field[index]
 	for _, t := range trials {
 		if t != winner {
 			err = cmp.Or(err, t.free())
@@ -46,17 +65,94 @@ func fastest(trials []*trial) (*trial, error) {
 	return winner, winner.agree(err)
 }
 
-// prime makes the first call, in which a library may load kernels and connect,
-// and then captures the graph. It is collective and agreed.
-func (t *trial) prime() error {
-	err := t.guarded(func() error { return t.iterate(0, 1) })
-	if err := t.agree(err); err != nil {
+// qualify makes a trial ready to race, or sets its refusal. It is collective.
+func (t *trial) qualify(hasRivals bool) error {
+	if err := t.prime(hasRivals); err != nil || t.refusal != nil {
 		return err
 	}
-	if err = t.b.comm.Wait(); err == nil && t.graph {
-		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
+	if err := t.runner().Calibrate(); err != nil {
+		return err
 	}
-	return t.agree(err)
+	return t.ramp()
+}
+
+// prime makes the first call, in which a library may load kernels and connect,
+// and then captures the graph. It is collective and agreed.
+func (t *trial) prime(hasRivals bool) error {
+	if err := t.agree(t.unprepared); err != nil {
+		return t.refuse(err)
+	}
+	// The winner is checked anyway. A local copy has no link that could fail it, and
+	// its check would leave the same inputs on all ranks.
+	checked := hasRivals && t.checked && (t.kind != plainCopy || t.arena != t.b.arena)
+	var witnesses []verify.Call
+	if checked {
+		var err error
+		witnesses, err = t.b.checker.arm(t, t.rotation, 0, 1)
+		if err := t.agree(cmp.Or(err, t.b.comm.Wait())); err != nil {
+			return err
+		}
+	}
+	err := t.agree(t.guarded(func() error { return t.callOnce(0) }))
+	if err != nil && t.kind == plainCopy { // any other leaves its peers waiting
+		return t.refuse(err)
+	} else if err != nil {
+		return err
+	}
+	if err := t.agree(t.b.comm.Wait()); err != nil {
+		return t.blame(err, hasRivals)
+	}
+	if checked {
+		if err := t.b.checker.checkCandidate(t, witnesses); err != nil {
+			return err
+		}
+	}
+	if t.group != nil {
+		if err := t.agree(cmp.Or(t.guarded(func() error { return t.iterate(0, 1) }), t.b.comm.Wait())); err != nil {
+			return err
+		}
+	}
+	if t.graph {
+		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
+		return t.refuse(t.agree(err))
+	}
+	return nil
+}
+
+// refuse takes t out of the race for an agreed failure, if the device still works on all ranks.
+func (t *trial) refuse(err error) error {
+	if !isAgreed(err) || t.agree(t.b.comm.Wait()) != nil {
+		return err
+	}
+	t.refusal = err
+	return nil
+}
+
+// blame names the candidate whose first call has left the device unusable.
+func (t *trial) blame(err error, hasRivals bool) error {
+	if !hasRivals {
+		return err
+	}
+	return fmt.Errorf("%w\nThat was the first call of the candidate %s", err, t.name())
+}
+
+// noteRefusals is collective, and warns once of each candidate that has left a race.
+func (b *Bench) noteRefusals(trials []*trial) error {
+	type note struct{ Subject, Cause string }
+	var mine []note
+	for _, t := range trials {
+		if t.refusal != nil {
+			mine = append(mine, note{fmt.Sprintf("%s races without %s, which was refused", t.algo, t.name()), units.OneLine(t.refusal)})
+		}
+	}
+	byPart, err := fromParts(&b.job, "share the refused candidates", mine)
+	for _, n := range slices.Concat(byPart...) {
+		if !b.refused[n.Subject] {
+			b.refused[n.Subject] = true
+			b.warnf("%s: %s", n.Subject, n.Cause)
+		}
+	}
+	return err
 }
 
 func (t *trial) runner() race.Runner {

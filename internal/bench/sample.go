@@ -22,9 +22,8 @@ const (
 // A series is the samples of one algorithm's winning trial.
 type series struct {
 	*trial
-	steps     int64 // in a sample
-	samplesUS []float64
-	found     findings
+	steps     int64       // in a sample
+	samplesUS [][]float64 // each sample's, by rank of the world
 
 	// The check sets these, the same on every rank.
 	wrongElements *int64 // nil if nothing is checked
@@ -35,6 +34,7 @@ type series struct {
 func (b *Bench) sample(trials []*trial) (all []*series, err error) {
 	defer b.phase("sample")()
 	for _, t := range trials {
+		t.among = b.world
 		if err := t.warmUp(); err != nil {
 			return nil, err
 		}
@@ -56,14 +56,19 @@ func (b *Bench) sampleRounds(trials []*trial, mayGiveUp bool) ([]*series, error)
 		s := &series{trial: t, steps: t.sampleSteps()}
 		all, roundUS = append(all, s), roundUS+float64(s.steps)*t.pace.StepUS()
 	}
-	rounds := cmp.Or(b.cfg.Samples, min(max(int(microseconds(sampleBudget)/roundUS), minSamples), maxSamples))
+	roundsUS, err := fromParts(&b.job, "agree on the samples", roundUS)
+	if err != nil {
+		return nil, err
+	}
+	rounds := cmp.Or(b.cfg.Samples, min(max(int(microseconds(sampleBudget)/slices.Max(roundsUS)), minSamples), maxSamples))
 	if err := b.keepLatencies(all, rounds); err != nil {
 		return nil, err
 	}
 	runtime.GC()
 	for round := range rounds {
-		if mayGiveUp && slices.ContainsFunc(all, (*series).tooShort) {
-			return nil, nil
+		short, err := fromParts(&b.job, "agree on the samples", mayGiveUp && slices.ContainsFunc(all, (*series).tooShort))
+		if err != nil || slices.Contains(short, true) {
+			return nil, err
 		}
 		for i := range all {
 			if err := all[(i+round)%len(all)].take(round == rounds-1); err != nil {
@@ -96,14 +101,14 @@ func (t *trial) warmUp() (err error) {
 // take adds a sample. The last one is checked: out of place, since a call in
 // place destroys the input that a later call on the same slot would need.
 func (s *series) take(last bool) error {
-	witnessed := last && s.b.cfg.Check && !s.inPlace()
+	witnessed := last && s.checked && !s.inPlace
 	byRank, err := s.run(s.steps, witnessed)
 	if err != nil {
 		return err
 	}
-	s.samplesUS = append(s.samplesUS, averages[s.b.cfg.Average](byRank))
+	s.samplesUS = append(s.samplesUS, byRank)
 	if witnessed {
-		return s.agree(s.b.checker.collect(s.trial, "in the timed calls", &s.found))
+		return s.agree(s.b.checker.collect(s.trial, "in the timed calls"))
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ func (t *trial) time(steps int64) (time.Duration, error) {
 	if err := b.comm.Wait(); err != nil {
 		return 0, err
 	}
-	if err := b.world.Barrier(t.what); err != nil {
+	if err := t.among.Barrier(t.what); err != nil {
 		return 0, err
 	}
 	switch {
@@ -58,7 +58,7 @@ func (t *trial) timeBlocking(steps int64) (time.Duration, error) {
 		if err := t.complete(1); err != nil {
 			return 0, err
 		}
-		if err := t.b.world.Barrier(t.what); err != nil {
+		if err := t.b.part.Barrier(t.what); err != nil {
 			return 0, err
 		}
 	}
@@ -78,28 +78,28 @@ func (t *trial) timeByEvents(steps int64) (sum time.Duration, _ error) {
 }
 
 func (t *trial) timeBurst(steps int64) (time.Duration, error) {
-	gate := t.b.gpu.gate
-	if err := t.enqueueBehindGate(steps); err != nil {
+	latch := t.b.gpu.latch
+	if err := t.enqueueBehindLatch(steps); err != nil {
 		return 0, err
 	}
 	if err := t.b.comm.Wait(); err != nil {
 		return 0, err
 	}
-	return gate.stop.Since(gate.start)
+	return latch.stop.Since(latch.start)
 }
 
-// enqueueBehindGate opens the gate when every rank has enqueued its steps. Calls
+// enqueueBehindLatch opens the latch when every rank has enqueued its steps. Calls
 // that wait for the stream cannot be held back, and get only the events.
-func (t *trial) enqueueBehindGate(steps int64) error {
-	gate, stream := t.b.gpu.gate, t.b.gpu.stream
-	defer gate.open()
+func (t *trial) enqueueBehindLatch(steps int64) error {
+	latch, stream := t.b.gpu.latch, t.b.gpu.stream
+	defer latch.open()
 	if !t.waits {
-		if err := gate.shut(); err != nil {
+		if err := latch.shut(); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(gate.start.Record(stream), t.enqueue(steps), gate.stop.Record(stream)); err != nil {
+	if err := cmp.Or(latch.start.Record(stream), t.enqueue(steps), latch.stop.Record(stream)); err != nil {
 		return err
 	}
-	return t.b.world.Barrier(t.what)
+	return t.b.part.Barrier(t.what)
 }

@@ -6,6 +6,7 @@ import (
 
 	"yali-bench/internal/fault"
 	"yali-bench/internal/race"
+	"yali-bench/mpi"
 	"yali-bench/transport"
 )
 
@@ -19,14 +20,21 @@ const (
 // its graph, or else one iteration.
 type trial struct {
 	method
-	b    *Bench
-	algo string
-	c    Case
-	what string // for errors
+	b     *Bench
+	among *mpi.Comm // who starts a batch together: the part in a race, then the world
+	algo  string
+	c     Case   // as the part has it
+	what  string // for errors
+
+	inPlace, checked bool
+	refusal          error // agreed: why it has left the race
+	gaveWrongData    bool  // in the race, on some rank
+	found            findings
 
 	rotation  rotation
-	cursor    *int64 // the slot of the next call
-	iters     int64  // in a step
+	stock     uintptr // the inputs out of place, from which those in place are restored
+	cursor    *int64  // the slot of the next call
+	iters     int64   // in a step
 	replay    *transport.Graph
 	pace      race.Pace
 	latencies []time.Duration // of this rank's steps, as far as its capacity goes
@@ -36,9 +44,7 @@ type trial struct {
 // calls returns the calls that steps make.
 func (t *trial) calls(steps int64) int64 { return steps * t.iters * int64(t.b.cfg.AggIters) }
 
-func (t *trial) inPlace() bool { return t.rotation.src == t.rotation.dst }
-
-func (t *trial) agree(err error) error { return t.b.agree(t.what, err) }
+func (t *trial) agree(err error) error { return agree(t.among, t.what, err) }
 
 func (t *trial) guarded(work func() error) error {
 	if t.guard == nil {
@@ -57,6 +63,15 @@ func (t *trial) capture(enqueue func() error) (*transport.Graph, error) {
 		return nil, err
 	}
 	return graph, nil
+}
+
+// callOnce enqueues one call, on a slot.
+func (t *trial) callOnce(slot int64) error {
+	call := func() error { return t.rotation.run(t.call, slot, 1) }
+	if t.around != nil {
+		return t.around(call)
+	}
+	return call()
 }
 
 // iterate enqueues iterations on the slots from first on.
@@ -90,7 +105,7 @@ func (t *trial) enqueue(steps int64) error {
 // launch throttles the work that the transport does not bound.
 func (t *trial) launch(steps int64) error {
 	burst := steps
-	if steps > 1 && t.b.gpu != nil && t.kind != ourReduction && !t.waits {
+	if steps > 1 && t.b.gpu != nil && t.kind != ourCall && !t.waits {
 		burst = t.burst()
 	}
 	for ; steps > burst; steps -= burst {

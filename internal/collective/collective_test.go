@@ -13,13 +13,13 @@ import (
 // play returns each rank's output, for three ranks whose inputs are named by a letter
 // for the rank and a digit for the part.
 func play(c *Collective) string {
-	s := Shape{c, 3 * partAlign, 3, 1}
+	s := Shape{c, 3 * PartAlign, 3, 1}
 	outputs := make([]string, s.Ranks)
 	for rank := range outputs {
 		var parts []string
 		for _, r := range s.Ranges(rank) {
-			for at := int64(0); at < r.Bytes; at += partAlign {
-				parts = append(parts, fmt.Sprint("abc"[r.First:r.First+r.Ranks], (r.From+at)/partAlign))
+			for at := int64(0); at < r.Bytes; at += PartAlign {
+				parts = append(parts, fmt.Sprint("abc"[r.First:r.First+r.Ranks], (r.From+at)/PartAlign))
 			}
 		}
 		outputs[rank] = strings.Join(parts, " ")

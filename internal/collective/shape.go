@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// partAlign is the unit of a part.
-const partAlign = 16
+// PartAlign is the unit of a part.
+const PartAlign = 16
 
 // Round returns the largest size of a call, up to bytes. It may be zero.
 func (c *Collective) Round(bytes, elementBytes int64, ranks int) int64 {
 	unit := elementBytes
 	if c.Parted {
-		unit = partAlign * int64(ranks)
+		unit = PartAlign * int64(ranks)
 	}
 	return bytes / unit * unit
 }

@@ -36,16 +36,22 @@ func (p *Placement) choosePath(world *mpi.Comm) error {
 			return err
 		}
 	}
+	p.followVia()
+	return nil
+}
+
+// followVia sets what depends on the path within groups.
+func (p *Placement) followVia() {
 	p.Limits.Pinned = p.Via == Pinned
-	unaware := slices.ContainsFunc(j.surveys, func(v survey) bool { return !v.CUDAAware })
+	unaware := slices.ContainsFunc(p.job.surveys, func(v survey) bool { return !v.CUDAAware })
 	switch {
-	case p.Groups == 1:
+	case p.GPU == nil || p.Groups == 1:
+		p.Exchange = ""
 	case unaware || p.Via == Pinned || p.Groups > plan.MaxRanks: // the kernel that folds has room for no more
 		p.Exchange = Staged
 	default:
 		p.Exchange = CUDAAware
 	}
-	return nil
 }
 
 func (p *Placement) chooseVia(world *mpi.Comm) error {

@@ -9,16 +9,16 @@ import (
 	"yali-bench/internal/verify"
 )
 
-func TestEveryRotationKeepsItsBuffersAndGuardsInsideThePool(t *testing.T) {
+func TestEveryRotationKeepsItsBuffersAndGuardsInsideTheArena(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		element := int64(1) << rapid.IntRange(0, 3).Draw(t, "element")
 		most := rapid.Int64Range(1, 1<<33).Draw(t, "most")
 		count := rapid.Int64Range(1, most).Draw(t, "count")
-		shape := poolShape{
+		shape := arenaShape{
 			span: rapid.Int64Range(minSpan, 1<<29).Draw(t, "span"), largest: most * element,
 			line: rapid.SampledFrom([]int64{64, 256}).Draw(t, "line"), unalign: rapid.Int64Range(0, 1<<20).Draw(t, "unalign"),
 		}
-		r, bytes := newPool(0, shape).rotation(count, element), count*element
+		r, bytes := newArena(0, shape).rotation(count*element, element, Offsets{int(shape.unalign), int(shape.unalign)}), count*element
 		firstDst, firstSrc := r.slot(0)
 		lastDst, lastSrc := r.slot(r.slots - 1)
 		switch {
@@ -60,8 +60,8 @@ func TestAGraphsLengthFollowsTheFlags(t *testing.T) {
 		{Config{Graph: 3, Iters: 20, Timing: Latency}, 1 << 10, 1, 60},
 	} {
 		b := &Bench{cfg: test.cfg.withDefaults()}
-		m := method{pool: newPool(0, poolShape{span: minSpan, line: 256}), count: test.bytes, graph: true}
-		trial := b.newTrial(Auto, m, allReduce(0, test.bytes), OutOfPlace)
+		m := method{arena: newArena(0, arenaShape{span: minSpan, line: 256}), shape: copyShape(test.bytes), graph: true}
+		trial := b.newTrial(Auto, m, allReduce(0, test.bytes))
 		trial.pace.Observe(microseconds(sampleTime) / 4)
 		if trial.calls(1) != test.calls || trial.sampleSteps() != test.replays || trial.rotation.slots > test.calls {
 			t.Errorf("%+v: %d replays of %d calls on %d slots", test, trial.sampleSteps(), trial.calls(1), trial.rotation.slots)
@@ -71,7 +71,7 @@ func TestAGraphsLengthFollowsTheFlags(t *testing.T) {
 
 // BenchmarkTimedLoop gives what the harness adds to each call.
 func BenchmarkTimedLoop(b *testing.B) {
-	r := newPool(0, poolShape{span: minSpan, line: 64}).rotation(2, 4)
+	r := newArena(0, arenaShape{span: minSpan, line: 64}).rotation(8, 4, Offsets{})
 	calls := []callFunc{func(_, _ uintptr) error { return nil }}
 	if err := r.run(calls[b.N%len(calls)], 0, int64(b.N)); err != nil {
 		b.Fatal(err)

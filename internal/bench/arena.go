@@ -2,7 +2,6 @@ package bench
 
 import (
 	"math/bits"
-	"slices"
 
 	"yali-bench/internal/mem"
 	"yali-bench/internal/verify"
@@ -16,17 +15,17 @@ const (
 	packedBytes = 256
 )
 
-// A poolShape gives the size of a pool.
-type poolShape struct {
+// An arenaShape gives the size of an arena.
+type arenaShape struct {
 	span    int64 // a rotation covers at least this much of the inputs, and of the outputs
 	largest int64 // the largest buffer
 	line    int64 // the least alignment of a buffer
-	unalign int64 // elements by which buffers are moved off that alignment
+	unalign int64 // the most elements by which buffers are moved off that alignment
 }
 
 // stride returns the distance between buffers of a size. It keeps the gaps small,
 // so that memory is read as a stream.
-func (s poolShape) stride(bytes int64) int64 {
+func (s arenaShape) stride(bytes int64) int64 {
 	if bytes <= packedBytes {
 		return mem.RoundUp(bytes, s.line)
 	}
@@ -36,10 +35,10 @@ func (s poolShape) stride(bytes int64) int64 {
 
 // slots returns how many buffers of a size a rotation has. It does not depend on
 // the other sizes of the sweep.
-func (s poolShape) slots(bytes int64) int64 { return mem.CeilDiv(s.span, s.stride(bytes)) }
+func (s arenaShape) slots(bytes int64) int64 { return mem.CeilDiv(s.span, s.stride(bytes)) }
 
 // half returns the room for the inputs, which is also that for the outputs.
-func (s poolShape) half() int64 {
+func (s arenaShape) half() int64 {
 	const elementBytes = 8
 	// Several slots end less than a stride after span, and so before twice span.
 	stride := s.stride(s.largest)
@@ -47,15 +46,12 @@ func (s poolShape) half() int64 {
 	return mem.RoundUp(pageBytes+s.unalign*elementBytes+extent+verify.Guard, hugePageBytes)
 }
 
-func (s poolShape) bytes() int64 { return 2 * s.half() }
+func (s arenaShape) bytes() int64 { return 2 * s.half() }
 
-// A pool is the memory that calls rotate through: inputs, then outputs.
-type pool struct {
-	poolShape
+// An arena is the memory that calls rotate through: inputs, then outputs.
+type arena struct {
+	arenaShape
 	base uintptr
-	// mirror, unless it is zero, is the distance to a second pool of this shape, in
-	// which a call has buffers too.
-	mirror uintptr
 
 	// cursor is the slot of the next call. Algorithms share it, so that none is
 	// handed the buffers that another has just brought into the cache.
@@ -64,23 +60,23 @@ type pool struct {
 	fresh int64
 }
 
-func newPool(base uintptr, s poolShape) *pool { return &pool{poolShape: s, base: base} }
+func newArena(base uintptr, s arenaShape) *arena { return &arena{arenaShape: s, base: base} }
 
-// sides returns the distances to the pool and to its mirror, if it has one.
-func (p *pool) sides() []uintptr { return slices.Compact([]uintptr{0, p.mirror}) }
-
-// A rotation is a pool cut into buffers of one size.
+// A rotation is an arena cut into buffers of one size.
 type rotation struct {
-	dst, src uintptr // of slot 0; equal in place
+	dst, src uintptr // of slot 0
 	stride   int64
 	slots    int64
 	gap      int64 // slots this far apart have room for guards; 1 unless packed
 }
 
-// rotation returns the out-of-place rotation for count elements of a size.
-func (p *pool) rotation(count, elementBytes int64) rotation {
-	src, bytes := p.base+uintptr(pageBytes+p.unalign*elementBytes), count*elementBytes
-	r := rotation{dst: src + uintptr(p.half()), src: src, stride: p.stride(bytes), slots: p.slots(bytes)}
+// rotation returns the out-of-place rotation for buffers of up to bytes. Inputs and
+// outputs have one stride, also where one is shorter, as in nccl-tests.
+func (p *arena) rotation(bytes, elementBytes int64, o Offsets) rotation {
+	start := func(offset int) uintptr {
+		return p.base + uintptr(pageBytes+min(int64(offset), p.unalign)*elementBytes)
+	}
+	r := rotation{dst: start(o.Out) + uintptr(p.half()), src: start(o.In), stride: p.stride(bytes), slots: p.slots(bytes)}
 	r.gap = mem.CeilDiv(bytes+2*verify.Guard, r.stride)
 	return r
 }

@@ -1,0 +1,229 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/collective"
+	"yali-bench/internal/exit"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
+)
+
+// An entrant is an algorithm under its name.
+type entrant struct {
+	name string
+	algorithm
+	collectives []*collective.Collective // those that it is measured on
+}
+
+// takes reports whether e is to be measured on c, as far as this rank knows.
+func (e entrant) takes(c Case) bool {
+	return slices.Contains(e.collectives, c.Collective) && (!c.Reduces || e.supports(c.Type, c.Op) == nil)
+}
+
+func isOurs(name string) bool { return name != NCCL && name != MPI && name != Copy }
+
+// collectives returns the collectives of the sweep that our algorithms have where the
+// ranks are, and the others.
+func (b *Bench) collectives() (ours, others []*collective.Collective) {
+	for _, of := range b.cfg.Collectives {
+		switch {
+		case !slices.ContainsFunc(b.cases, func(c Case) bool { return c.Collective == of }):
+		case b.groups > 1 && of != collective.AllReduce:
+			others = append(others, of)
+		default:
+			ours = append(ours, of)
+		}
+	}
+	return ours, others
+}
+
+// onlyBaselines reports whether none of our algorithms is to run.
+func (b *Bench) onlyBaselines() bool {
+	ours, _ := b.collectives()
+	return len(ours) == 0 || !slices.ContainsFunc(b.cfg.Algos, isOurs)
+}
+
+// suits finds the settings that cannot work where the ranks are.
+func (b *Bench) suits() error {
+	_, others := b.collectives()
+	named := slices.IndexFunc(b.cfg.Algos, isOurs)
+	switch c := b.cfg; {
+	case b.place.GPU == nil && c.Graph > 0:
+		return exit.Usagef("-G needs a GPU, and this run is on the host")
+	case b.place.GPU == nil && c.Timing == Events:
+		return exit.Usagef("--timing events needs a GPU, and this run is on the host")
+	case len(others) > 0 && named >= 0 && !c.DefaultAlgos && !b.optional():
+		return exit.Usagef("%s has no %s across hosts or groups, where our algorithms do only all_reduce\nUse --algo nccl or mpi, or leave --algo out",
+			c.Algos[named], others[0])
+	case b.groups > 1 && c.Graph > 0 && !b.onlyBaselines():
+		return exit.Usagef("-G does not work across hosts or groups: their MPI stage cannot be in a graph")
+	}
+	return nil
+}
+
+// enrol finds the algorithms that can run here. It allocates nothing.
+func (b *Bench) enrol() error {
+	names, err := b.algos()
+	if err != nil {
+		return err
+	}
+	ours, others := b.collectives()
+	for i, name := range names {
+		collectives := ours
+		if !isOurs(name) {
+			collectives = slices.Concat(ours, others)
+		}
+		if name == Copy || slices.Contains(names[:i], name) || len(collectives) == 0 {
+			continue
+		}
+		if err := b.skipIfOptional(name, b.enter(name, collectives)); err != nil {
+			return err
+		}
+	}
+	if len(others) > 0 && slices.ContainsFunc(names, isOurs) {
+		if err := b.standIn(others); err != nil {
+			return err
+		}
+	}
+	if limit := b.limit(); limit != nil {
+		b.entrants = append(b.entrants, entrant{Copy, limit, ours})
+	}
+	return nil
+}
+
+// algos is collective, and returns the names of the algorithms to try.
+func (b *Bench) algos() ([]string, error) {
+	if !b.optional() {
+		return b.cfg.Algos, nil
+	}
+	lacking, err := anyOf(b.world, b.lacks(plan.Direct))
+	if !lacking {
+		return Algos, err
+	}
+	b.warnf("direct is skipped: it %v", plan.ErrNeedsPeerAccess)
+	return slices.DeleteFunc(slices.Clone(Algos), func(name string) bool { return name == plan.Direct }), err
+}
+
+// enter adds an entrant. It is collective and agreed.
+func (b *Bench) enter(name string, collectives []*collective.Collective) error {
+	a, err := b.newAlgorithm(name)
+	if err = b.world.Agree("set up "+name, err); err != nil {
+		return err
+	}
+	return b.admit(entrant{name, a, collectives})
+}
+
+func (b *Bench) admit(e entrant) error {
+	b.entrants = append(b.entrants, e)
+	return b.world.Agree("set up "+e.name, b.vet(e))
+}
+
+// standIn gives a baseline the collectives that our algorithms lack: one that runs
+// anyway, or else NCCL, or else MPI.
+func (b *Bench) standIn(collectives []*collective.Collective) error {
+	const note = "across hosts or groups our algorithms do only all_reduce, so %s measures %s"
+	lacked := strings.Trim(strings.ReplaceAll(fmt.Sprint(collectives), " ", ", "), "[]")
+	if slices.ContainsFunc(b.entrants, func(e entrant) bool { return !isOurs(e.name) }) {
+		b.warnf(note, "each baseline", lacked)
+		return nil
+	}
+	a, err := newNCCL(b)
+	switch err = b.world.Agree("set up "+NCCL, err); {
+	case err == nil:
+		b.warnf(note, NCCL, lacked)
+		return b.admit(entrant{NCCL, a, collectives})
+	case !isAgreed(err) || b.cfg.NCCLLibrary != "" && exit.Code(err) != exit.Usage:
+		return err
+	case b.place.GPU == nil:
+		b.warnf(note, MPI, lacked)
+	default:
+		b.warnf(note+", for want of NCCL: %s", MPI, lacked, units.OneLine(err))
+	}
+	return b.enter(MPI, collectives)
+}
+
+// limit returns the copy that suits the path between this part's ranks, or nil.
+func (b *Bench) limit() algorithm {
+	switch {
+	case b.cfg.NoLimit:
+		return nil
+	case b.groups > 1:
+		b.warnf("there is no copy limit across hosts or groups: it depends on the network")
+		return nil
+	case b.place.Via == topology.Pinned:
+		return &pinnedCopy{b: b}
+	case b.place.Sharing == topology.Distinct && b.part.Size() > 1:
+		return &linkCopy{b: b}
+	}
+	return localCopy{b: b}
+}
+
+// lacks reports whether name is one of our algorithms that cannot take the ranks' path.
+func (b *Bench) lacks(name string) bool {
+	return slices.Contains(plan.Algos, name) && !slices.Contains(b.layout.Algos(), name)
+}
+
+func (b *Bench) newAlgorithm(name string) (algorithm, error) {
+	switch name {
+	case NCCL:
+		return newNCCL(b)
+	case MPI:
+		return newMPI(b), nil
+	}
+	return newOurs(b, name)
+}
+
+// optional reports whether a baseline that cannot run is skipped with a note.
+func (b *Bench) optional() bool { return slices.Contains(b.cfg.Algos, All) }
+
+// skipIfOptional turns an agreed failure of an optional baseline into a note, and takes
+// that baseline out of the run. So it does for the limit beside baselines alone,
+// which must run where IPC does not.
+func (b *Bench) skipIfOptional(name string, err error) error {
+	optional := b.optional() && (name == NCCL || name == MPI) || name == Copy && b.onlyBaselines()
+	if err == nil || !optional || exit.Code(err) == exit.Timeout {
+		return err
+	}
+	b.entrants = slices.DeleteFunc(b.entrants, func(e entrant) bool { return e.name == name })
+	b.warnf("%s is skipped: %s", name, units.OneLine(err))
+	return nil
+}
+
+// noteOneCore warns that a baseline's thread, which does work, has to share a core with a rank.
+func (b *Bench) noteOneCore(algo, work string) {
+	if rank := b.whole.OnOneCore(); rank != "" {
+		b.warnf("%s is bound to one core, which it shares with the thread that %s, so %s may read slower than it is: "+
+			"give each rank two, with mpirun --map-by slot:PE=2 or srun --cpus-per-task=2", rank, work, algo)
+	}
+}
+
+// vet refuses, or notes, the types and operators that e cannot reduce.
+func (b *Bench) vet(e entrant) error {
+	if !slices.ContainsFunc(e.collectives, func(of *collective.Collective) bool { return of.Reduces }) {
+		return nil
+	}
+	var lacks []string
+	for _, t := range b.cfg.Types {
+		var ops []string
+		for _, op := range b.cfg.Ops {
+			err := e.supports(t, op)
+			if errors.Is(err, errors.ErrUnsupported) && b.optional() {
+				ops = append(ops, op.String())
+			} else if err != nil {
+				return fmt.Errorf("%w\nLeave it out, or use --algo all, which skips what cannot run", err)
+			}
+		}
+		if len(ops) > 0 {
+			lacks = append(lacks, fmt.Sprintf("%v %s", t, strings.Join(ops, "/")))
+		}
+	}
+	if len(lacks) > 0 {
+		b.warnf("%s is skipped for what it cannot reduce: %s", e.name, strings.Join(lacks, ", "))
+	}
+	return nil
+}

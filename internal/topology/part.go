@@ -1,0 +1,41 @@
+package topology
+
+import (
+	"slices"
+
+	"yali-bench/mpi"
+)
+
+// Part returns the placement of comm, which has those of p's ranks, in that order. They
+// keep their GPUs, groups and path, with no survey and no probe. Place then returns it
+// for comm and p's request.
+func (p *Placement) Part(comm *mpi.Comm, ranks []int) *Placement {
+	part := p.part(ranks, comm.Rank())
+	placed[placementKey{comm, p.job.Request}] = part
+	return part
+}
+
+func (p *Placement) part(ranks []int, rank int) *Placement {
+	j := *p.job
+	j.surveys, j.gpus, j.groupOf = pick(j.surveys, ranks), pick(j.gpus, ranks), p.GroupsOf(ranks)
+	part := *p
+	part.job, part.rank, part.Limits = &j, rank, j.limits(rank)
+	part.Group, part.Groups, part.GroupOf = j.groupOf[rank], slices.Max(j.groupOf)+1, j.groupOf
+	if part.Groups == len(ranks) {
+		part.Via, part.Fallback = "", nil
+	}
+	part.followVia()
+	return &part
+}
+
+// GroupsOf returns what GroupOf is for a part with those ranks.
+func (p *Placement) GroupsOf(ranks []int) []int {
+	groupOf, numbers := pick(p.GroupOf, ranks), map[int]int{}
+	for i, group := range groupOf {
+		if _, known := numbers[group]; !known {
+			numbers[group] = len(numbers)
+		}
+		groupOf[i] = numbers[group]
+	}
+	return groupOf
+}
