@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/mem"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
+	"yali-bench/mpi"
+)
+
+// withRival gives b's first algorithm a second method, which change makes of its own.
+func withRival(b *Bench, change func(m *method)) {
+	first := b.entrants[0]
+	only(b, Auto, custom{make: func(c Case) ([]method, error) {
+		methods, err := first.methods(c)
+		rival := methods[0]
+		rival.label, rival.lanes = "rival", 0
+		change(&rival)
+		return []method{methods[0], rival}, err
+	}})
+}
+
+func TestCandidates(t *testing.T) {
+	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+		for name, change := range map[string]func(*method){
+			"that one rank cannot prepare": func(m *method) {
+				if world.Rank() == 1 {
+					m.unprepared = errors.New("no such instruction")
+				}
+			},
+			"that cannot be captured": func(m *method) { m.graph = true },
+		} {
+			t.Run("one "+name+" leaves the race with one note", func(t *testing.T) {
+				b := open(t, world, hurried("host", nil, 64, 128))
+				withRival(b, change)
+				for _, row := range sweep(t, b) {
+					expect.Equal(t, "", row.Chosen)
+				}
+				expect.Equal(t, 1, strings.Count(strings.Join(b.Warnings(), "\n"), "auto races without rival, which was refused: rank "))
+			})
+		}
+		t.Run("one that gives wrong data ends the run, though it would lose", func(t *testing.T) {
+			cfg := hurried("host", nil, 64)
+			cfg.Placements = nil
+			b := open(t, world, cfg)
+			withRival(b, func(m *method) {
+				call := m.call
+				m.call = func(dst, src uintptr) error {
+					err := call(dst, src)
+					if time.Sleep(time.Millisecond); world.Rank() == 1 {
+						*mem.At[byte](dst)++
+					}
+					return err
+				}
+			})
+			wantWrong(t, b, "rank 1", "wrong data from the candidate rival")
+		})
+		t.Run("the last one's refusal ends the run", func(t *testing.T) {
+			b := open(t, world, hurried("host", nil, 64))
+			only(b, Auto, custom{make: func(c Case) ([]method, error) {
+				return []method{{arena: b.arena, shape: c.Shape, unprepared: errors.New("no such instruction")}}, nil
+			}})
+			_, err := b.Measure(b.cases[0])
+			wantError(t, err, exit.Failure, "no such instruction")
+		})
+	})
+}
