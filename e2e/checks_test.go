@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"runtime"
+	"strconv"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mpitest"
 )
 
@@ -29,5 +34,30 @@ func TestARefusedCandidateLeavesTheRaceWithANote(t *testing.T) {
 	j.expect(exit.OK, `auto races without packet .*, which was refused: rank 1 `)
 	if row := j.result().Results[0]; row.Chosen == "packet" || *row.Wrong != 0 {
 		t.Errorf("the row is %+v", row)
+	}
+}
+
+func TestARankWithASlowCopyIsNamedUnlessCoresAreShared(t *testing.T) {
+	t.Parallel()
+	if runtime.NumCPU() < 2 {
+		t.Skip("two ranks would share the one CPU")
+	}
+	argv := command(t, quickCheck+"--algo ring -J "+resultFile)
+	j := start(t, mpitest.Default(t).Command(2, argv...), faults("slow-copy=20@1"))
+	j.expect(exit.OK, `rank 1 \(.+\) is slow: its local copy takes`)
+	if ranks := j.result().Environment.Ranks; ranks[0].Slow != "" || ranks[1].Slow == "" {
+		t.Errorf("the ranks are %+v", ranks)
+	}
+
+	var allowed unix.CPUSet
+	expect.NoError(t, unix.SchedGetaffinity(0, &allowed))
+	cpu := 0
+	for !allowed.IsSet(cpu) {
+		cpu++
+	}
+	j = start(t, mpitest.Default(t).Command(2, append([]string{"taskset", "-c", strconv.Itoa(cpu)}, argv...)...), faults("slow-copy=20@1"))
+	j.expect(exit.OK)
+	if rank := j.result().Environment.Ranks[1]; rank.Slow != "" || rank.CopyGBs != 0 {
+		t.Errorf("on one core, rank 1 is %+v", rank)
 	}
 }

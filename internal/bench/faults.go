@@ -19,6 +19,7 @@ type faults struct {
 	announce   bool   // announce: the first call of each method says so on standard error
 	untilSkip  int64  // skip-call=N: the Nth call is not made
 	refuse     string // refuse=WORD: methods with that in their names cannot be prepared
+	copyTimes  int64  // slow-copy=N: the copy that ranks are compared by is made N times
 	delay      float64
 	delayBytes int64 // delay=FRACTION:BYTES: calls of that size take longer by the fraction
 }
@@ -26,6 +27,12 @@ type faults struct {
 func readFaults(rank int) (f faults, err error) {
 	f.announce = fault.Is("announce", rank)
 	f.refuse, _ = fault.Lookup("refuse", rank)
+	f.copyTimes = 1
+	if value, ok := fault.Lookup("slow-copy", rank); ok {
+		if f.copyTimes, err = strconv.ParseInt(value, 10, 64); err != nil {
+			return f, exit.Usagef("fault slow-copy: %w", err)
+		}
+	}
 	if value, ok := fault.Lookup("skip-call", rank); ok {
 		if f.untilSkip, err = strconv.ParseInt(value, 10, 64); err != nil {
 			return f, exit.Usagef("fault skip-call: %w", err)

@@ -30,13 +30,23 @@ func (b *Bench) Measure(c Case) ([]results.Row, error) {
 	for _, placement := range b.cfg.placementsOf(c.Collective) {
 		more, found, err := b.measure(c, placement)
 		if err != nil {
-			b.ended = true
-			b.Abort(time.Second)
-			return nil, err
+			return nil, b.fail(err)
 		}
 		rows, wrong = append(rows, more...), cmp.Or(wrong, found)
 	}
+	// The clocks are up after the first case, and the devices are hot after the last.
+	if c == b.cases[0] || c == b.cases[len(b.cases)-1] {
+		if err := b.compareRanks(); err != nil {
+			return nil, b.fail(err)
+		}
+	}
 	return rows, wrong
+}
+
+func (b *Bench) fail(err error) error {
+	b.ended = true
+	b.Abort(time.Second)
+	return err
 }
 
 // holdCollector keeps the garbage collector from starting by itself. The limit

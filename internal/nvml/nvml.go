@@ -1,6 +1,6 @@
 // Package nvml binds the few calls of NVIDIA's management library that tell how
-// a GPU is connected and who else uses it. The library is optional, and takes
-// up to a few seconds to start on a machine with many GPUs.
+// a GPU is connected, how fast it runs and who else uses it. The library is optional,
+// and takes up to a few seconds to start on a machine with many GPUs.
 package nvml
 
 import (

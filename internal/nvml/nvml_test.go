@@ -32,6 +32,9 @@ func TestGPUAnswersTheRealLibrary(t *testing.T) {
 	if _, err := gpu.Open(); err != nil {
 		t.Fatal(err)
 	}
+	if clocks, err := ReadClocks(gpu.PCI); err != nil || clocks.SM.Now > clocks.SM.Max || clocks.SM.Max < 500 || clocks.Throttles == nil {
+		t.Errorf("implausible clocks: %v, %v", clocks, err)
+	}
 	processes, err := Processes(gpu.PCI)
 	t.Logf("PID %d among %+v", os.Getpid(), processes)
 	if err != nil || slices.ContainsFunc(processes, func(p Process) bool { return p.Bytes < -1 || p.Bytes > 1<<41 }) {

@@ -17,6 +17,7 @@
 //   VM        1 if what the NVLinks lead to is hidden
 //   RATE      the one field that gives a link's rate: 164, 90, or 84 for each link's own (164)
 //   WIDTH     PCIe lanes in use, of 16
+//   THROTTLE  the mask of reasons for which the SM clock is low (0)
 //   PROCESS   the PID of a process that is on every GPU
 //
 // GPU n is at 0000:An:00.0, and every byte of its UUID is n.
@@ -172,6 +173,20 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *pci, long *out) {
 int nvmlDeviceGetMaxPcieLinkGeneration(long gpu, int *out) { return answer(out, 4); }
 int nvmlDeviceGetMaxPcieLinkWidth(long gpu, int *out) { return answer(out, 16); }
 int nvmlDeviceGetCurrPcieLinkWidth(long gpu, int *out) { return answer(out, setting("MOCK_WIDTH", 16)); }
+
+int nvmlDeviceGetMaxClockInfo(long gpu, int domain, int *out) {
+  return answer(out, domain == 2 ? 2619 : 1980);
+}
+
+int nvmlDeviceGetClockInfo(long gpu, int domain, int *out) {
+  return domain == 1 && setting("MOCK_THROTTLE", 0) ? answer(out, 345)
+                                                    : nvmlDeviceGetMaxClockInfo(gpu, domain, out);
+}
+
+int nvmlDeviceGetCurrentClocksThrottleReasons(long gpu, unsigned long long *out) {
+  *out = setting("MOCK_THROTTLE", 0);
+  return 0;
+}
 
 int nvmlDeviceGetNvLinkState(long gpu, int link, int *out) {
   int links = setting("MOCK_NVLINKS", 0);
