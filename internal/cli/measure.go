@@ -10,6 +10,7 @@ import (
 	"yali-bench/internal/gate"
 	"yali-bench/internal/output"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/units"
 	"yali-bench/internal/version"
 	"yali-bench/results"
 )
@@ -103,19 +104,22 @@ func (s *sweep) open() error {
 		return err
 	}
 	s.onAbort(s.bench.Abort)
-	s.run.Config.Algos = withSubstitutes(config.Algos, s.bench.Planned())
+	recordPlan(&s.run.Config, s.bench.Planned())
 	return nil
 }
 
-// withSubstitutes adds to the algorithms that were asked for any baseline that runs in their place.
-func withSubstitutes(asked []string, planned []results.Row) []string {
-	algos := slices.Clone(asked)
+// recordPlan states what headers must know before any row: the collectives that have
+// rows at all, and any baseline that runs in place of the algorithms that were asked for.
+func recordPlan(c *results.Config, planned []results.Row) {
+	c.Collectives = units.DistinctOf(planned, func(r results.Row) string { return r.Collective })
+	if len(c.Collectives) == 1 && runs.Implied(c.Collectives[0]) {
+		c.Collectives = nil
+	}
 	for _, row := range planned {
-		if runs.IsBaseline(row.Algo) && !slices.Contains(algos, row.Algo) && !slices.Contains(algos, bench.All) {
-			algos = append(algos, row.Algo)
+		if runs.IsBaseline(row.Algo) && !slices.Contains(c.Algos, row.Algo) && !slices.Contains(c.Algos, bench.All) {
+			c.Algos = append(slices.Clip(c.Algos), row.Algo)
 		}
 	}
-	return algos
 }
 
 // onGPU reports whether the sweep will run on GPUs, where its sizes depend on that.

@@ -8,7 +8,6 @@ import (
 
 	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
-	"yali-bench/internal/runs"
 	"yali-bench/results"
 )
 
@@ -139,18 +138,14 @@ func (f *sweepFlags) checkParts(c bench.Config, jobRanks int) error {
 }
 
 func record(c bench.Config, r sizeRange) results.Config {
-	t, collectives := c.Transport, names(c.Collectives)
-	if len(collectives) == 1 && runs.Implied(collectives[0]) {
-		collectives = nil
-	}
+	t := c.Transport
 	return results.Config{
-		Collectives: collectives, Split: c.Split.String(),
 		Algos: c.Algos, Datatypes: names(c.Types), Ops: names(c.Ops), Placements: c.Placements,
 		MinBytes: r.min, MaxBytes: r.max, StepFactor: r.factor, StepBytes: r.step,
 		Timing: c.Timing, Graph: c.Graph, Average: c.Average, Blocking: c.Blocking,
 		Iters: c.Iters, AggIters: c.AggIters, Warmup: c.Warmup, Samples: c.Samples,
 		Check: c.Check, Seed: c.Seed, Unalign: c.Unalign,
 		Lanes: t.Lanes, Slots: t.Slots, SlotBytes: t.SlotBytes, Delivery: c.Delivery, NCCLSetup: c.NCCLSetup,
-		GroupSize: t.GroupSize, TimeoutS: t.Timeout.Seconds(),
+		GroupSize: t.GroupSize, Split: c.Split.String(), TimeoutS: t.Timeout.Seconds(),
 	}
 }

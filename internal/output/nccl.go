@@ -230,8 +230,12 @@ func (n *ncclLog) conclude(w *bytes.Buffer, rows []*runs.Row, complete bool) err
 		fmt.Fprintln(w, "# Incomplete:", incomplete)
 		return nil
 	case n.halves > 0:
-		return exit.Usagef("the nccl format needs both placements, and %s of %s lacks one: measure with --placement both",
-			units.Count(n.halves, "row"), word(n.algo))
+		flag := "--placement both"
+		if c := collective.Find(n.collective); c != nil && !c.Overlaps {
+			flag = "--format nccl, which alone times it in place"
+		}
+		return exit.Usagef("the nccl format needs both placements, and %s has only one in %s of %s: measure with %s",
+			word(n.algo), units.Count(n.halves, "row"), word(n.collective), flag)
 	default:
 		fmt.Fprintln(w, "# Out of bounds values : 0 OK")
 	}

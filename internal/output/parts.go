@@ -105,14 +105,14 @@ func rankTimes(r *runs.Row, named bool) string {
 		units.Figure(least), slices.Index(r.RanksUS, least), units.Figure(most), slices.Index(r.RanksUS, most), where(r, named))
 }
 
-// brief rounds the times of ranks or parts to four digits, since a job can have thousands.
+// brief rounds the times of ranks or parts to five digits, since a job can have thousands.
 func brief(times []float64) []float64 {
 	if times == nil {
 		return nil
 	}
 	rounded := make([]float64, len(times))
 	for i, us := range times {
-		rounded[i], _ = strconv.ParseFloat(strconv.FormatFloat(us, 'e', 3, 64), 64)
+		rounded[i], _ = strconv.ParseFloat(strconv.FormatFloat(us, 'e', 4, 64), 64)
 	}
 	return rounded
 }

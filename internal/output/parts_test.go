@@ -78,7 +78,7 @@ func TestThousandsOfRanksKeepTheTableShortAndTheFileSmall(t *testing.T) {
 	for i := range run.Results {
 		run.Results[i].RanksUS = nil
 	}
-	if each := (whole - len(render(t, "json", run, nil))) / (4096 * len(run.Results)); each > 6 {
+	if each := (whole - len(render(t, "json", run, nil))) / (4096 * len(run.Results)); each > 7 {
 		t.Errorf("a rank's time takes %d bytes", each)
 	}
 }
@@ -98,6 +98,12 @@ func TestASplitIsReadBackAsItsOwnSetUp(t *testing.T) {
 			t.Errorf("%s warns of %q", format, warnings)
 		}
 	}
+	whole := splitRun(t, 8, "DIV 4")
+	for i := range whole.Environment.Ranks {
+		whole.Environment.Ranks[i].Part = nil
+	}
+	// A merged file must not state a rank count from which one set-up's bandwidths would be derived wrongly.
+	expect.Equal(t, 0, runs.Merge(runs.Of(run, whole)).Header.Environment.CallRanks())
 	expect.NoError(t, judge(run, splitRun(t, 8, "DIV 4")).Err())
 	expect.Error(t, gate.Compare(runs.Of(run), runs.Of(splitRun(t, 8, "MOD 2")), gate.Defaults).Err(), "DIV 4 in the baseline, MOD 2 in the new run")
 }

@@ -154,7 +154,7 @@ func mergeConfig(a, b results.Config) results.Config {
 func mergeEnvironment(a, b results.Environment) results.Environment {
 	env := common(a, b)
 	env.Variables = commonEntries(a.Variables, b.Variables)
-	if len(a.Ranks) == len(b.Ranks) {
+	if len(a.Ranks) == len(b.Ranks) && Split(&a) == Split(&b) {
 		env.Ranks = slices.Clone(a.Ranks)
 		for i := range env.Ranks {
 			env.Ranks[i] = common(a.Ranks[i], b.Ranks[i])
