@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"yali-bench/internal/fault"
+	"yali-bench/internal/option"
 	"yali-bench/mpi"
 )
 
@@ -72,7 +73,7 @@ func Share(c *mpi.Comm, k Kind, bytes int64) (*Region, error) {
 	r := newRegion(c, k)
 	if err := r.connect(export{Kind: k, Bytes: bytes, Token: rand.Uint64() | 1}); err != nil {
 		_ = r.Close() // the first failure is the one to report
-		return nil, err
+		return nil, option.Reword(err)
 	}
 	return r, nil
 }

@@ -55,9 +55,6 @@ func (c *Comm) openBridge() (_ *bridge, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// A message that this rank has sent may need its help to arrive, and the peer
-	// that it waits for may be waiting for the answer.
-	c.idle = b.link.Progress
 	return b, nil
 }
 

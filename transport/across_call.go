@@ -55,11 +55,11 @@ func (c *Comm) prepareAcross(r plan.Request, t kernels.Type, op kernels.Op) (_ *
 		}
 	}
 	if a.fold, err = a.port.folder(t, op, c.world.Size()); err != nil {
-		return nil, c.poison(err)
+		return nil, c.unprepared(err)
 	}
 	// It has no lanes of its own: the calls of its recipes keep the ledger.
 	whole := plan.Plan{Algo: r.Algo, Collective: r.Collective, Ranks: c.layout.Ranks, Bytes: r.Bytes}
-	return &Call{comm: c, plan: whole, extents: newExtents(whole), element: uintptr(t.Size()), run: a.run}, nil
+	return c.newCall(whole, sign(r, c.world.Size(), t, op), a.run), nil
 }
 
 func (a *acrossCall) newRecipe(r plan.Request, bytes int64, t kernels.Type, op kernels.Op) (_ *recipe, err error) {
@@ -134,7 +134,7 @@ func (a *acrossCall) move(dst, src uintptr, bytes int64) error {
 
 // reduce enqueues what brings the group's result to the wire.
 func (a *acrossCall) reduce(k *chunk) error {
-	if err := k.reduce.AllReduce(k.work, k.src); err != nil {
+	if err := k.reduce.enqueue(k.work, k.src); err != nil {
 		return err
 	}
 	if err := a.move(k.wire, k.share(), k.Hi-k.Lo); err != nil {
@@ -177,7 +177,7 @@ func (a *acrossCall) gather(k *chunk) error {
 		return err
 	}
 	if k.gather != nil {
-		if err := k.gather.AllReduce(k.gathered, k.work); err != nil {
+		if err := k.gather.enqueue(k.gathered, k.work); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func (p *cudaPort) stayOnGPU(c *Comm, b *bridge) error {
 	if err := c.moor(b, p.longest); err != nil {
 		return err
 	}
-	counters, err := c.Register(int64(p.layout.Areas[plan.Direct].Lanes) * countersBytes)
+	counters, err := c.register(int64(p.layout.Areas[plan.Direct].Lanes)*countersBytes, !c.layout.Pinned)
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ func (a *acrossCall) start(k *chunk, round plan.Round, tag int, into uintptr) er
 		verb      string
 	}{{(*mpi.Comm).Receive, round.Receives, into, "send"}, {(*mpi.Comm).Send, round.Sends, k.wire, "take"}} {
 		for _, t := range way.transfers {
-			request, err := way.begin(a.link, t.Peer, tag, way.base+uintptr(t.At), t.Bytes)
+			request, err := way.begin(a.link, t.Peer, a.comm.notices.tag(tag), way.base+uintptr(t.At), t.Bytes)
 			if err != nil {
 				return a.broken(t.Peer, err)
 			}
@@ -60,6 +60,9 @@ func (a *acrossCall) await(t transfer) error {
 	c := a.comm
 	for start := time.Now(); ; {
 		waited := time.Since(start) // first, so that a rank that stood still polls once more
+		if waited > time.Millisecond {
+			c.lookForNotices()
+		}
 		switch done, err := t.Done(); {
 		case err != nil:
 			return a.broken(t.peer, err)

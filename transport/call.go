@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"slices"
 
 	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
+	"yali-bench/internal/option"
 	"yali-bench/internal/plan"
 	"yali-bench/kernels"
 )
@@ -19,8 +22,10 @@ type Spec struct {
 	Collective string
 	Root       int // ignored where there is none
 
-	// Algo is "ring", "packet" or "direct". The first two take any memory of the
-	// device. Direct takes registered buffers, at the same offsets on every rank.
+	// Algo is "ring", "packet", "direct" or "auto". The first two take any memory of
+	// the device. Direct takes registered buffers, the same ones at the same offsets on
+	// every rank. Auto takes the fastest that the buffers of each run allow: where both
+	// are registered on any rank, they must be as direct needs them.
 	Algo  string
 	Type  kernels.Type
 	Op    kernels.Op // ignored where nothing is reduced
@@ -41,10 +46,21 @@ type Call struct {
 	element uintptr // its size
 	run     runFunc
 	issued  uint64 // runs that the ledger has not taken yet
+
+	signature signature
+	digest    uint64
+	// onRegistered runs in this call's place when both buffers are registered, and may be this
+	// call. It is nil where that does not matter.
+	onRegistered *Call
+	// conclusive is whether a run that returns has shown that all ranks agree.
+	conclusive bool
 }
 
-// Prepare plans a call, and on a GPU loads its kernel if that is new.
-func (c *Comm) Prepare(s Spec) (*Call, error) {
+// Prepare plans a call. It waits for the stream and for the peers only where a GPU
+// needs a kernel that is new, and where auto meets a new kind or size of call: it then
+// times the candidates on temporary buffers, which takes a few tenths of a second.
+func (c *Comm) Prepare(s Spec) (_ *Call, err error) {
+	defer func() { err = option.Reword(err) }()
 	if err := c.usable(); err != nil {
 		return nil, err
 	}
@@ -58,6 +74,9 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 	if !of.Reduces {
 		s.Op = kernels.Sum
 	}
+	if !of.Rooted {
+		s.Root = 0
+	}
 	if int(s.Type) >= len(kernels.Types()) || int(s.Op) >= len(kernels.Ops()) {
 		return nil, fmt.Errorf("no %s of %v with %v", of.Title, s.Type, s.Op)
 	}
@@ -69,50 +88,154 @@ func (c *Comm) Prepare(s Spec) (*Call, error) {
 		return nil, fmt.Errorf("%d elements is out of range", s.Count)
 	}
 	r := plan.Request{Algo: s.Algo, Collective: of, Root: s.Root, Bytes: s.Count * size, Steps: s.Steps, Lanes: s.Lanes, Delivery: s.Delivery}
-	if c.bridge != nil {
-		return c.prepareAcross(r, s.Type, s.Op)
+	if r.Algo == autoAlgo {
+		return c.prepareAuto(r, s.Type, s.Op)
 	}
-	return c.prepare(r, s.Type, s.Op)
+	return c.prepareNamed(r, s.Type, s.Op)
+}
+
+// prepareNamed plans a call of one algorithm, over the world.
+func (c *Comm) prepareNamed(r plan.Request, t kernels.Type, op kernels.Op) (*Call, error) {
+	if c.bridge != nil {
+		return c.prepareAcross(r, t, op)
+	}
+	return c.prepare(r, t, op)
+}
+
+func (c *Comm) planFor(r plan.Request) (plan.Plan, error) {
+	p, err := c.layout.Plan(r)
+	if errors.Is(err, plan.ErrNeedsPeerAccess) && c.place.Fallback != nil {
+		return p, exit.Usagef("%w\nThe cause: %v", err, c.place.Fallback)
+	} else if err != nil {
+		return p, exit.Usagef("%w", err)
+	}
+	return p, nil
 }
 
 // prepare plans a call within the group.
 func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, error) {
-	p, err := c.layout.Plan(r)
-	if errors.Is(err, plan.ErrNeedsPeerAccess) && c.place.Fallback != nil {
-		return nil, exit.Usagef("%w\nThe cause: %v", err, c.place.Fallback)
-	} else if err != nil {
-		return nil, exit.Usagef("%w", err)
+	p, err := c.planFor(r)
+	if err != nil {
+		return nil, err
 	}
+	// Ranks need to agree only on what the plan makes of their settings.
+	r.Collective, r.Root, r.Steps, r.Lanes, r.Delivery = p.Collective, p.Root, p.Steps, p.Lanes, p.Delivery
+	c.preparing = sign(r, p.Ranks, t, op)
 	run, err := c.engine.prepare(p, t, op)
 	if err != nil {
-		return nil, c.poison(err)
+		return nil, c.unprepared(err)
 	}
-	return &Call{comm: c, plan: p, extents: newExtents(p), element: uintptr(t.Size()), run: run}, nil
+	return c.newCall(p, c.preparing, run), nil
 }
 
+// unprepared leaves the communicator usable after the hardware has refused a kernel.
+func (c *Comm) unprepared(err error) error {
+	if c.usable() != nil {
+		return c.failure
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return c.poison(err)
+	}
+	return err
+}
+
+func (c *Comm) newCall(p plan.Plan, s signature, run runFunc) *Call {
+	k := &Call{comm: c, plan: p, extents: newExtents(p), element: uintptr(s.typ.Size()), run: run}
+	if k.sign(s); p.Algo == plan.Direct {
+		k.onRegistered = k
+	}
+	if c.place.GPU == nil { // where a rank takes flags only from peers that agree
+		k.conclusive = p.Algo == plan.Direct || c.bridge != nil || slices.ContainsFunc(p.Routes(c.rank), func(r plan.Route) bool {
+			return (r.From | 1<<c.rank).Len() == p.Ranks
+		})
+	}
+	return k
+}
+
+func (k *Call) sign(s signature) { k.signature, k.digest = s, s.digest() }
+
 // LinkBytes returns the data that all ranks together send to other groups in one
-// run of k, without the headers of MPI and the network.
+// run of k, without the headers of MPI and the network. For auto, that is on registered buffers.
 func (k *Call) LinkBytes() int64 {
 	if k.comm.bridge == nil {
 		return 0
 	}
-	return k.comm.bridge.LinkBytes(k.plan.Algo, k.plan.Bytes)
+	p := cmp.Or(k.onRegistered, k).plan
+	return k.comm.bridge.LinkBytes(p.Algo, p.Bytes)
 }
 
 // AllReduce is Run.
 func (k *Call) AllReduce(dst, src uintptr) error { return k.Run(dst, src) }
 
 // Run enqueues the call, from every rank's src into every rank's dst.
-// The two are equal or disjoint, and aligned to an element. Within one group
-// it allocates nothing, and blocks only while the stream's queue is full.
+//
+// Every rank passes both buffers, even one that it does not use. Each holds Count
+// elements, or that many for each rank: the input of reduce_scatter, scatter and alltoall,
+// and the output of all_gather, gather and alltoall. They are aligned to an element, and
+// disjoint or in place: equal, or the shorter one this rank's part of the longer.
+// Alltoall and sendrecv cannot run in place.
+//
+// Within one group Run allocates nothing. On a GPU it blocks only while the stream's
+// queue is full, or a peer is thousands of calls behind.
 func (k *Call) Run(dst, src uintptr) error {
 	c := k.comm
 	if err := c.usable(); err != nil {
 		return err
 	}
-	if rank := c.group.Rank(); !k.extents.valid(dst, src, k.element, rank) {
-		return c.poison(k.extents.refusal(dst, src, k.element, rank))
+	if !k.extents.valid(dst, src, k.element, c.rank) {
+		return c.refuse(k.extents.refusal(dst, src, k.element, c.rank))
 	}
-	c.ledger.add(k, 1)
-	return c.poison(k.run(dst, src))
+	if len(c.buffers.freed) > 0 && (c.buffers.gone(dst) || c.buffers.gone(src)) {
+		return c.refuse(errFreed)
+	}
+	chosen, digest := k, k.digest
+	if k.onRegistered != nil {
+		if k.locate(dst, src) {
+			chosen, digest = k.onRegistered, k.signature.withBuffers(digest)
+		} else if k.plan.Algo == plan.Direct {
+			return c.refuse(c.buffers.unregistered(k.extents, dst, src))
+		}
+	}
+	if c.recording != nil {
+		c.recording.add(chosen, k.signature, digest, dst, src)
+		return c.poison(chosen.run(dst, src))
+	}
+	if err := c.record(&k.signature, digest); err != nil {
+		return c.poison(err)
+	}
+	if c.place.GPU != nil && chosen.reachesPeers() {
+		if err := c.guardPeers(); err != nil {
+			return c.poison(err)
+		}
+	}
+	if err := chosen.enqueue(dst, src); err != nil {
+		return c.poison(err)
+	}
+	if chosen.conclusive {
+		c.log.agreed = c.log.count
+	}
+	return nil
+}
+
+// reachesPeers reports whether k may write the peers' buffers.
+func (k *Call) reachesPeers() bool { return k.plan.Algo == plan.Direct || k.comm.bridge != nil }
+
+// locate puts the buffers into k's signature, if both are registered.
+func (k *Call) locate(dst, src uintptr) bool {
+	s, buffers, x := &k.signature, k.comm.buffers, k.extents
+	s.dst, s.src, s.inPlace = 0, 0, false
+	out, in := buffers.holding(dst, x.output), buffers.holding(src, x.input)
+	if out == nil || in == nil {
+		return false
+	}
+	if s.inPlace = x.inPlace(dst, src); s.inPlace {
+		dst, src = min(dst, src), min(dst, src)
+	}
+	s.dst, s.src = out.location(dst), in.location(src)
+	return true
+}
+
+// enqueue runs a call whose buffers are known to be good.
+func (k *Call) enqueue(dst, src uintptr) error {
+	k.comm.ledger.add(k)
+	return k.run(dst, src)
 }

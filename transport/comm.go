@@ -1,38 +1,3 @@
-// Package transport runs all-reduce between MPI ranks, over CUDA IPC or over
-// the host's shared memory.
-//
-// The order of life is Connect, Register, Prepare, AllReduce and Wait, Close.
-// Every rank makes the same calls in the same order, from the goroutine that
-// connected; only Abort may be called from another. Every wait is bounded, and
-// an expired one is an os.ErrDeadlineExceeded. After a call or a wait fails, the
-// communicator refuses all further work, and the outputs of the calls that were
-// in flight are undefined on every rank.
-//
-// A process keeps the GPU that it gets first, on every communicator. Parts of the
-// world that connect by themselves get different GPUs, but nearness to their CPUs
-// counts only if all the ranks of their host have connected together before.
-//
-// # Without peer access
-//
-// Where GPUs cannot map each other's memory, or Options.Via says so, the slots and
-// flags are in pinned host memory. Ring and packet then work as ever, with the same
-// bits. Preparing a direct call is an error.
-//
-// # Across hosts
-//
-// The ranks of a host, or at most Options.GroupSize of them, are a group:
-// consecutive ones, unless others have better links between their GPUs. With
-// several groups, a call's algorithm reduces inside each, and the groups' results
-// are exchanged through MPI. AllReduce then waits for that exchange, and cannot
-// be captured in a graph.
-//
-// The bits are those of two reductions as package kernels defines them: of each
-// group's ranks in rank order, and then of the groups' results, in the order of
-// their lowest ranks. Avg sums in the first and divides once, by the number of
-// all ranks, in the second. Every rank, algorithm and device gives those bits,
-// NaN payloads aside. For integers, Min and Max they are the same as on one host.
-// A floating Sum, Prod or Avg depends on the grouping, and a group's result is
-// rounded to the element type, in which it may overflow.
 package transport
 
 import (
@@ -43,30 +8,11 @@ import (
 	"time"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/option"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
 	"yali-bench/mpi"
 )
-
-// Options configure Connect. They must be the same on every rank; zero values
-// are defaults.
-type Options struct {
-	Device       string        // "cuda" or "host"; by default a GPU if there is one
-	DistinctGPUs bool          // fail where ranks would share a GPU
-	Via          string        // "peer" or "pinned"; by default peer where the GPUs have that access
-	Timeout      time.Duration // the longest wait for a peer
-	GroupSize    int           // split each host into groups that talk through MPI
-
-	Lanes     int // the most lanes that a call uses
-	Slots     int // ring slots for each lane and peer; a power of two
-	SlotBytes int64
-
-	// FirstBase is where every lane's sequence base starts. It is for testing
-	// counters that wrap.
-	FirstBase uint64
-}
-
-const defaultTimeout = 30 * time.Second
 
 var (
 	errAborted = errors.New("the communicator was aborted")
@@ -81,32 +27,57 @@ type Comm struct {
 	ledger ledger
 	bridge *bridge // nil where all ranks are in one group
 
-	failure error       // why calls are refused
-	aborted atomic.Bool // set from any goroutine
+	notices      *notices // nil where all ranks share one log
+	stopWatching func()
+	preparing    signature // of the call that the engine was last asked for
+	recording    *Graph    // nil outside a capture
+	raced        map[raceKey]winners
+	ramped       bool // a race has brought the device's clocks up
+
+	failure error                  // why calls are refused
+	aborted atomic.Bool            // set from any goroutine
+	verdict atomic.Pointer[misuse] // the same, and before aborted
 }
 
 // Connect picks this rank's device, allocates the scratch and maps that of its
 // peers. It fails on every rank or on none.
 func Connect(world *mpi.Comm, o Options) (*Comm, error) {
+	c := &Comm{world: world, raced: map[raceKey]winners{}, stopWatching: func() {}}
+	if err := c.connect(o); err != nil {
+		return nil, option.Reword(err)
+	}
+	c.stopWatching = c.watch()
+	return c, nil
+}
+
+func (c *Comm) connect(o Options) error {
+	world := c.world
+	if err := o.agree(world); err != nil {
+		return err
+	}
 	place, err := topology.Place(world, topology.Request{Device: o.Device, Distinct: o.DistinctGPUs, Via: o.Via, GroupSize: o.GroupSize})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	c := &Comm{world: world}
 	c.site = site{place: place, timeout: cmp.Or(o.Timeout, defaultTimeout), firstBase: o.FirstBase, buffers: new(registry)}
+	c.beforeLoad = func() error {
+		s := c.preparing
+		s.verb = loading
+		return c.meet(s)
+	}
 	c.layout, err = plan.NewLayout(place.Limits, plan.Area{Lanes: o.Lanes, Slots: o.Slots, SlotBytes: o.SlotBytes})
 	if err != nil {
 		err = exit.Usagef("%w", err)
 	}
 	if err := world.Agree("lay out the scratch", err); err != nil {
-		return nil, err
+		return err
 	}
 	if c.group, err = world.Split(place.Group); err != nil {
-		return nil, err
+		return err
 	}
-	if c.layout.Pinned {
+	if c.rank = c.group.Rank(); c.layout.Pinned {
 		if c.alone, err = world.Split(world.Rank()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	c.ledger = newLedger(c.layout, o.FirstBase)
@@ -116,14 +87,27 @@ func Connect(world *mpi.Comm, o Options) (*Comm, error) {
 	}
 	c.engine, err = open(&c.site)
 	if err := world.Agree("connect", err); err != nil {
-		return nil, err
+		return err
 	}
-	if place.Groups > 1 {
-		if c.bridge, err = c.openBridge(); err != nil {
-			return nil, err
+	c.log, err = openLog(&c.site)
+	if err := world.Agree("connect", err); err != nil {
+		return err
+	}
+	if c.notices, err = c.openNotices(); err != nil {
+		return err
+	}
+	if c.notices != nil {
+		c.idle = func() {
+			// A message that this rank has sent may need its help to arrive, and the
+			// peer that it waits for may be waiting for the answer.
+			c.notices.link.Progress()
+			c.lookForNotices()
 		}
 	}
-	return c, nil
+	if place.Groups > 1 {
+		c.bridge, err = c.openBridge()
+	}
+	return err
 }
 
 // Stream returns the CUstream that calls are enqueued on, or 0 on the host.
@@ -137,13 +121,28 @@ func (c *Comm) ScratchBytes() int64 {
 	return c.engine.scratchBytes()
 }
 
-// Wait returns when all work on the stream has finished. On the host, a call has
-// finished when it returns.
+// Wait returns when all work on the stream has finished, and every rank of the group
+// is known to have made the same calls so far. On the host, a call has finished when it returns.
 func (c *Comm) Wait() error {
-	if err := c.usable(); err != nil {
+	if err := c.outsideCapture(); err != nil {
 		return err
 	}
-	return c.poison(c.engine.wait())
+	if c.place.GPU != nil && c.log.agreed < c.log.count { // while the GPU is busy, this is free
+		if _, err := c.compareLogs(); err != nil {
+			return c.poison(err)
+		}
+	}
+	if err := c.engine.wait(); err != nil {
+		return c.poison(err)
+	}
+	return c.poison(c.awaitAgreement(c.log.count))
+}
+
+func (c *Comm) waitAndMeet(s signature) error {
+	if err := c.Wait(); err != nil {
+		return err
+	}
+	return c.meet(s)
 }
 
 // Abort makes waits for peers give up, and returns when this rank's device is
@@ -154,47 +153,53 @@ func (c *Comm) Abort(limit time.Duration) {
 	c.engine.abort(limit)
 }
 
-// Close frees the buffers that are still registered, and the scratch. After a
-// failure it only drains the device and returns that failure: peers may still
-// be using this rank's memory, which goes when the process ends.
+// Close frees the buffers that are still registered, and the scratch. It comes before
+// the world's own Close. After a failure it only drains the device and returns that
+// failure: peers may still be using this rank's memory, which goes when the process ends.
 func (c *Comm) Close() error {
 	if c.failure == errClosed {
 		return nil
 	}
-	if err := c.Wait(); err != nil {
-		c.Abort(time.Second)
+	if err := c.waitAndMeet(signature{verb: closing}); err != nil {
+		if c.failure != nil {
+			c.Abort(time.Second)
+		}
 		return err
 	}
-	for len(c.buffers.all) > 0 {
-		if err := c.buffers.all[0].Free(); err != nil {
+	c.stopWatching()
+	if err := c.release(); err != nil {
+		c.failure = fmt.Errorf("close: %w", err)
+		return c.failure
+	}
+	c.failure = errClosed
+	return nil
+}
+
+func (c *Comm) release() error {
+	var steps []func() error
+	for _, b := range c.buffers.all {
+		steps = append(steps, b.release)
+	}
+	if c.bridge != nil {
+		steps = append(steps, c.bridge.close)
+	}
+	if c.notices != nil {
+		steps = append(steps, c.notices.close)
+	}
+	if steps = append(steps, c.engine.close, c.log.close); c.alone != nil {
+		steps = append(steps, c.alone.Close)
+	}
+	for _, step := range append(steps, c.group.Close) {
+		if err := step(); err != nil {
 			return err
 		}
 	}
-	c.failure = errClosed
-	if c.bridge != nil {
-		if err := c.bridge.close(); err != nil {
-			return fmt.Errorf("close: %w", err)
-		}
-	}
-	if err := c.engine.close(); err != nil {
-		return fmt.Errorf("close: %w", err)
-	}
-	if c.alone != nil {
-		return errors.Join(c.alone.Close(), c.group.Close())
-	}
-	return c.group.Close()
+	return nil
 }
 
 func (c *Comm) usable() error {
 	if c.failure == nil && c.aborted.Load() {
-		c.failure = errAborted
+		return c.fail(errAborted)
 	}
 	return c.failure
-}
-
-func (c *Comm) poison(err error) error {
-	if c.failure == nil {
-		c.failure = err
-	}
-	return err
 }

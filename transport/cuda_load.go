@@ -23,6 +23,9 @@ func (e *cudaEngine) load(key kernelKey) (cuda.Kernel, error) {
 	if kernel, ok := e.loaded[key]; ok {
 		return kernel, nil
 	}
+	if err := e.beforeLoad(); err != nil {
+		return 0, err
+	}
 	if err := e.wait(); err != nil {
 		return 0, err
 	}

@@ -17,12 +17,16 @@ import (
 type site struct {
 	place     *topology.Placement
 	group     *mpi.Comm // the ranks that map each other's memory
+	rank      int       // in the group
 	alone     *mpi.Comm // this rank by itself; nil unless the group shares pinned memory
 	layout    plan.Layout
 	timeout   time.Duration
 	firstBase uint64
 	buffers   *registry
-	idle      func() // if not nil, a wait that lasts keeps calling it
+	log       *callLog
+	// beforeLoad must come before the ranks load a kernel together.
+	beforeLoad func() error
+	idle       func() // if not nil, a wait that lasts keeps calling it
 }
 
 // share allocates memory that the group's ranks map. It is collective over them.

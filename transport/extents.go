@@ -66,7 +66,7 @@ func (s *site) peerBuffers(x *extents, dst, src uintptr, outs, ins []uintptr) er
 	if err != nil {
 		return err
 	}
-	inPlace, me := x.inPlace(dst, src), s.group.Rank()
+	inPlace, me := x.inPlace(dst, src), s.rank
 	for rank := range s.layout.Ranks {
 		outs[rank], ins[rank] = outRegion.Addr(rank)+outAt, inRegion.Addr(rank)+inAt
 		if inPlace {

@@ -1,44 +1,84 @@
 package transport
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // A Graph is recorded work that can be replayed, with the same pointers.
 type Graph struct {
 	comm     *Comm
 	replayer replayer
-	calls    map[*Call]uint64
+	runs     []recordedRun
+	buffers  []*Buffer // the registered ones that the runs use
+	direct   bool      // some run reaches the peers' buffers
+}
+
+type recordedRun struct {
+	call      *Call
+	signature signature
+	digest    uint64
+}
+
+func (g *Graph) add(k *Call, s signature, digest uint64, dst, src uintptr) {
+	g.runs, g.direct = append(g.runs, recordedRun{k, s, digest}), g.direct || k.reachesPeers()
+	for _, addr := range []uintptr{dst, src} {
+		if b := g.comm.buffers.holding(addr, 1); b != nil && !slices.Contains(g.buffers, b) {
+			g.buffers = append(g.buffers, b)
+		}
+	}
 }
 
 // Capture records what enqueue puts on the stream as a CUDA graph, without
 // running it. enqueue must not prepare, register or wait. The host has no graphs,
 // and neither have several groups.
-func (c *Comm) Capture(enqueue func() error) (*Graph, error) {
-	if err := c.usable(); err != nil {
+func (c *Comm) Capture(enqueue func() error) (_ *Graph, err error) {
+	if err := c.outsideCapture(); err != nil {
 		return nil, err
 	}
 	if c.bridge != nil {
 		return nil, errors.New("a graph cannot hold calls across hosts or groups, which wait for MPI")
 	}
-	c.ledger.settle()
-	r, err := c.engine.capture(enqueue)
-	calls := c.ledger.withdraw()
-	if err != nil {
+	g := &Graph{comm: c}
+	c.recording = g
+	defer func() { c.recording = nil }()
+	if g.replayer, err = c.engine.capture(enqueue); err != nil {
 		return nil, err
 	}
-	return &Graph{c, r, calls}, nil
+	return g, nil
+}
+
+// outsideCapture is usable for what a graph cannot hold.
+func (c *Comm) outsideCapture() error {
+	if c.recording != nil {
+		return errors.New("during a capture, calls can only be run: prepare, register, wait and launch before or after it")
+	}
+	return c.usable()
 }
 
 // Launch enqueues one replay.
 func (g *Graph) Launch() error {
 	c := g.comm
-	if err := c.usable(); err != nil {
+	if err := c.outsideCapture(); err != nil {
 		return err
 	}
 	if g.replayer == nil {
 		return errors.New("the graph was freed")
 	}
-	for k, times := range g.calls {
-		c.ledger.add(k, times)
+	if slices.ContainsFunc(g.buffers, func(b *Buffer) bool { return b.addr == 0 }) {
+		return c.refuse(errFreed)
+	}
+	for i := range g.runs {
+		run := &g.runs[i]
+		if err := c.record(&run.signature, run.digest); err != nil {
+			return c.poison(err)
+		}
+		c.ledger.add(run.call)
+	}
+	if g.direct {
+		if err := c.guardPeers(); err != nil {
+			return c.poison(err)
+		}
 	}
 	return c.poison(g.replayer.replay())
 }
@@ -46,7 +86,7 @@ func (g *Graph) Launch() error {
 // Free releases the graph. Replays that are enqueued still run.
 func (g *Graph) Free() error {
 	r := g.replayer
-	if g.replayer = nil; r == nil {
+	if g.replayer, g.runs = nil, nil; r == nil {
 		return nil
 	}
 	return r.free()

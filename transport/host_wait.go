@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -28,8 +29,8 @@ const (
 	nap      = 200 * time.Microsecond
 )
 
-// stamp returns what announces step seq to the peers.
-func (c *hostCall) stamp(seq uint64) uint64 { return seq }
+// stamp returns what announces step seq, to the peers that have made the same calls.
+func (c *hostCall) stamp(seq uint64) uint64 { return seq + c.log.hash }
 
 // await returns when the flag, which peer writes, has reached seq if it is a credit,
 // and otherwise when it has the stamp of seq.
@@ -41,32 +42,42 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 	if kind == waitCredit {
 		least, spread = seq, math.MaxInt64
 	}
-	arrived := func() bool { return f.load()-least <= spread }
 	if !c.place.Crowded {
 		for range spins {
-			if arrived() {
+			if f.load()-least <= spread {
 				return nil
 			}
 			pause()
 		}
 	}
+	err := yieldUntil(&c.aborted, c.timeout, c.idle, func() bool { return f.load()-least <= spread })
+	if err == errExpired {
+		return c.expired(kind, peer, lane, seq, c.plan.Bytes)
+	}
+	return err
+}
+
+var errExpired = errors.New("the wait expired")
+
+// yieldUntil yields, and later sleeps, until done. It keeps calling idle, unless that is nil.
+func yieldUntil(aborted *atomic.Bool, limit time.Duration, idle func(), done func() bool) error {
 	var start time.Time
-	for !arrived() {
+	for !done() {
 		if start.IsZero() {
 			start = time.Now()
 		}
-		if c.idle != nil {
-			c.idle()
+		if idle != nil {
+			idle()
 		}
 		switch waited := time.Since(start); {
-		case c.aborted.Load():
+		case aborted.Load():
 			return errAborted
-		case waited < min(yieldFor, c.timeout):
+		case waited < min(yieldFor, limit):
 			launch.Yield()
-		case waited < c.timeout || fault.Held():
+		case waited < limit || fault.Held():
 			time.Sleep(nap) // also hands a lone P to other goroutines
-		case !arrived(): // this rank may be the one that stood still
-			return c.expired(kind, peer, lane, seq, c.plan.Bytes)
+		case !done(): // this rank may be the one that stood still
+			return errExpired
 		}
 	}
 	return nil

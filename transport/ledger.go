@@ -17,39 +17,40 @@ type ledger struct {
 }
 
 func newLedger(layout plan.Layout, first uint64) ledger {
-	l := ledger{layout: layout, bases: map[string][]uint64{}, touched: map[string]bool{}}
+	l := ledger{layout: layout, bases: map[string][]uint64{}, touched: map[string]bool{}, pending: make([]*Call, 0, mostPending)}
 	for algo, area := range layout.Areas {
 		l.bases[algo] = slices.Repeat([]uint64{first}, area.Lanes)
 	}
 	return l
 }
 
-func (l *ledger) add(k *Call, times uint64) {
+// mostPending bounds the calls that the ledger keeps alive.
+const mostPending = 256
+
+func (l *ledger) add(k *Call) {
 	if k.issued == 0 {
-		l.pending = append(l.pending, k)
+		l.admit(k)
 	}
-	k.issued += times
+	k.issued++
 }
 
-// withdraw returns the pending calls and forgets them.
-func (l *ledger) withdraw() map[*Call]uint64 {
-	calls := make(map[*Call]uint64, len(l.pending))
-	for _, k := range l.pending {
-		calls[k], k.issued = k.issued, 0
+func (l *ledger) admit(k *Call) {
+	if len(l.pending) == mostPending {
+		l.settle()
 	}
-	l.pending = slices.Delete(l.pending, 0, len(l.pending))
-	return calls
+	l.pending = append(l.pending, k)
 }
 
 func (l *ledger) settle() {
-	for k, times := range l.withdraw() {
-		p := k.plan
+	for _, k := range l.pending {
+		p := &k.plan
 		bases := l.bases[p.Algo]
 		for lane := range p.Lanes {
-			bases[lane] = l.layout.Advance(p.Algo, bases[lane], times*p.LaneSteps(lane))
+			bases[lane] = l.layout.Advance(p.Algo, bases[lane], k.issued*p.LaneSteps(lane))
 		}
-		l.touched[p.Algo] = true
+		k.issued, l.touched[p.Algo] = 0, true
 	}
+	l.pending = slices.Delete(l.pending, 0, len(l.pending))
 }
 
 // Audit waits for the stream, then checks that every lane's sequence base is

@@ -26,7 +26,7 @@ func TestWithoutPeerAccessOnlyDirectIsRefused(t *testing.T) {
 	mockgpu.Install(t, "ISLAND=1", "EXPORT=801")
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		_, err := Connect(world, Options{Via: "peer"})
-		expect.Error(t, err, "no peer access", "--via pinned")
+		expect.Error(t, err, "no peer access", `Options.Via "pinned"`)
 		_, err = Connect(world, Options{Via: "post"})
 		expect.Error(t, err, `unknown path "post"`)
 

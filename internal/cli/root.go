@@ -13,6 +13,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
+	"yali-bench/internal/option"
 	"yali-bench/internal/units"
 )
 
@@ -29,6 +30,7 @@ type app struct {
 // that it was started under. A job that is interrupted, or that fails in a way
 // the ranks cannot agree on, ends the process instead of returning.
 func Main(args []string, stdout, stderr io.Writer) int {
+	option.KeepFlags()
 	a := &app{args: args, stdout: stdout, stderr: stderr, launcher: launch.Detect()}
 	root := a.command()
 	root.SetArgs(args[1:])

@@ -1,0 +1,199 @@
+package transport
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"yali-bench/internal/collective"
+	"yali-bench/internal/option"
+	"yali-bench/mpi"
+)
+
+// Ranks that make different calls get an error, and neither wrong data nor a time-out.
+// Each logs what it does, and these things compare the logs:
+//
+//   - On the host, flags carry the log's hash, so a rank takes no data from one that differs.
+//   - On a GPU, a direct call is held against the peers' logs before it is enqueued.
+//   - Wait returns only when every peer has logged the same.
+//   - A goroutine looks now and then, and aborts the waits that a difference has left hanging.
+//
+// Ranks that share no log send each other notices: see notices.go.
+
+// A misuse is a verdict that all ranks learn.
+type misuse string
+
+func (m misuse) Error() string { return string(m) }
+
+// record logs one step of the communicator's life, which all ranks of the world take.
+func (c *Comm) record(s *signature, digest uint64) error {
+	if c.notices != nil {
+		c.notices.add(s, digest)
+	}
+	if c.log.add(s, digest) {
+		return c.awaitAgreement(c.log.count - c.log.period)
+	}
+	return nil
+}
+
+// compareLogs does not wait for ranks that lag, and returns the one that lags most.
+func (c *Comm) compareLogs() (last int, _ error) {
+	last, alike, verdict := c.log.compare()
+	if verdict != "" {
+		return last, misuse(verdict)
+	}
+	c.log.agreed = max(c.log.agreed, alike)
+	return last, nil
+}
+
+// guardPeers comes before a GPU is given a direct call. Of two ranks that differ, at least
+// one sees it here and enqueues nothing, so the entry handshake lets no rank through.
+func (c *Comm) guardPeers() error {
+	c.log.fence()
+	_, err := c.compareLogs()
+	return err
+}
+
+// pollLogs waits until all peers have the first n entries alike, or for limit.
+func (c *Comm) pollLogs(n uint64, limit time.Duration, idle func()) (last int, _ error) {
+	var differs error
+	done := func() bool {
+		last, differs = c.compareLogs()
+		return differs != nil || c.log.agreed >= n
+	}
+	for spin := 0; spin < spins/8 && !c.place.Crowded && !done(); spin++ {
+		pause()
+	}
+	err := yieldUntil(&c.aborted, limit, idle, done)
+	if differs != nil {
+		return last, differs
+	}
+	return last, err
+}
+
+func (c *Comm) awaitAgreement(n uint64) error {
+	if c.log.agreed >= n {
+		return nil
+	}
+	last, err := c.pollLogs(n, c.timeout, c.idle)
+	if err != errExpired {
+		return err
+	}
+	missing := c.log.mine.entries[(c.log.pages[last].count.load()+1)&c.log.mask]
+	return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s to join a call (%s of %d %v)\n"+
+		"That rank has died, is frozen or skipped a call. If it is only slow, raise -T.",
+		c.timeout, c.group.Name(last), collective.All[missing.collective].Title, missing.count, missing.typ)}
+}
+
+// meet comes before a step that blocks in MPI, where a rank could not learn that a peer
+// does something else. A peer that is only late is left to MPI's time-out.
+func (c *Comm) meet(s signature) error {
+	digest := s.digest()
+	if c.notices != nil && s.verb != loading { // groups may need different kernels
+		if err := c.notices.meet(&s, digest); err != nil {
+			return c.poison(err)
+		}
+	}
+	c.log.add(&s, digest)
+	if _, err := c.pollLogs(c.log.count, c.timeout/4, c.world.Progress); err != errExpired {
+		return c.poison(err)
+	}
+	return nil
+}
+
+// watchPeriod is how long a difference may leave a rank waiting.
+const watchPeriod = 50 * time.Millisecond
+
+// watch starts the goroutine that compares the logs, and returns what ends it. The
+// rank itself may be stuck where it cannot look, as in a launch on a full stream.
+func (c *Comm) watch() (stop func()) {
+	if len(c.log.peers) == 0 {
+		return func() {}
+	}
+	stopping, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		ticker := time.NewTicker(watchPeriod)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-stopping:
+				return
+			case <-ticker.C:
+			}
+			if _, _, verdict := c.log.compare(); verdict != "" {
+				c.halt(misuse(verdict))
+				return
+			}
+		}
+	}()
+	return sync.OnceFunc(func() {
+		close(stopping)
+		<-stopped
+	})
+}
+
+// halt ends this rank's waits with a verdict. Any goroutine may call it.
+func (c *Comm) halt(verdict misuse) {
+	c.verdict.CompareAndSwap(nil, &verdict)
+	c.Abort(time.Second)
+}
+
+// lookForNotices is for a wait that lasts. A failure of MPI is left for that wait to report.
+func (c *Comm) lookForNotices() {
+	if verdict, ok := errors.AsType[misuse](c.notices.look()); ok {
+		c.halt(verdict)
+	}
+}
+
+// refuse fails the communicator for a misuse that the peers cannot see.
+func (c *Comm) refuse(err error) error {
+	c.failure = err
+	c.spread(misuse(fmt.Sprintf("%s: %v", c.world.Name(c.world.Rank()), err)))
+	return err
+}
+
+// spread tells the other ranks, which may be waiting for this one.
+func (c *Comm) spread(verdict misuse) {
+	c.stopWatching()
+	c.log.post(string(verdict))
+	if c.notices != nil {
+		c.notices.post(string(verdict))
+	}
+}
+
+// poison makes the communicator refuse all work, if err is not nil. Where the ranks differ,
+// that is the cause, and takes the place of err.
+func (c *Comm) poison(err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.fail(err)
+}
+
+func (c *Comm) fail(err error) error {
+	if c.failure != nil {
+		return option.Reword(err)
+	}
+	verdict, found := errors.AsType[misuse](err)
+	if halted := c.verdict.Load(); !found && halted != nil {
+		verdict = *halted
+	} else if !found {
+		_, _, text := c.log.compare()
+		verdict = misuse(text)
+	}
+	if c.failure = option.Reword(err); verdict != "" {
+		c.failure = verdict
+		c.spread(verdict)
+		c.Abort(time.Second)
+	}
+	c.stopWatching()
+	return c.failure
+}
+
+// agreed reports whether all ranks have got err, and so are still in step.
+func agreed(err error) bool {
+	_, ok := errors.AsType[*mpi.AgreedError](err)
+	return ok
+}

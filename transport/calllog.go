@@ -1,0 +1,155 @@
+package transport
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"yali-bench/internal/mem"
+	"yali-bench/ipc"
+)
+
+// A callLog holds the latest signatures of each rank of a group, in host memory that
+// they share. Each entry has the hash of all up to it, so one comparison covers a
+// whole history.
+type callLog struct {
+	site   *site
+	region *ipc.Region // nil where the ranks cannot share host memory, and for a lone rank
+	pages  []logPage   // by rank
+	mine   logPage
+	peers  []int
+
+	count, hash uint64 // of this rank
+	agreed      uint64 // the entries that all ranks are known to have alike
+	// A rank that is two periods ahead of a peer waits, so that no entry is overwritten
+	// before it has been compared.
+	period, mask uint64
+}
+
+// A logPage is one rank's part of the log. Only that rank writes it.
+type logPage struct {
+	*logHeader
+	entries []logEntry // entry n, counted from 1, is at n&mask
+}
+
+type logHeader struct {
+	count hostFlag
+	_     [lineGap - flagBytes]byte
+	// verdict is why the rank has given up, if that is a misuse.
+	verdictBytes atomic.Uint64
+	verdict      [verdictBytes]byte
+}
+
+const verdictBytes = 4*lineGap - 8
+
+type logEntry struct {
+	hash uint64
+	signature
+}
+
+// On the host a short log stays in the cache. A GPU's is longer than its stream's queue.
+const (
+	hostLogPeriod = 256
+	gpuLogPeriod  = 8192
+	logPeriods    = 8
+)
+
+// openLog is collective over the group.
+func openLog(s *site) (*callLog, error) {
+	l := &callLog{site: s, period: hostLogPeriod}
+	if s.place.GPU != nil {
+		l.period = gpuLogPeriod
+	}
+	entries := logPeriods * l.period
+	if s.group.Size() > 1 {
+		var err error
+		l.region, err = ipc.Share(s.group, ipc.Host, int64(unsafe.Sizeof(logHeader{})+uintptr(entries)*unsafe.Sizeof(logEntry{})))
+		if err != nil && (s.place.GPU == nil || !agreed(err)) { // GPUs work across network namespaces
+			return nil, err
+		}
+	}
+	if l.region == nil {
+		l.mine = logPage{new(logHeader), make([]logEntry, 1)}
+		return l, nil
+	}
+	for rank := range s.group.Size() {
+		addr := l.region.Addr(rank)
+		l.pages = append(l.pages, logPage{mem.At[logHeader](addr), unsafe.Slice(mem.At[logEntry](addr+unsafe.Sizeof(logHeader{})), entries)})
+		if rank != s.group.Rank() {
+			l.peers = append(l.peers, rank)
+		}
+	}
+	l.mine, l.mask = l.pages[s.group.Rank()], entries-1
+	return l, nil
+}
+
+// add appends a signature, and reports whether it is time to wait for ranks that lag.
+func (l *callLog) add(s *signature, digest uint64) (ahead bool) {
+	l.count++
+	l.hash = chain(l.hash, digest)
+	entry := &l.mine.entries[l.count&l.mask]
+	entry.hash, entry.signature = l.hash, *s
+	l.mine.count.publish(l.count)
+	return l.count-l.agreed >= 2*l.period
+}
+
+// fence orders the last add before the next compare. Of two ranks that both do this, at
+// least one sees the other's entry.
+func (l *callLog) fence() { atomic.StoreUint64((*uint64)(&l.mine.count), l.count) }
+
+// compare holds this rank's entries against each peer's, as far as both go. It returns
+// the peer that has the fewest and how many of this rank's those cover, or else what is
+// wrong. Any goroutine may call it.
+func (l *callLog) compare() (last int, alike uint64, verdict string) {
+	count := l.mine.count.load()
+	alike = count
+	for _, peer := range l.peers {
+		theirs := l.pages[peer]
+		if n := theirs.verdictBytes.Load(); n > 0 {
+			return peer, 0, string(theirs.verdict[:n])
+		}
+		n := min(count, theirs.count.load())
+		if l.differ(peer, n) {
+			if verdict = l.explain(peer, n); verdict != "" {
+				return peer, 0, verdict
+			}
+		}
+		if n < alike {
+			last, alike = peer, n
+		}
+	}
+	return last, alike, ""
+}
+
+func (l *callLog) differ(peer int, n uint64) bool {
+	return atomic.LoadUint64(&l.mine.entries[n&l.mask].hash) != atomic.LoadUint64(&l.pages[peer].entries[n&l.mask].hash)
+}
+
+// explain goes back from entry n, which differs, to the first that does. It returns ""
+// if the ranks have overwritten n since the caller read their counts, which only a
+// goroutine other than the rank's own can see.
+func (l *callLog) explain(peer int, n uint64) string {
+	const kept = logPeriods - 2
+	oldest := max(l.mine.count.load(), l.pages[peer].count.load(), kept*l.period) - kept*l.period
+	if n <= oldest {
+		return ""
+	}
+	for n > oldest+1 && l.differ(peer, n-1) {
+		n--
+	}
+	group := l.site.group
+	a, b := min(peer, group.Rank()), max(peer, group.Rank())
+	return difference(&l.pages[a].entries[n&l.mask].signature, &l.pages[b].entries[n&l.mask].signature, group.Name(a), group.Name(b))
+}
+
+// post tells the peers why this rank gives up. It may be called once.
+func (l *callLog) post(verdict string) {
+	l.mine.verdictBytes.Store(uint64(copy(l.mine.verdict[:], verdict)))
+}
+
+// close is collective over the group.
+func (l *callLog) close() error {
+	if l.peers = nil; l.region == nil {
+		return nil
+	}
+	return l.region.Close()
+}

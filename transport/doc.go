@@ -1,0 +1,36 @@
+// Package transport runs all-reduce between MPI ranks, over CUDA IPC or over
+// the host's shared memory.
+//
+// The order of life is Connect, Register, Prepare, AllReduce and Wait, Close.
+// Every rank makes the same calls in the same order, from the goroutine that
+// connected; only Abort may be called from another. Every wait is bounded, and
+// an expired one is an os.ErrDeadlineExceeded. After a call or a wait fails, the
+// communicator refuses all further work, and the outputs of the calls that were
+// in flight are undefined on every rank.
+//
+// A process keeps the GPU that it gets first, on every communicator. Parts of the
+// world that connect by themselves get different GPUs, but nearness to their CPUs
+// counts only if all the ranks of their host have connected together before.
+//
+// # Without peer access
+//
+// Where GPUs cannot map each other's memory, or Options.Via says so, the slots and
+// flags are in pinned host memory. Ring and packet then work as ever, with the same
+// bits. Preparing a direct call is an error.
+//
+// # Across hosts
+//
+// The ranks of a host, or at most Options.GroupSize of them, are a group:
+// consecutive ones, unless others have better links between their GPUs. With
+// several groups, a call's algorithm reduces inside each, and the groups' results
+// are exchanged through MPI. AllReduce then waits for that exchange, and cannot
+// be captured in a graph.
+//
+// The bits are those of two reductions as package kernels defines them: of each
+// group's ranks in rank order, and then of the groups' results, in the order of
+// their lowest ranks. Avg sums in the first and divides once, by the number of
+// all ranks, in the second. Every rank, algorithm and device gives those bits,
+// NaN payloads aside. For integers, Min and Max they are the same as on one host.
+// A floating Sum, Prod or Avg depends on the grouping, and a group's result is
+// rounded to the element type, in which it may overflow.
+package transport
