@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 	"unsafe"
 )
@@ -17,10 +18,13 @@ type Comm struct {
 	worldRanks []int // by rank
 	scratch    scratch
 	callers    []int // ranks that have timed out and called the roll
-	refusal    error // why the communicator cannot be used: a time-out, or errClosed
+	refusal    error // why the communicator cannot be used: a time-out, errClosed or errFinalized
 }
 
-var errClosed = errors.New("the MPI communicator is closed")
+var (
+	errClosed    = errors.New("the MPI communicator is closed")
+	errFinalized = errors.New("MPI has been shut down: close the world last")
+)
 
 // Rank returns this process's rank in c.
 func (c *Comm) Rank() int { return c.rank }
@@ -91,12 +95,13 @@ func (c *Comm) Split(color int) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.p.parts = append(c.p.parts, part)
 	return part, nil
 }
 
 // Close frees a communicator that Split made. On the world it waits for all ranks
-// and shuts MPI down. After a time-out it returns that error and waits for nobody.
-// Closing twice does nothing.
+// and shuts MPI down, after which its parts give only errors. After a time-out it returns
+// that error and waits for nobody. Closing twice does nothing.
 func (c *Comm) Close() error {
 	if c.refusal == errClosed {
 		return nil
@@ -111,7 +116,7 @@ func (c *Comm) Close() error {
 		return err
 	}
 	c.scratch.release(c.p.library)
-	c.refusal = errClosed
+	c.refusal, c.p.parts = errClosed, slices.DeleteFunc(c.p.parts, func(part *Comm) bool { return part == c })
 	return nil
 }
 
@@ -126,6 +131,10 @@ func (c *Comm) finalize() error {
 		err := c.p.call(c.p.finalize)
 		if err == nil {
 			c.p.runExitHandlers()
+			c.p.finalized = true
+			for _, part := range c.p.parts {
+				part.refusal = errFinalized
+			}
 		}
 		return err
 	})

@@ -27,6 +27,8 @@ type library struct {
 	so      *dl.Library
 	origin  launch.Origin
 	version string
+	// finalized stops all further calls, which the library would answer by ending the process.
+	finalized bool
 
 	initThread, finalize, abort, getVersion, errorString, setErrhandler function
 	commRank, commSize, commSplit, commSplitType, commFree              function
@@ -112,6 +114,9 @@ func shortVersion(text string) string {
 //
 //go:uintptrescapes
 func (l *library) call(f function, args ...uintptr) error {
+	if l.finalized {
+		return errFinalized
+	}
 	result, _, _ := purego.SyscallN(f.addr, args...)
 	return l.check(f, int32(result))
 }

@@ -26,7 +26,7 @@ func (s split) connect(t *testing.T, o Options) *rig {
 	return s.job.connect(t, o)
 }
 
-// The last two leave messages behind that nobody receives.
+// The last three leave messages behind that nobody receives.
 var acrossClaims = []struct {
 	name string
 	body func(*testing.T, split)
@@ -35,6 +35,8 @@ var acrossClaims = []struct {
 	{"every type and operator keeps the bit contract", bitContractHoldsAcross},
 	{"ring and packet take memory that is not registered", plainMemoryCrosses},
 	{"scratch is counted, and graphs and other collectives are refused", bridgeIsAccountedFor},
+	{"auto is right on any memory, and races once", func(t *testing.T, s split) { s.connect(t, Options{}).checkAuto() }},
+	{"ranks that disagree all learn on what", disagreementsCrossGroups},
 	{"a group that skips a call times the others out", skippedGroupTimesOut},
 	{"abort ends a wait for another group", abortEndsAWaitAcross},
 }

@@ -87,17 +87,23 @@ func (c *Comm) awaitAgreement(n uint64) error {
 }
 
 // meet comes before a step that blocks in MPI, where a rank could not learn that a peer
-// does something else. A peer that is only late is left to MPI's time-out.
+// does something else.
 func (c *Comm) meet(s signature) error {
 	digest := s.digest()
-	if c.notices != nil && s.verb != loading { // groups may need different kernels
-		if err := c.notices.meet(&s, digest); err != nil {
-			return c.poison(err)
+	err := c.meetGroup(&s, digest)
+	if err == nil && c.notices != nil && s.verb != loading { // groups may need different kernels
+		if err = c.notices.meet(&s, digest); err == nil {
+			err = c.meetGroup(&s, digest) // the others wait for the delegate's word
 		}
 	}
-	c.log.add(&s, digest)
+	return c.poison(err)
+}
+
+// meetGroup leaves a peer that is very late to MPI's time-out.
+func (c *Comm) meetGroup(s *signature, digest uint64) error {
+	c.log.add(s, digest)
 	if _, err := c.pollLogs(c.log.count, c.timeout/4, c.world.Progress); err != errExpired {
-		return c.poison(err)
+		return err
 	}
 	return nil
 }

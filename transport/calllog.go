@@ -68,8 +68,7 @@ func openLog(s *site) (*callLog, error) {
 		}
 	}
 	if l.region == nil {
-		l.mine = logPage{new(logHeader), make([]logEntry, 1)}
-		return l, nil
+		return privateLog(s), nil
 	}
 	for rank := range s.group.Size() {
 		addr := l.region.Addr(rank)
@@ -80,6 +79,11 @@ func openLog(s *site) (*callLog, error) {
 	}
 	l.mine, l.mask = l.pages[s.group.Rank()], entries-1
 	return l, nil
+}
+
+// privateLog keeps only a running hash.
+func privateLog(s *site) *callLog {
+	return &callLog{site: s, mine: logPage{new(logHeader), make([]logEntry, 1)}, period: gpuLogPeriod}
 }
 
 // add appends a signature, and reports whether it is time to wait for ranks that lag.

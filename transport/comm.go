@@ -93,16 +93,8 @@ func (c *Comm) connect(o Options) error {
 	if err := world.Agree("connect", err); err != nil {
 		return err
 	}
-	if c.notices, err = c.openNotices(); err != nil {
+	if err := c.openNotices(); err != nil {
 		return err
-	}
-	if c.notices != nil {
-		c.idle = func() {
-			// A message that this rank has sent may need its help to arrive, and the
-			// peer that it waits for may be waiting for the answer.
-			c.notices.link.Progress()
-			c.lookForNotices()
-		}
 	}
 	if place.Groups > 1 {
 		c.bridge, err = c.openBridge()

@@ -54,7 +54,7 @@ func skippedCallTimesOut(t *testing.T, j job) {
 		}
 		if j.world.Rank() != 1 {
 			err := cmp.Or(call.AllReduce(addr, addr), r.Wait())
-			expect.Error(t, err, "timed out after "+timeout.String(), "from "+j.world.Name(1), "4000 bytes")
+			expect.Error(t, err, "timed out after "+timeout.String(), "from "+j.world.Name(1), "4000 bytes", "raise Options.Timeout")
 			if !errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Errorf("%v is not os.ErrDeadlineExceeded", err)
 			}
@@ -162,7 +162,13 @@ func misuseIsRefused(t *testing.T, j job) {
 	for _, o := range []struct {
 		Options
 		text string
-	}{{Options{Slots: 3}, "power of two"}, {Options{SlotBytes: 100}, "multiple of"}, {Options{Lanes: -1}, "lanes"}} {
+	}{
+		{Options{Slots: 3}, "power of two"}, {Options{SlotBytes: 100}, "multiple of"}, {Options{Lanes: -1}, "Options.Lanes"},
+		{Options{Timeout: -time.Second}, "Options.Timeout"}, {Options{GroupSize: -1}, "Options.GroupSize"},
+		{Options{Slots: -2}, "Options.Slots"}, {Options{SlotBytes: -1024}, "Options.SlotBytes"},
+		{Options{Timeout: -time.Duration(j.world.Rank())}, "Options.Timeout"}, {Options{Slots: 2 << j.world.Rank()}, "the same on every rank"},
+		{Options{Lanes: 2, SlotBytes: 64 << 20}, "lower Options.Lanes, Options.Slots or Options.SlotBytes"},
+	} {
 		o.Device = j.device
 		_, err := Connect(j.world, o.Options)
 		expect.Error(t, err, o.text)
@@ -183,6 +189,9 @@ func badSpecsAreRefused(t *testing.T, j job) {
 		"the root is 2":                {Algo: plan.Ring, Count: 1, Collective: "reduce", Root: 2},
 		"the root is -1":               {Algo: plan.Ring, Count: 1, Collective: "gather", Root: -1},
 		"no form in 2 steps":           {Algo: plan.Ring, Count: 1, Collective: "alltoall", Steps: 2},
+		"-1 lanes":                     {Algo: "auto", Count: 1, Lanes: -1},
+		"no form in -1 steps":          {Algo: "auto", Count: 1, Steps: -1},
+		"-5 elements":                  {Algo: "auto", Count: -5},
 		"3 lanes":                      {Algo: plan.Ring, Count: 1, Lanes: 3},
 		`unknown delivery "post"`:      {Algo: plan.Ring, Count: 1, Delivery: "post"},
 	} {

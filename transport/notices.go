@@ -3,6 +3,7 @@ package transport
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"time"
 	"unsafe"
@@ -48,22 +49,28 @@ type inbox struct {
 
 const noticeBytes = unsafe.Sizeof(notice{})
 
-// openNotices returns nil where all ranks share one log. It fails on every rank or on none.
-func (c *Comm) openNotices() (*notices, error) {
+// openNotices does nothing where all ranks share one log. It fails on every rank or on none.
+func (c *Comm) openNotices() error {
 	me := c.world.Rank()
 	delegates, err := mpi.Gather(c.world, "find the groups' delegates", c.log.region == nil || c.group.Rank() == 0)
 	if err != nil || !slices.Contains(delegates[1:], true) {
-		return nil, err
+		return err
 	}
 	n := new(notices)
 	if n.link, err = c.world.Split(0); err != nil {
-		return nil, err
+		return err
+	}
+	c.notices, c.idle = n, func() {
+		// A message that this rank has sent may need its help to arrive, and the peer
+		// that it waits for may be waiting for the answer.
+		n.link.Progress()
+		c.lookForNotices()
 	}
 	if delegates[me] {
 		n.memory, err = unix.Mmap(-1, 0, len(delegates)*int(noticeBytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	}
 	if err := c.world.Agree("make room for notices", err); err != nil || !delegates[me] {
-		return n, err
+		return err
 	}
 	byRank := unsafe.Slice((*notice)(unsafe.Pointer(&n.memory[0])), len(delegates))
 	n.out = &byRank[me]
@@ -72,7 +79,7 @@ func (c *Comm) openNotices() (*notices, error) {
 			n.inboxes = append(n.inboxes, inbox{peer: peer, next: &byRank[peer]})
 		}
 	}
-	return n, nil
+	return nil
 }
 
 func (n *notices) add(s *signature, digest uint64) {
@@ -94,13 +101,16 @@ func (n *notices) look() error {
 	}
 	lasting := n.lookedAt == n.state.count
 	n.looked, n.lookedAt = time.Now(), n.state.count
-	if lasting && n.out.count != n.state.count && n.sent() {
+	if !lasting {
+		return nil
+	}
+	if n.out.count != n.state.count && n.sent() {
 		if err := n.announce(); err != nil {
 			return err
 		}
 	}
 	for i := range n.inboxes {
-		if err := n.collect(&n.inboxes[i], (*mpi.Request).Done); err != nil {
+		if err := n.collect(&n.inboxes[i], math.MaxUint64, (*mpi.Request).Done); err != nil {
 			return err
 		}
 	}
@@ -121,15 +131,12 @@ func (n *notices) meet(s *signature, digest uint64) error {
 	if err := n.announce(); err != nil {
 		return err
 	}
+	count := n.state.count
+	if s.verb == closing {
+		count = math.MaxUint64
+	}
 	for i := range n.inboxes {
-		box := &n.inboxes[i]
-		err := n.collect(box, func(r *mpi.Request) (bool, error) {
-			if box.latest.count >= n.state.count && s.verb != closing {
-				return false, nil
-			}
-			return true, r.Wait(what)
-		})
-		if err != nil {
+		if err := n.collect(&n.inboxes[i], count, func(r *mpi.Request) (bool, error) { return true, r.Wait(what) }); err != nil {
 			return err
 		}
 	}
@@ -157,10 +164,10 @@ func (n *notices) announce() error {
 	return nil
 }
 
-// collect takes notices from a delegate for as long as they arrive, up to its last.
-func (n *notices) collect(box *inbox, arrived func(*mpi.Request) (bool, error)) (err error) {
+// collect takes notices from a delegate for as long as they arrive, up to its last or one with that count.
+func (n *notices) collect(box *inbox, count uint64, arrived func(*mpi.Request) (bool, error)) (err error) {
 	for {
-		if err := n.judge(box); err != nil || box.latest.verb == closing {
+		if err := n.judge(box); err != nil || box.latest.verb == closing || box.latest.count >= count {
 			return err
 		}
 		if box.receive == nil {

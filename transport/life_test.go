@@ -1,0 +1,95 @@
+package transport
+
+import (
+	"runtime"
+	"testing"
+
+	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mpitest"
+	"yali-bench/ipc"
+	"yali-bench/kernels"
+	"yali-bench/mpi"
+)
+
+func TestPreparedCallsAreNotKept(t *testing.T) {
+	mpitest.Run(t, 1, func(t *testing.T, world *mpi.Comm) {
+		r := job{world, "host"}.connect(t, Options{})
+		_, addr := r.smallCall(Spec{Algo: plan.Ring})
+		heap := func() int64 {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			return int64(stats.HeapAlloc)
+		}
+		before := heap()
+		for i := range int64(20_000) {
+			call, err := r.Prepare(Spec{Algo: plan.Algos[i%3], Count: 1 + i%1000})
+			expect.NoError(t, err)
+			expect.NoError(t, call.Run(addr, addr))
+		}
+		if grown := heap() - before; grown > 1<<20 {
+			t.Errorf("the heap grew by %d KiB", grown>>10)
+		}
+		r.settle()
+		r.close()
+	})
+}
+
+func TestAWrongOrderOfClosingIsAnError(t *testing.T) {
+	for _, launcher := range mpitest.Launchers(t) {
+		t.Run(launcher.Name, func(t *testing.T) { launcher.Run(t, 2, closeInTheWrongOrder) })
+	}
+}
+
+func closeInTheWrongOrder(t *testing.T, world *mpi.Comm) {
+	j, ring := job{world, "host"}, Spec{Algo: plan.Ring, Type: kernels.Float32}
+	r := j.connect(t, Options{})
+	call, addr := r.smallCall(ring)
+	expect.NoError(t, r.buffers.all[0].Free())
+	expect.NoError(t, world.Barrier("test"))
+	expect.Error(t, call.Run(addr, addr), "has been freed")
+
+	r = j.connect(t, Options{})
+	call, addr = r.smallCall(ring)
+	buffer := r.buffers.all[0]
+	r.close()
+	expect.Error(t, call.Run(addr, addr), "closed")
+	expect.Error(t, buffer.Free(), "already free")
+
+	// All of these outlive the world.
+	part, err := world.Split(0)
+	expect.NoError(t, err)
+	region, err := ipc.Share(part, ipc.Host, 64)
+	expect.NoError(t, err)
+	reducer, err := part.Reducer("float32", "sum", 1)
+	expect.NoError(t, err)
+	send, err := part.Send(1-part.Rank(), 0, region.Addr(part.Rank()), 4)
+	expect.NoError(t, err)
+	receive, err := part.Receive(1-part.Rank(), 0, region.Addr(part.Rank())+8, 4)
+	expect.NoError(t, err)
+	expect.NoError(t, receive.Wait("test"))
+	closing, freeing, registering := j.connect(t, Options{}), j.connect(t, Options{}), j.connect(t, Options{})
+	freeing.smallCall(ring)
+	across, acrossClosing := split{j, 1}.connect(t, Options{}), split{j, 1}.connect(t, Options{})
+	call, addr = across.smallCall(ring)
+	expect.NoError(t, world.Close())
+
+	const shutDown = "close the world last"
+	_, err = send.Done()
+	expect.Error(t, err, shutDown)
+	expect.Error(t, reducer.Run(addr, addr), shutDown)
+	_, err = part.Reducer("int32", "sum", 1)
+	expect.Error(t, err, shutDown)
+	expect.Error(t, part.Barrier("test"), shutDown)
+	expect.Error(t, region.Close(), shutDown)
+	expect.Error(t, part.Close(), shutDown)
+	expect.Error(t, closing.Close(), shutDown)
+	expect.Error(t, freeing.buffers.all[0].Free(), shutDown)
+	_, err = registering.Register(64)
+	expect.Error(t, err, shutDown)
+	expect.Error(t, call.Run(addr, addr), shutDown)
+	expect.Error(t, acrossClosing.Close(), shutDown)
+	_, err = Connect(world, Options{Device: "host"})
+	expect.Error(t, err, "closed")
+}
