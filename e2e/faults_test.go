@@ -150,7 +150,7 @@ func TestFaultInterruptedLauncherLeavesTheFinishedRows(t *testing.T) {
 
 func TestFaultFailedAllocationOnOneRankIsReportedOnce(t *testing.T) {
 	eachLauncher(t, func(t *testing.T, l mpitest.Launcher) {
-		for nth, name := range []string{"scratch", "buffers"} {
+		for nth, name := range []string{"scratch", "log", "buffers"} {
 			t.Run(name, func(t *testing.T) {
 				j := start(t, l.Command(2, command(t, quickSweep)...), fmt.Sprintf("YALI_FAULT=alloc=%d@1", nth+1))
 				j.expect(exit.Failure, `rank 1 \(\S+\): .*allocate`)
