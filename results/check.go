@@ -92,7 +92,6 @@ func areTimes(name string, us []float64) (err error) {
 
 // deriveBandwidths fills in the bandwidths that rows of known collectives lack.
 func (r *Run) deriveBandwidths() {
-	r.settleParts()
 	callRanks := r.Environment.CallRanks()
 	for i := range r.Results {
 		row := &r.Results[i]

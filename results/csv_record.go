@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"yali-bench/internal/collective"
+	"yali-bench/internal/split"
 	"yali-bench/kernels"
 )
 
@@ -105,6 +106,13 @@ func (r *record) run() *Run {
 		r.table.ranks += ranks
 		run.Environment.Ranks = numberedRanks(int(ranks))
 		run.Environment.Ranks[0] = Rank{Host: r.text("host"), GPU: r.text("gpu")}
+	}
+	if run.Config.Split != "" { // which is all that says who is in which part
+		rule, err := split.Parse(run.Config.Split)
+		if err != nil {
+			r.fail(fmt.Errorf("the split %.40q in settings: %w", run.Config.Split, err))
+		}
+		run.Environment.setParts(rule.Parts(len(run.Environment.Ranks)))
 	}
 	if r.cell("complete") == "" {
 		run.warn("line %d: the CSV does not say whether the run is complete; taken as complete", r.line)

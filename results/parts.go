@@ -35,15 +35,3 @@ func (e *Environment) setParts(parts [][]int) {
 		}
 	}
 }
-
-// settleParts applies the split, where a file states only its rule.
-func (r *Run) settleParts() {
-	if r.Config.Split == "" || r.Environment.Parts() != nil {
-		return
-	}
-	rule, err := split.Parse(r.Config.Split)
-	if err != nil {
-		r.warn("the split %.40q is unknown, so the job is taken as whole", r.Config.Split)
-	}
-	r.Environment.setParts(rule.Parts(len(r.Environment.Ranks)))
-}

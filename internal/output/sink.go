@@ -143,6 +143,7 @@ func (s *Sink) Interrupt() error {
 func snapshot(run *results.Run, rows []results.Row) *runs.Set {
 	c := *run
 	c.Complete, c.Results, c.Phases, c.Warnings = false, slices.Clone(rows), maps.Clone(run.Phases), slices.Clone(run.Warnings)
+	c.Environment.Ranks = slices.Clone(run.Environment.Ranks)
 	return runs.Single(&c)
 }
 
