@@ -13,12 +13,12 @@ type bridge struct {
 	plan.Across
 	link         *mpi.Comm // all ranks, apart from the caller's messages
 	port         port
-	berth        [plan.Depth]berth // chunk i uses berth i % Depth
-	scratchBytes int64             // pinned memory included
+	workspaces   [plan.Depth]workspace // chunk i uses workspace i % Depth
+	scratchBytes int64                 // pinned memory included
 }
 
-// A berth is the scratch of one chunk on its way. It is reused in stream order.
-type berth struct {
+// A workspace is the scratch of one chunk on its way. It is reused in stream order.
+type workspace struct {
 	window uintptr // registered, for a gather on behalf of memory that may not be
 	inbox  uintptr // where MPI puts the other groups' results
 	stage  uintptr // where MPI finds this group's, or zero if it can take them in place
@@ -29,8 +29,8 @@ type port interface {
 	// copy enqueues a copy between device or pinned addresses.
 	copy(dst, src uintptr, bytes int64) error
 	// mark notes how far the stream has been filled, and reach waits for that.
-	mark(berth int) error
-	reach(berth int) error
+	mark(workspace int) error
+	reach(workspace int) error
 	// folder is collective over the group. Avg divides by ranks.
 	folder(t kernels.Type, op kernels.Op, ranks int) (foldFunc, error)
 	close() error
@@ -50,7 +50,7 @@ func (c *Comm) openBridge() (_ *bridge, err error) {
 		err = c.openCUDAPort(b, gpu)
 	} else {
 		b.port = hostPort{}
-		err = c.moor(b, b.InboxBytes())
+		err = c.registerWorkspaces(b, b.InboxBytes())
 	}
 	if err != nil {
 		return nil, err
@@ -58,17 +58,17 @@ func (c *Comm) openBridge() (_ *bridge, err error) {
 	return b, nil
 }
 
-// moor registers each berth's window, and an inbox of the given size behind it.
-func (c *Comm) moor(b *bridge, inboxBytes int64) error {
+// registerWorkspaces registers each workspace's window, and an inbox of the given size behind it.
+func (c *Comm) registerWorkspaces(b *bridge, inboxBytes int64) error {
 	windowBytes := b.ChunkBytes(plan.Ring)
 	each := windowBytes + inboxBytes
 	buffer, err := c.register(plan.Depth*each, true)
 	if err != nil {
 		return err
 	}
-	for i := range b.berth {
+	for i := range b.workspaces {
 		window := buffer.addr + uintptr(int64(i)*each)
-		b.berth[i] = berth{window: window, inbox: window + uintptr(windowBytes)}
+		b.workspaces[i] = workspace{window: window, inbox: window + uintptr(windowBytes)}
 	}
 	b.scratchBytes += buffer.bytes
 	return nil

@@ -12,16 +12,16 @@ type acrossCall struct {
 	comm       *Comm
 	bytes      int64
 	chunkBytes int64
-	full, last *recipe // for a chunk of chunkBytes, and for a shorter one
-	windowed   bool    // chunks are gathered in a window, and not in the output
+	full, last *chunkPlan // for a chunk of chunkBytes, and for a shorter one
+	windowed   bool       // chunks are gathered in a window, and not in the output
 	fold       foldFunc
 
-	chunks [plan.Depth]chunk // by berth
+	chunks [plan.Depth]chunk // by workspace
 	srcs   []uintptr         // of a fold, by group
 }
 
-// A recipe is how a chunk of one length is done.
-type recipe struct {
+// A chunkPlan is how a chunk of one length is done.
+type chunkPlan struct {
 	plan.Crossing
 	bytes  int64
 	reduce *Call // leaves the group's result in the crossing's range
@@ -30,13 +30,13 @@ type recipe struct {
 
 // A chunk is one that is on its way.
 type chunk struct {
-	*recipe
-	berth    int
-	dst, src uintptr
-	work     uintptr // the chunk on the device
-	gathered uintptr // where a gather puts it
-	wire     uintptr // the crossing's range, where MPI reads and writes it
-	pending  []transfer
+	*chunkPlan
+	workspace int
+	dst, src  uintptr
+	work      uintptr // the chunk on the device
+	gathered  uintptr // where a gather puts it
+	wire      uintptr // the crossing's range, where MPI reads and writes it
+	pending   []transfer
 }
 
 // prepareAcross plans a call over the world.
@@ -45,31 +45,31 @@ func (c *Comm) prepareAcross(r plan.Request, t kernels.Type, op kernels.Op) (_ *
 		bridge: c.bridge, comm: c, bytes: r.Bytes, chunkBytes: c.bridge.ChunkBytes(r.Algo),
 		windowed: r.Algo == plan.Ring && c.layout.Ranks > 1, srcs: make([]uintptr, c.place.Groups),
 	}
-	if a.full, err = a.newRecipe(r, min(a.bytes, a.chunkBytes), t, op); err != nil {
+	if a.full, err = a.newChunkPlan(r, min(a.bytes, a.chunkBytes), t, op); err != nil {
 		return nil, err
 	}
 	a.last = a.full
 	if rest := a.bytes % a.full.bytes; rest > 0 {
-		if a.last, err = a.newRecipe(r, rest, t, op); err != nil {
+		if a.last, err = a.newChunkPlan(r, rest, t, op); err != nil {
 			return nil, err
 		}
 	}
 	if a.fold, err = a.port.folder(t, op, c.world.Size()); err != nil {
 		return nil, c.unprepared(err)
 	}
-	// It has no lanes of its own: the calls of its recipes keep the ledger.
+	// It has no lanes of its own: the calls of its chunk plans keep the ledger.
 	whole := plan.Plan{Algo: r.Algo, Collective: r.Collective, Ranks: c.layout.Ranks, Bytes: r.Bytes}
 	return c.newCall(whole, sign(r, c.world.Size(), t, op), a.run), nil
 }
 
-func (a *acrossCall) newRecipe(r plan.Request, bytes int64, t kernels.Type, op kernels.Op) (_ *recipe, err error) {
+func (a *acrossCall) newChunkPlan(r plan.Request, bytes int64, t kernels.Type, op kernels.Op) (_ *chunkPlan, err error) {
 	if op == kernels.Avg { // the fold divides
 		op = kernels.Sum
 	}
 	if r.Bytes = bytes; r.Algo == plan.Direct {
 		r.Part = plan.Scatter
 	}
-	k := &recipe{Crossing: a.Crossing(r.Algo, bytes), bytes: bytes}
+	k := &chunkPlan{Crossing: a.Crossing(r.Algo, bytes), bytes: bytes}
 	if k.reduce, err = a.comm.prepare(r, t, op); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (a *acrossCall) newRecipe(r plan.Request, bytes int64, t kernels.Type, op k
 	return k, err
 }
 
-// stages are what a chunk goes through, one in each beat of the pipeline. Every
+// stages are what a chunk goes through, one in each round of the pipeline. Every
 // rank keeps this order, and a stage waits only for what other ranks do earlier
 // in it or in the same stage, so no wait goes round in a circle.
 var stages = [plan.Depth]func(*acrossCall, *chunk) error{
@@ -89,12 +89,12 @@ var stages = [plan.Depth]func(*acrossCall, *chunk) error{
 
 func (a *acrossCall) run(dst, src uintptr) error {
 	count := mem.CeilDiv(a.bytes, a.chunkBytes)
-	for beat := range count + plan.Depth - 1 {
-		if beat < count {
-			a.admit(beat, dst, src)
+	for round := range count + plan.Depth - 1 {
+		if round < count {
+			a.admit(round, dst, src)
 		}
-		for i := min(beat, count-1); i >= max(0, beat-plan.Depth+1); i-- {
-			if err := stages[beat-i](a, &a.chunks[i%plan.Depth]); err != nil {
+		for i := min(round, count-1); i >= max(0, round-plan.Depth+1); i-- {
+			if err := stages[round-i](a, &a.chunks[i%plan.Depth]); err != nil {
 				return err
 			}
 		}
@@ -102,21 +102,21 @@ func (a *acrossCall) run(dst, src uintptr) error {
 	return nil
 }
 
-// admit gives chunk i its berth.
+// admit gives chunk i its workspace.
 func (a *acrossCall) admit(i int64, dst, src uintptr) {
 	k, at := &a.chunks[i%plan.Depth], i*a.chunkBytes
-	k.recipe, k.berth, k.dst, k.src = a.full, int(i%plan.Depth), dst+uintptr(at), src+uintptr(at)
+	k.chunkPlan, k.workspace, k.dst, k.src = a.full, int(i%plan.Depth), dst+uintptr(at), src+uintptr(at)
 	if a.bytes-at < a.chunkBytes {
-		k.recipe = a.last
+		k.chunkPlan = a.last
 	}
-	berth := a.berth[k.berth]
+	workspace := a.workspaces[k.workspace]
 	if k.gathered = k.dst; a.windowed {
-		k.gathered = berth.window
+		k.gathered = workspace.window
 	}
 	if k.work = k.gathered; a.comm.layout.Pinned { // a window is then across PCIe
 		k.work = k.dst
 	}
-	if k.wire = berth.stage; k.wire == 0 {
+	if k.wire = workspace.stage; k.wire == 0 {
 		k.wire = k.share()
 	}
 }
@@ -140,15 +140,15 @@ func (a *acrossCall) reduce(k *chunk) error {
 	if err := a.move(k.wire, k.share(), k.Hi-k.Lo); err != nil {
 		return err
 	}
-	return a.port.mark(k.berth)
+	return a.port.mark(k.workspace)
 }
 
-// trade starts once the stream has left the berth's last chunk behind too.
+// trade starts once the stream has left the workspace's last chunk behind too.
 func (a *acrossCall) trade(k *chunk) error {
-	if err := a.port.reach(k.berth); err != nil {
+	if err := a.port.reach(k.workspace); err != nil {
 		return err
 	}
-	return a.start(k, k.Trade, tagTrade, a.berth[k.berth].inbox)
+	return a.start(k, k.Trade, tagTrade, a.workspaces[k.workspace].inbox)
 }
 
 func (a *acrossCall) foldAndSpread(k *chunk) error {
@@ -157,7 +157,7 @@ func (a *acrossCall) foldAndSpread(k *chunk) error {
 	}
 	for _, f := range k.Folds {
 		for group, at := range f.Inbox {
-			a.srcs[group] = a.berth[k.berth].inbox + uintptr(at)
+			a.srcs[group] = a.workspaces[k.workspace].inbox + uintptr(at)
 		}
 		own := k.wire + uintptr(f.At)
 		a.srcs[a.comm.place.Group] = own

@@ -38,7 +38,7 @@ func (c *Comm) openCUDAPort(b *bridge, e *cudaEngine) (err error) {
 }
 
 func (p *cudaPort) stageInHost(c *Comm, b *bridge) (err error) {
-	if err := c.moor(b, 0); err != nil {
+	if err := c.registerWorkspaces(b, 0); err != nil {
 		return err
 	}
 	bytes := plan.Depth * 2 * p.longest
@@ -46,16 +46,16 @@ func (p *cudaPort) stageInHost(c *Comm, b *bridge) (err error) {
 	if p.staging, err = cuda.AllocPinned(bytes); err != nil {
 		return err
 	}
-	for i := range b.berth {
+	for i := range b.workspaces {
 		stage := p.staging + uintptr(int64(i)*2*p.longest)
-		b.berth[i].stage, b.berth[i].inbox = stage, stage+uintptr(p.longest)
+		b.workspaces[i].stage, b.workspaces[i].inbox = stage, stage+uintptr(p.longest)
 	}
 	b.scratchBytes += bytes
 	return nil
 }
 
 func (p *cudaPort) stayOnGPU(c *Comm, b *bridge) error {
-	if err := c.moor(b, p.longest); err != nil {
+	if err := c.registerWorkspaces(b, p.longest); err != nil {
 		return err
 	}
 	counters, err := c.register(int64(p.layout.Areas[plan.Direct].Lanes)*countersBytes, !c.layout.Pinned)
@@ -67,8 +67,8 @@ func (p *cudaPort) stayOnGPU(c *Comm, b *bridge) error {
 }
 
 func (p *cudaPort) copy(dst, src uintptr, bytes int64) error { return p.calls.Copy(dst, src, bytes) }
-func (p *cudaPort) mark(berth int) error                     { return p.events[berth].Record(p.calls) }
-func (p *cudaPort) reach(berth int) error                    { return p.await(p.events[berth].Done) }
+func (p *cudaPort) mark(workspace int) error                 { return p.events[workspace].Record(p.calls) }
+func (p *cudaPort) reach(workspace int) error                { return p.await(p.events[workspace].Done) }
 
 // folder runs direct as the only rank, so that its handshakes wait for nobody.
 func (p *cudaPort) folder(t kernels.Type, op kernels.Op, ranks int) (foldFunc, error) {

@@ -68,7 +68,7 @@ func TestAcrossGroupsOnTheGPU(t *testing.T) {
 }
 
 // crossings returns short and long messages by each method. The longest uses a
-// berth twice.
+// workspace twice.
 func (r *rig) crossings() (shots []shot) {
 	for _, s := range r.methods() {
 		chunk := r.bridge.ChunkBytes(s.Algo) / 4
@@ -92,10 +92,10 @@ func anyCountCrosses(t *testing.T, s split) {
 func TestStagedChunksCrossOnTheHost(t *testing.T) {
 	mpitest.Run(t, 5, func(t *testing.T, world *mpi.Comm) {
 		r := split{job{world, "host"}, 2}.connect(t, Options{})
-		for i := range r.bridge.berth {
+		for i := range r.bridge.workspaces {
 			stage, err := r.Register(r.bridge.InboxBytes())
 			expect.NoError(t, err)
-			r.bridge.berth[i].stage = stage.Addr()
+			r.bridge.workspaces[i].stage = stage.Addr()
 		}
 		r.play(r.crossings())
 		r.close()

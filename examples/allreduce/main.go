@@ -2,8 +2,7 @@
 //
 //	go build ./examples/allreduce && mpirun -np 3 ./allreduce
 //
-// With Device "cuda" the calls are the same, the buffer is GPU memory, and the
-// work is enqueued on the communicator's Stream.
+// The example beside it, stream, does the like with GPU memory.
 package main
 
 import (
@@ -51,7 +50,7 @@ func sum(world *mpi.Comm) error {
 	for i := range values {
 		values[i] = float32((world.Rank() + 1) * i)
 	}
-	if err := call.AllReduce(addr, addr); err != nil {
+	if err := call.Run(addr, addr); err != nil {
 		return err
 	}
 	if err := comm.Wait(); err != nil {
