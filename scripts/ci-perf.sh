@@ -1,14 +1,18 @@
 #!/usr/bin/env bash
 # A CI performance job: record a baseline on a good commit, then check later
-# commits against it. Give both the same sweep flags.
+# commits against it, and keep a history to find the drift that the gate cannot.
+# Give all three the same sweep flags.
 #
 #   scripts/ci-perf.sh record BASELINE [yali-bench flags]
 #   scripts/ci-perf.sh check BASELINE ARTEFACTS [yali-bench flags]
+#   scripts/ci-perf.sh history HISTORY ARTEFACTS [yali-bench flags] [-- history flags]
 #
 # record writes run-N.json into the folder BASELINE, replacing those already there
 # only if every run succeeds. check writes result.json, result.csv, report.html,
 # junit.xml and summary.md into the folder ARTEFACTS, appends the summary to
 # $GITHUB_STEP_SUMMARY, and exits with the gate's code. With no baseline it fails.
+# history adds one run to the folder HISTORY and judges that. It writes history.json,
+# .html, .xml and .md into ARTEFACTS, and exits with the run's code or else with its own.
 #
 #   RUNS        the runs in a baseline (default: 5)
 #   LAUNCHER    a command to start the ranks, such as "srun -n 8" (default: none)
@@ -21,6 +25,7 @@ read -ra launcher <<<"${LAUNCHER:-}"
 usage() {
   echo "usage: $0 record BASELINE [yali-bench flags]" >&2
   echo "       $0 check BASELINE ARTEFACTS [yali-bench flags]" >&2
+  echo "       $0 history HISTORY ARTEFACTS [yali-bench flags] [-- history flags]" >&2
   exit 2
 }
 
@@ -42,28 +47,58 @@ record() {
   mv "$staging"/run-*.json "$baseline"
 }
 
-check() {
-  local baseline=$1 artefacts=$2 status=0 name outputs=()
-  shift 2
-  mkdir -p "$artefacts"
-  for name in result.json result.csv report.html junit.xml summary.md; do
-    rm -f "$artefacts/$name" # an earlier job's must not be published as this one's
-    outputs+=(-J "$artefacts/$name")
+# artefacts FOLDER NAME... sets outputs to the flags that write those files.
+artefacts() {
+  local name
+  mkdir -p "$1"
+  outputs=()
+  for name in "${@:2}"; do
+    rm -f "$1/$name" # an earlier job's must not be published as this one's
+    outputs+=(-J "$1/$name")
   done
-  "${launcher[@]}" "$bench" "$@" --baseline "$baseline" "${outputs[@]}" || status=$?
-  if ((status != 0)); then
-    printf '\n**yali-bench failed with exit code %d.** The job log has the reason.\n' "$status" >>"$artefacts/summary.md"
+}
+
+# conclude SUMMARY STATUS publishes the summary, and returns the status.
+conclude() {
+  if (($2 != 0)); then
+    printf '\n**yali-bench failed with exit code %d.** The job log has the reason.\n' "$2" >>"$1"
   fi
   if [[ -n ${GITHUB_STEP_SUMMARY:-} ]]; then
-    cat "$artefacts/summary.md" >>"$GITHUB_STEP_SUMMARY"
+    cat "$1" >>"$GITHUB_STEP_SUMMARY"
   fi
-  return "$status"
+  return "$2"
+}
+
+check() {
+  local status=0
+  artefacts "$2" result.json result.csv report.html junit.xml summary.md
+  "${launcher[@]}" "$bench" "${@:3}" --baseline "$1" "${outputs[@]}" || status=$?
+  conclude "$2/summary.md" "$status"
+}
+
+watch_history() {
+  local history=$1 folder=$2 sweep=() measured=0 judged=0
+  shift 2
+  while (($#)) && [[ $1 != -- ]]; do
+    sweep+=("$1")
+    shift
+  done
+  mkdir -p "$history"
+  artefacts "$folder" history.json history.html history.xml history.md
+  "${launcher[@]}" "$bench" "${sweep[@]}" -J "$history/$(date -u +%Y%m%d-%H%M%S)-$$.json" || measured=$?
+  # A run that left no file must not be reported with its predecessors' pass.
+  if ((measured == 0 || measured == 3)); then
+    "$bench" history "$history" "${@:2}" "${outputs[@]}" || judged=$?
+  fi
+  conclude "$folder/history.md" "$((measured ? measured : judged))"
 }
 
 if [[ ${1:-} == record && $# -ge 2 && $2 != -* ]]; then
   record "${@:2}"
 elif [[ ${1:-} == check && $# -ge 3 && $2 != -* && $3 != -* ]]; then
   check "${@:2}"
+elif [[ ${1:-} == history && $# -ge 3 && $2 != -* && $3 != -* ]]; then
+  watch_history "${@:2}"
 else
   usage
 fi

@@ -56,15 +56,16 @@ type mark struct {
 	Minor     bool
 }
 
-// leastGap is the share of a phone's plot, in percent, that a label and a space take.
-const leastGap = 27
+// The share of a phone's plot, in percent, that a label and a space take: at least,
+// and for each character.
+const leastGap, characterGap = 27, 3.3
 
 func newFrame(title, note string, x, y axis) frame {
 	f := frame{Title: title, Note: note}
 	last := -100.0
 	for _, t := range x.ticks {
 		at := x.percent(t.value)
-		minor := at-last < leastGap
+		minor := at-last < max(leastGap, characterGap*float64(len(t.label)))
 		if f.XTicks = append(f.XTicks, mark{position(at), t.label, minor}); !minor {
 			last = at
 		}

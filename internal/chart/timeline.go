@@ -77,7 +77,7 @@ func (c *Timeline) HTML() (template.HTML, error) {
 func (c *Timeline) across() axis {
 	n := float64(len(c.Values))
 	x := axis{from: -0.5, to: n - 0.5, linear: true}
-	for i := 0.0; x.percent(i) < 88; i += math.Ceil(n * 0.19) {
+	for i := 0.0; x.percent(i) < 88; i += math.Ceil(n * 0.25) {
 		x.ticks = append(x.ticks, tick{i, c.Name(int(i))})
 	}
 	return x

@@ -1,13 +1,21 @@
 package cli
 
 import (
+	"errors"
 	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/exit"
 	"yali-bench/internal/findings"
 	"yali-bench/internal/gate"
+	"yali-bench/internal/launch"
 	"yali-bench/internal/output"
+	"yali-bench/internal/runs"
 )
 
 // findingsFlags are those of every command that answers with findings.
@@ -29,6 +37,39 @@ func (f *findingsFlags) register(flags *pflag.FlagSet) {
 // open checks the paths. No output may overwrite an input.
 func (f *findingsFlags) open(stdout io.Writer, inputs ...string) (*output.FindingsSink, error) {
 	return output.NewFindingsSink(output.Options{Stdout: stdout, Format: f.output.format, Files: f.output.files, Color: f.output.color, Inputs: inputs})
+}
+
+// load checks the outputs, and reads every file that it can.
+func (f *findingsFlags) load(stdout io.Writer, in *readFlags, paths []string) (*output.FindingsSink, []*runs.File, error) {
+	sink, err := f.open(stdout, paths...)
+	if err != nil {
+		return nil, nil, err
+	}
+	files, err := runs.LoadEach(names(in.collectives), paths...)
+	for _, name := range f.output.files {
+		if slices.ContainsFunc(files, func(f *runs.File) bool { return f.Runs != nil && launch.SameFile(name, f.Path) }) {
+			return nil, nil, exit.Usagef("output file %q is also an input: write it elsewhere", name)
+		}
+	}
+	return sink, files, err
+}
+
+// absent returns the files that do not exist.
+func absent(files []*runs.File) (none []*runs.File) {
+	for _, f := range files {
+		if _, err := os.Lstat(f.Path); errors.Is(err, fs.ErrNotExist) {
+			none = append(none, f)
+		}
+	}
+	return none
+}
+
+// nothingRead is the error for files of which none has a run.
+func nothingRead(files []*runs.File, paths []string) error {
+	if len(files) > 0 {
+		return files[0].Err
+	}
+	return exit.Usagef("%s holds no result files: save a run there with -J; subfolders are not read", strings.Join(paths, ", "))
 }
 
 // answer writes a report, and returns its failure.

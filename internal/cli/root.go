@@ -63,6 +63,8 @@ func (a *app) command() *cobra.Command {
 	root.AddCommand(
 		newCompareCommand(a),
 		newReportCommand(a),
+		newFleetCommand(a),
+		newHistoryCommand(a),
 		newPlanCommand(),
 		newDoctorCommand(a),
 		newStressCommand(a),

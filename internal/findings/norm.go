@@ -23,14 +23,11 @@ type Norm struct {
 
 // NormOf takes one or more positive times.
 func NormOf(times []float64) Norm {
-	const toDeviation = 1.4826 // for a normal distribution
-	median, n := stats.LowerMedian(times), float64(len(times))
-	distances := make([]float64, len(times))
+	logs := make([]float64, len(times))
 	for i, t := range times {
-		distances[i] = math.Abs(math.Log(t / median))
+		logs[i] = math.Log(t)
 	}
-	// A few times lie closer to their own median than to the true one.
-	return Norm{median, toDeviation * stats.LowerMedian(distances) * n / max(n-1.5, 1)}
+	return Norm{stats.LowerMedian(times), stats.Deviation(logs)}
 }
 
 // Change returns how much longer than the median a time is, as a fraction.

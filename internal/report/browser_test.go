@@ -28,6 +28,8 @@ func TestInABrowser(t *testing.T) {
 		{"an algorithm has one colour and no two series look alike", looksAreDistinct},
 		{"a phone shows each figure with its name", phonesShowNames},
 		{"paper has every sweep, column and digit", paperHasEverything},
+		{"findings come first and are marked in their charts, small and large", findingsAreSeen},
+		{"findings keep text as text", findingsKeepTextAsText},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, b) })
 	}

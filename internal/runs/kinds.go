@@ -3,7 +3,9 @@ package runs
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
@@ -90,4 +92,18 @@ func Speeds(all ...*Run) []*Row {
 // WrongRows returns the rows that have wrong data.
 func WrongRows(all ...*Run) []*Row {
 	return slices.DeleteFunc(Rows(all...), func(r *Row) bool { return stats.Wrong(r.Row) == 0 })
+}
+
+// Sweep returns the key with no size.
+func (k Key) Sweep() Key {
+	k.Bytes = 0
+	return k
+}
+
+var lineNumber = regexp.MustCompile(`^line \d+: `)
+
+// Unplaced returns one of the run's warnings without its file and line, so that it is
+// the same in each file that has it.
+func (r *Run) Unplaced(warning string) string {
+	return lineNumber.ReplaceAllString(strings.TrimPrefix(warning, r.Source+": "), "")
 }

@@ -93,3 +93,9 @@ async function follow(selector) {
 }
 
 const firstScreen = selector => texts(all(selector).filter(uncovered));
+
+// redCells returns the cells of strips and heat maps that are painted as failed.
+function redCells() {
+  const red = cell => { const [r, g, b] = getComputedStyle(cell).backgroundColor.match(/[\d.]+/g).map(Number); return r > 2 * g && r > 2 * b; };
+  return texts(all(".strip li, .heat td").filter(cell => cell.matches(".bad") && red(cell) && box(cell).width > 8));
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"yali-bench/internal/history"
+	"yali-bench/internal/runs"
+)
+
+func newHistoryCommand(a *app) *cobra.Command {
+	var o history.Options
+	var in readFlags
+	flags := a.newFindingsFlags()
+	cmd := &cobra.Command{
+		Use:   "history FILE...",
+		Short: "Find when runs of one set-up became slower; needs no GPU or MPI",
+		Long: "Find the steps in each row's times, and exit with 5 while a row is slower than its best level that lasted\n" +
+			"by more than the tolerance; with 3 for wrong data. Runs are in the order of their starts, and logs that\n" +
+			"have none in that of the arguments. Each argument is a file or a folder of files: our JSON or CSV, or the\n" +
+			"output of another benchmark, such as nccl-tests.",
+		Example: "  yali-bench history nightly/ --tolerance 2% -J history.html\n  yali-bench history nightly/ --since commit=4b01c2e",
+		Args:    atLeast(1, "result files"),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			sink, files, err := flags.load(a.stdout, &in, paths)
+			if err != nil {
+				return err
+			}
+			if runs.RunsOf(files) == nil {
+				return nothingRead(files, paths)
+			}
+			if absent := absent(files); absent != nil {
+				return absent[0].Err
+			}
+			o.Tolerance = flags.tolerance
+			report, err := history.Judge(files, o)
+			if err != nil {
+				return err
+			}
+			return answer(sink, report)
+		},
+	}
+	parseSince := func(text string) (string, error) {
+		if text == "" { // as from a shell variable that is not set
+			return "", errors.New("it is empty")
+		}
+		return text, nil
+	}
+	cmd.Flags().SortFlags = false
+	cmd.Flags().Var(value[string]{&o.Since, "RUN", parseSince, plain[string]}, "since",
+		"accept a new normal: leave out the runs before this date (UTC), file or label KEY=VALUE")
+	in.register(cmd.Flags())
+	flags.register(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,74 @@
+package history
+
+import (
+	"slices"
+	"testing"
+
+	"yali-bench/internal/findings"
+	"yali-bench/internal/runs"
+	"yali-bench/internal/testkit/resultstest"
+)
+
+// rates count simulated histories.
+type rates struct {
+	falseAlarms     int
+	oneRow, allRows int // dated to within one run, and the only finding
+}
+
+// simulate judges histories of 60 runs with 0.5% of noise at a tolerance of 2%: as
+// they are, with a 3% step in one row, and with one in all rows.
+func simulate(t testing.TB, noise string, histories int) (r rates) {
+	const nights, margin, streak = 60, 5, 10
+	s := resultstest.NewSimulator(noise, 0.005, streak, 1)
+	for range histories {
+		var files []*runs.File
+		for i := range nights {
+			files = append(files, fileOf(i, s.Run(1, func(int) float64 { return 1 })))
+		}
+		first, row := margin+s.IntN(nights-2*margin+1), s.IntN(resultstest.SweepRows)
+		dated := func(slowed func(row int) bool) int {
+			for _, f := range files[first:] {
+				for i := range f.Runs[0].Results {
+					if slowed(i) {
+						f.Runs[0].Results[i].TimeUS *= 1.03
+					}
+				}
+			}
+			found := judge(t, files, Options{Tolerance: 0.02}).Findings
+			if len(found) == 1 && found[0].Kind == findings.Slow && slices.ContainsFunc(files[first-1:first+2], func(f *runs.File) bool { return f.Path == found[0].Source }) {
+				return 1
+			}
+			return 0
+		}
+		if !judge(t, files, Options{Tolerance: 0.02}).Passed() {
+			r.falseAlarms++
+		}
+		r.oneRow += dated(func(i int) bool { return i == row })
+		r.allRows += dated(func(i int) bool { return i != row })
+	}
+	return r
+}
+
+func TestRealNoiseHidesNoStepAndFailsNoHistory(t *testing.T) {
+	const histories = 5
+	for _, noise := range resultstest.Noises {
+		if got, want := simulate(t, noise, histories), (rates{0, histories, histories}); got != want {
+			t.Errorf("%s: got %+v, want %+v", noise, got, want)
+		}
+	}
+}
+
+// BenchmarkRates gives the manual's figures with -benchtime 1000x.
+func BenchmarkRates(b *testing.B) {
+	for _, noise := range resultstest.Noises {
+		b.Run(noise, func(b *testing.B) {
+			r := simulate(b, noise, b.N)
+			b.ReportMetric(float64(r.falseAlarms), "false-alarms")
+			b.ReportMetric(float64(r.oneRow), "dated-in-one-row")
+			b.ReportMetric(float64(r.allRows), "dated-in-all-rows")
+			if b.N >= 100 && (100*r.falseAlarms >= b.N || 100*min(r.oneRow, r.allRows) < 95*b.N) {
+				b.Errorf("%+v, of %d", r, b.N)
+			}
+		})
+	}
+}
