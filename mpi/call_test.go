@@ -52,7 +52,7 @@ func testCall(t *testing.T, world *mpi.Comm, of *collective.Collective, inPlace 
 		var all []verify.Call
 		for i := range calls {
 			pattern := verify.Pattern{Type: kernels.Float32, Op: kernels.Sum, Call: uint64(i), OrderFree: true}
-			all = append(all, verify.Call{Shape: shape, Pattern: pattern, Dst: dst + i*stride, Src: src + i*stride, SpendsInput: spends})
+			all = append(all, verify.Call{Shape: shape, Pattern: pattern, Dst: dst + i*stride, Src: src + i*stride, SkipInput: spends})
 			expect.NoError(t, checker.Arm(all[i]))
 		}
 		expect.NoError(t, run())

@@ -63,7 +63,8 @@ func (k *checker) arm(t *trial, r rotation, first, calls int64) ([]verify.Call, 
 		dst, src := r.slot(first + calls - 1 - i*(distinct/count))
 		pattern := k.next(t)
 		for _, s := range t.sides {
-			call := verify.Call{Shape: s.shape, Pattern: pattern, Dst: dst + s.dst, Src: src + s.src, Unguarded: r.gap > 1, SpendsInput: t.inPlace && t.resultFirst}
+			call := verify.Call{Shape: s.shape, Pattern: pattern, Dst: dst + s.dst, Src: src + s.src, Unguarded: r.gap > 1}
+			call.SkipInput = t.inPlace && t.resultFirst || t.kind == plainCopy
 			if err := k.Arm(call); err != nil {
 				return nil, err
 			}
@@ -84,8 +85,11 @@ func (k *checker) check(witnesses []verify.Call) error {
 	return nil
 }
 
-// checkCandidate checks the first call of a trial in a race. It is collective and agreed.
+// checkCandidate checks the output of the first call of a trial in a race. It is collective and agreed.
 func (k *checker) checkCandidate(t *trial, witnesses []verify.Call) (err error) {
+	for i := range witnesses {
+		witnesses[i].SkipInput = true
+	}
 	if err := t.agree(cmp.Or(k.check(witnesses), k.collect(t, "from the candidate "+t.name()))); err != nil {
 		return err
 	}

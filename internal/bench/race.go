@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	"yali-bench/internal/race"
 	"yali-bench/internal/units"
 	"yali-bench/internal/verify"
+	"yali-bench/mpi"
 )
 
 // race returns the fastest of each algorithm's trials, the same on every rank of a part.
@@ -67,8 +69,21 @@ func fastest(trials []*trial) (*trial, error) {
 
 // qualify makes a trial ready to race, or sets its refusal. It is collective.
 func (t *trial) qualify(hasRivals bool) error {
-	if err := t.prime(hasRivals); err != nil || t.refusal != nil {
+	if err := t.agree(t.unprepared); err != nil {
+		return t.refuse(err)
+	}
+	took, err := t.prime(hasRivals)
+	if err != nil || t.refusal != nil {
 		return err
+	}
+	if t.graph {
+		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
+		if err := t.refuse(t.agree(err)); err != nil || t.refusal != nil {
+			return err
+		}
+	}
+	if t.b.gpu == nil && t.c.Bytes >= race.LongCallBytes {
+		return t.countFirstCall(took)
 	}
 	if err := t.runner().Calibrate(); err != nil {
 		return err
@@ -76,46 +91,48 @@ func (t *trial) qualify(hasRivals bool) error {
 	return t.ramp()
 }
 
-// prime makes the first call, in which a library may load kernels and connect,
-// and then captures the graph. It is collective and agreed.
-func (t *trial) prime(hasRivals bool) error {
-	if err := t.agree(t.unprepared); err != nil {
-		return t.refuse(err)
-	}
+// prime makes the first call, in which a library may load kernels and connect, and
+// returns how long that took. It is collective and agreed.
+func (t *trial) prime(hasRivals bool) (took time.Duration, err error) {
 	// The winner is checked anyway. A local copy has no link that could fail it, and
 	// its check would leave the same inputs on all ranks.
 	checked := hasRivals && t.checked && (t.kind != plainCopy || t.arena != t.b.arena)
 	var witnesses []verify.Call
 	if checked {
-		var err error
 		witnesses, err = t.b.checker.arm(t, t.rotation, 0, 1)
 		if err := t.agree(cmp.Or(err, t.b.comm.Wait())); err != nil {
-			return err
+			return 0, err
 		}
 	}
-	err := t.agree(t.guarded(func() error { return t.callOnce(0) }))
-	if err != nil && t.kind == plainCopy { // any other leaves its peers waiting
-		return t.refuse(err)
+	start := time.Now()
+	err = t.guarded(t.callOnce)
+	took = time.Since(start)
+	if err = t.agree(err); err != nil && t.kind == plainCopy { // any other leaves its peers waiting
+		return 0, t.refuse(err)
 	} else if err != nil {
-		return err
+		return 0, err
 	}
 	if err := t.agree(t.b.comm.Wait()); err != nil {
-		return t.blame(err, hasRivals)
+		return 0, t.blame(err, hasRivals)
 	}
 	if checked {
-		if err := t.b.checker.checkCandidate(t, witnesses); err != nil {
-			return err
-		}
+		err = t.b.checker.checkCandidate(t, witnesses)
 	}
-	if t.group != nil {
-		if err := t.agree(cmp.Or(t.guarded(func() error { return t.iterate(0, 1) }), t.b.comm.Wait())); err != nil {
-			return err
-		}
+	if err == nil && t.group != nil { // a group of calls may take other connections
+		err = t.agree(cmp.Or(t.guarded(func() error { return t.iterate(0, 1) }), t.b.comm.Wait()))
 	}
-	if t.graph {
-		t.replay, err = t.capture(func() error { return t.iterate(0, t.iters) })
-		return t.refuse(t.agree(err))
+	return took, err
+}
+
+// countFirstCall takes a long call on the host, which has nothing to load and outlasts
+// a sample, for the calibration, the ramp and the first heat.
+func (t *trial) countFirstCall(took time.Duration) error {
+	byRank, err := mpi.Gather(t.among, t.what, microseconds(took))
+	if err != nil {
+		return err
 	}
+	t.firstUS, t.b.ramped = slices.Max(byRank), true
+	t.pace.Observe(t.firstUS * float64(t.calls(1)))
 	return nil
 }
 
@@ -157,6 +174,10 @@ func (b *Bench) noteRefusals(trials []*trial) error {
 
 func (t *trial) runner() race.Runner {
 	return race.Runner{Calls: t.calls(1), Pace: &t.pace, Run: func(steps int64) (float64, error) {
+		if callUS := t.firstUS; callUS > 0 {
+			t.firstUS = 0
+			return callUS, nil
+		}
 		byRank, err := t.run(steps, false)
 		if err != nil {
 			return 0, err

@@ -37,6 +37,7 @@ type trial struct {
 	iters     int64   // in a step
 	replay    *transport.Graph
 	pace      race.Pace
+	firstUS   float64         // the time of its first call, while that may stand for a heat
 	latencies []time.Duration // of this rank's steps, as far as its capacity goes
 	delay     delay           // a fault
 }
@@ -65,9 +66,9 @@ func (t *trial) capture(enqueue func() error) (*transport.Graph, error) {
 	return graph, nil
 }
 
-// callOnce enqueues one call, on a slot.
-func (t *trial) callOnce(slot int64) error {
-	call := func() error { return t.rotation.run(t.call, slot, 1) }
+// callOnce enqueues one call, on the first slot.
+func (t *trial) callOnce() error {
+	call := func() error { return t.rotation.run(t.call, 0, 1) }
 	if t.around != nil {
 		return t.around(call)
 	}

@@ -17,8 +17,8 @@ type Call struct {
 	Pattern  Pattern
 	Dst, Src uintptr
 
-	Unguarded   bool // the buffers have no room for guards
-	SpendsInput bool // the call may overwrite its input
+	Unguarded bool // the buffers have no room for guards
+	SkipInput bool // the input is not audited, as where the call may overwrite it
 }
 
 // A piece is one part of a call's buffers.
@@ -115,7 +115,7 @@ func (c *checker) Arm(call Call) error {
 
 func (c *checker) Audit(call Call) error {
 	return c.visit(call, func(p piece) error {
-		if call.SpendsInput && p.place.role == Input {
+		if call.SkipInput && p.place.role == Input {
 			return nil
 		}
 		return c.applyTo(device.compare, call, p, p.after)
