@@ -62,6 +62,7 @@ test-launchers: build build-faults
 # What scripts/test-gpu.sh needs, so that it can run on a machine with no Go.
 build-gpu-tests: build build-faults
 	@rm -rf bin/gpu-tests
+	go build -o bin/cliffs ./internal/cliffs
 	@for dir in $$(grep -rlE --include='*_test.go' '^func Test\w*GPU' -- * | xargs dirname | sort -u); do \
 		go test -c -ldflags '-s -w' -o "bin/gpu-tests/$$dir.test" "./$$dir"; \
 	done
