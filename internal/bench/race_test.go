@@ -27,17 +27,20 @@ func withRival(b *Bench, change func(m *method)) {
 
 func TestCandidates(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
-		for name, change := range map[string]func(*method){
-			"that one rank cannot prepare": func(m *method) {
+		for _, test := range []struct {
+			name   string
+			change func(*method)
+		}{
+			{"that one rank cannot prepare", func(m *method) {
 				if world.Rank() == 1 {
 					m.unprepared = errors.New("no such instruction")
 				}
-			},
-			"that cannot be captured": func(m *method) { m.graph = true },
+			}},
+			{"that cannot be captured", func(m *method) { m.graph = true }},
 		} {
-			t.Run("one "+name+" leaves the race with one note", func(t *testing.T) {
+			t.Run("one "+test.name+" leaves the race with one note", func(t *testing.T) {
 				b := open(t, world, hurried("host", nil, 64, 128))
-				withRival(b, change)
+				withRival(b, test.change)
 				for _, row := range sweep(t, b) {
 					expect.Equal(t, "", row.Chosen)
 				}
