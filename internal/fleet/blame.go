@@ -79,11 +79,11 @@ func shared(kind findings.Kind, cause findings.Cause[string], tried []*node) fin
 	state := map[findings.Kind]string{findings.Floor: "below the floor"}[kind]
 	switch f.Hosts, state = cause.Parts, cmp.Or(state, string(kind)); {
 	case cause.Link:
-		f.Message = fmt.Sprintf("%s are %s together, but each does well with others, so look at the link: %s", who, state, f.Message)
+		f.Message = fmt.Sprintf("%s are %s together, but each does well with others, so try them again or look at the link: %s", who, state, f.Message)
 	case len(cause.Parts) > 1:
 		f.Message = fmt.Sprintf("%s are %s together, and no run tells which is to blame; try each with a good partner: %s", who, state, f.Message)
 	default:
-		f.Message = fmt.Sprintf("%s is %s in %d of its %s, and its partners do well without it. The worst: %s", who, state, len(cause.Trials), units.Count(len(own), "run"), f.Message)
+		f.Message = fmt.Sprintf("%s is %s in %d of its %s; in the worst, %s", who, state, len(cause.Trials), units.Count(len(own), "run"), f.Message)
 	}
 	return f
 }

@@ -162,10 +162,10 @@ func (g *group) findDifferences() {
 		valueOf := func(n *node) string { return strings.Join(t.Values(n.runs), " and ") }
 		alike := runs.GroupBy(g.nodes, valueOf)
 		most := largest(alike)
-		if usual := valueOf(most[0]); len(most) > 1 && 3*len(most) >= len(g.nodes) && usual != "" {
+		if usual := valueOf(most[0]); len(most) > 1 && 3*len(most) >= len(g.nodes) && usual != "" && usual != runs.NotRecorded {
 			for _, same := range alike {
 				for _, n := range same {
-					if own := valueOf(same[0]); own != usual && own != "" {
+					if own := valueOf(same[0]); own != usual && own != "" && own != runs.NotRecorded {
 						n.differences = append(n.differences, fmt.Sprintf("%s is %s where %d others have %s", t.Title, own, len(most), usual))
 					}
 				}

@@ -19,9 +19,13 @@ const maxCharts, maxCurves = 24, 5
 func show(r *findings.Report, groups []*group) {
 	nodes, sizes := findings.Section{Title: "Nodes"}, findings.Section{Title: "Sizes"}
 	var calm []chart.Figure
+	mapped := map[string]bool{}
 	for _, g := range groups {
 		if m := g.heatMap(); m != nil {
 			nodes.Charts = append(nodes.Charts, m)
+			for _, n := range g.nodes {
+				mapped[n.name] = true
+			}
 		}
 		for _, sweep := range g.sweeps {
 			if sweep = slices.DeleteFunc(slices.Clone(sweep), func(s *size) bool { return !s.judged() }); len(sweep) == 0 {
@@ -36,7 +40,9 @@ func show(r *findings.Report, groups []*group) {
 			}
 		}
 	}
-	nodes.Charts = append(nodes.Charts, strip(r.Subjects))
+	if rest := slices.DeleteFunc(slices.Clone(r.Subjects), func(s findings.Subject) bool { return mapped[s.Name] }); len(rest) > 0 {
+		nodes.Charts = append(nodes.Charts, strip(rest))
+	}
 	if sizes.Charts = append(sizes.Charts, calm...); len(sizes.Charts) > maxCharts {
 		sizes.Charts, sizes.Title = sizes.Charts[:maxCharts], fmt.Sprintf("Sizes, in %d of %d sweeps", maxCharts, len(sizes.Charts))
 	}

@@ -98,10 +98,12 @@ func TestWhatFailsAndWhatIsANote(t *testing.T) {
 	}
 }
 
-func TestASlowDriftIsOneFinding(t *testing.T) {
-	r := judge(t, nights(rising(0.002, 100)), standard)
-	if len(r.Findings) != 1 || r.Findings[0].Kind != drift || math.Abs(*r.Findings[0].Change-0.21) > 0.02 {
-		t.Errorf("found %+v", r.Findings)
+func TestASlowDriftIsOneFindingOfNearlyItsWholeSize(t *testing.T) {
+	for _, factors := range [][]float64{rising(0.002, 100), rising(0.001, 65), rising(0.01, 30), append(at(1, 30), rising(0.003, 30)...)} {
+		r, whole := judge(t, nights(factors), standard), factors[len(factors)-1]/factors[0]-1
+		if len(r.Findings) != 1 || r.Findings[0].Kind != drift || math.Abs(*r.Findings[0].Change/whole-0.9) > 0.1 {
+			t.Errorf("a drift of %.3f gives %+v", whole, r.Findings)
+		}
 	}
 }
 

@@ -30,6 +30,9 @@ type level struct {
 	gradual bool
 }
 
+// quarter returns a quarter of the level's length, but three values if it has them.
+func (l *level) quarter() int { return min(l.to-l.from, max((l.to-l.from)/4, 3)) }
+
 // A fit is a series as levels.
 type fit struct {
 	values []float64 // with the odd runs evened out
@@ -55,6 +58,15 @@ func fitLevels(series []float64, leastGrain float64) *fit {
 		l := &f.levels[i]
 		if l.value = stats.Middle(f.values[l.from:l.to]); i > 0 {
 			f.describeStart(l, f.levels[i-1].from)
+		}
+	}
+	// The middle of a slope says too little of its ends, which are the past and the present.
+	if first, last := &f.levels[0], &f.levels[len(f.levels)-1]; first != last {
+		if f.levels[1].gradual {
+			first.value = stats.Middle(f.values[:first.quarter()])
+		}
+		if last.gradual {
+			last.value = stats.Middle(f.values[last.to-last.quarter():])
 		}
 	}
 	return f

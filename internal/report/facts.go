@@ -53,7 +53,7 @@ func summary(run *results.Run) string {
 	if env.Device == "host" {
 		hardware = env.CPU
 	}
-	parts := []string{ranks, hosts, hardware, sharings[env.Sharing], only(env.Via == "pinned", "through pinned host memory"), exchanges[env.Exchange], timing}
+	parts := []string{ranks, hosts, only(runs.Split(env) != "", "split "+runs.Split(env)), hardware, sharings[env.Sharing], only(env.Via == "pinned", "through pinned host memory"), exchanges[env.Exchange], timing}
 	for _, label := range entries(run.Labels, asIs) {
 		parts = append(parts, label.Name+"="+label.Value)
 	}
@@ -70,7 +70,6 @@ func facts(run *results.Run) []factList {
 		{"System", members(run.Environment)},
 		{"Settings", members(run.Config)},
 		{"Tool", tool},
-		{"Labels", entries(run.Labels, func(value string) string { return value })},
 		{"Labels", entries(run.Labels, asIs)},
 		{"Variables", entries(run.Environment.Variables, asIs)},
 		{"Phases", entries(run.Phases, func(seconds float64) string { return fmt.Sprintf("%.3f s", seconds) })},
@@ -118,9 +117,12 @@ func rankTable(ranks []results.Rank) table {
 	}
 	var rows []tableRow
 	for _, r := range ranks {
-		rows = append(rows, tableRow{cells: []string{strconv.Itoa(r.Rank), r.Host, r.GPU, number(r.Ordinal), r.PCI, number(r.NUMA), r.Affinity, r.UUID}})
+		rows = append(rows, tableRow{cells: []string{
+			strconv.Itoa(r.Rank), r.Host, number(r.Part), r.GPU, number(r.Ordinal), r.PCI, number(r.NUMA), r.Affinity, only(r.CopyGBs > 0, units.Figure(r.CopyGBs)), r.Slow, r.UUID,
+		}})
 	}
-	columns := slices.Concat(figures("rank"), textColumn("host"), textColumn("GPU"), figures("ordinal", "PCI", "NUMA"), textColumn("CPUs"), textColumn("UUID"))
+	columns := slices.Concat(figures("rank"), textColumn("host"), figures("part"), textColumn("GPU"), figures("ordinal", "PCI", "NUMA"),
+		textColumn("CPUs"), figures("copy GB/s"), textColumn("slow"), textColumn("UUID"))
 	if t := newTable(2, columns, rows); len(t.Columns) > 2 || len(ranks) > 0 && ranks[0].Host != "" {
 		return t
 	}

@@ -36,6 +36,7 @@ type page struct {
 	Alerts               []alert
 	Warnings             []string
 	SpeedUps             table
+	Parts                []titledTable   // of a split job
 	Comparison           *comparisonView // nil without --by
 	Overview             table
 	Sections             []*section
@@ -83,6 +84,10 @@ func newPage(set *runs.Set, verdict *gate.Verdict) *page {
 		Ranks:      rankTable(run.Environment.Ranks),
 		Legend:     set.LimitLegends(),
 	}
+	p.addParts(set.PartTables())
+	for _, g := range runs.Groups(rows) {
+		p.Legend = units.Distinct(append(p.Legend, units.DistinctOf(g.Rows, g.LimitNote)...))
+	}
 	if len(p.Sections) > openSections {
 		p.Overview = overview(p.Sections)
 	}
@@ -90,4 +95,23 @@ func newPage(set *runs.Set, verdict *gate.Verdict) *page {
 		p.Warnings = slices.DeleteFunc(p.Warnings, func(warning string) bool { return slices.Contains(verdict.Notes, units.Printable(warning)) })
 	}
 	return p
+}
+
+func (p *page) addParts(tables []runs.PartTable) {
+	for _, t := range tables {
+		columns := figures(t.Head...)
+		for i := range runs.PartKeys {
+			columns[i].Text = true
+		}
+		var rows []tableRow
+		for _, cells := range t.Lines {
+			rows = append(rows, tableRow{cells: cells})
+		}
+		if p.Parts = append(p.Parts, titledTable{Title: t.Title, Table: newTable(1, columns, rows)}); t.Slow != "" {
+			p.Warnings = append(p.Warnings, t.Slow)
+		}
+	}
+	if p.Parts != nil {
+		p.Legend = append(p.Legend, runs.PartLegend)
+	}
 }

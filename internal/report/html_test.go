@@ -243,3 +243,12 @@ func BenchmarkHTML(b *testing.B) {
 		}
 	}
 }
+
+func TestASplitRunShowsEachPartAndASlowRank(t *testing.T) {
+	run := runOf(row("ring", 1024, 30))
+	for i := range run.Environment.Ranks {
+		run.Environment.Ranks[i].Part = new(i % 2)
+	}
+	run.Results[0].PartsUS, run.Environment.Ranks[3].CopyGBs, run.Environment.Ranks[3].Slow = []float64{10, 30}, 812.5, "its copy is slow"
+	expect.Text(t, render(t, run), "split MOD 2", "<td>!30.00</td>", "takes 3.00 times", "<td>812.5</td>", "its copy is slow")
+}

@@ -61,7 +61,11 @@ func Kinds(all []*Run, varied func(Trait) bool) (kinds []Kind) {
 	for _, same := range groupByTraits(all, traits, func(Trait) bool { return true }) {
 		kind := Kind{Runs: same}
 		for _, t := range traits {
-			kind.Name = units.Joined(", ", kind.Name, t.orUnset(t.text(same[0])))
+			text := t.orUnset(t.text(same[0]))
+			if text == "1 hosts" {
+				text = "1 host"
+			}
+			kind.Name = units.Joined(", ", kind.Name, text)
 		}
 		kinds = append(kinds, kind)
 	}

@@ -86,6 +86,9 @@ const (
 	unsetEntry   = "unset" // of a label or a variable
 )
 
+// NotRecorded is the value of one of our settings in another tool's run.
+const NotRecorded = "not recorded"
+
 // mergedTrait keeps apart the set-ups of a merged file, which states only what
 // they have in common.
 var mergedTrait = Trait{"set-up", "the set-up", Setting, "%s", "none", func(r *Run) string { return r.Label }}
@@ -130,7 +133,7 @@ func entryTrait(key, title string, entries func(*Run) map[string]string) Trait {
 // Value returns the run's value of the trait, or "" if that is unknown.
 func (t Trait) Value(run *Run) string {
 	if run.Foreign() && t.unset != "" && t.Rule < Major {
-		return cmp.Or(t.of(run), "not recorded")
+		return cmp.Or(t.of(run), NotRecorded)
 	}
 	return cmp.Or(t.of(run), t.unset)
 }
