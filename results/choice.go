@@ -52,7 +52,7 @@ type unread struct {
 }
 
 // add takes the outcome of reading one run of a log, and returns its error.
-func (h *harvest) add(start line, run *Run, skipped, err error) error {
+func (h *fileRuns) add(start line, run *Run, skipped, err error) error {
 	if run != nil && len(run.Results) > 0 && !h.wants(collective.Find(run.Results[0].Collective)) {
 		lines := slices.CompactFunc(slices.Clone(run.Results), func(a, b Row) bool { return a.Bytes == b.Bytes && a.Placement != b.Placement })
 		run, skipped = nil, errorAt(start.number, anotherCollective, len(lines), run.Results[0].Collective)

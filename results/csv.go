@@ -72,7 +72,7 @@ func columnName(cell string) string {
 
 // readCSV reads the text from a header on. Rows make a run for each set of values
 // in the columns that describe runs, and a further header starts new runs.
-func (h *harvest) readCSV(text []byte, firstLine int) error {
+func (h *fileRuns) readCSV(text []byte, firstLine int) error {
 	if len(text) == 0 {
 		return nil
 	}

@@ -46,7 +46,7 @@ func failureLines(log []byte) []line {
 // markFailures makes each failure in a log the end of some run, wherever it
 // stands: a job whose table is whole can still die in its last barrier. It ends
 // the nearest all-reduce too, which a gate may be alone in judging.
-func (h *harvest) markFailures(log []byte) {
+func (h *fileRuns) markFailures(log []byte) {
 	failed := map[*Run]bool{}
 	allReduces := slices.DeleteFunc(slices.Clone(h.runs), func(r *Run) bool { return !r.mayBeAllReduce() })
 	for _, l := range failureLines(log) {
@@ -61,7 +61,7 @@ func (h *harvest) markFailures(log []byte) {
 
 // runAt returns the run that a line most likely belongs to: the last to start
 // before it, or else the first. Runs with the line's own prefix go before others.
-func (h *harvest) runAt(l line, runs []*Run) *Run {
+func (h *fileRuns) runAt(l line, runs []*Run) *Run {
 	var best *Run
 	bestScore := -1
 	for _, run := range runs {

@@ -15,7 +15,7 @@ import (
 
 // readJSON reads any number of documents, ours or another tool's, one after
 // another or in a list, as `jq -s` leaves them.
-func (h *harvest) readJSON(text []byte) error {
+func (h *fileRuns) readJSON(text []byte) error {
 	open := 0 // lists
 	for d := (document{text: text, line: 1}); ; {
 		skip := bytes.IndexFunc(text[d.end:], func(r rune) bool { return !strings.ContainsRune("[], \t\r\n", r) })
@@ -50,7 +50,7 @@ const oursKey, ncclKey, rcclKey = "schema", "nccl_version", "busBw"
 
 var resultKeys = []string{oursKey, ncclKey, rcclKey}
 
-func (h *harvest) readDocument(d *document) error {
+func (h *fileRuns) readDocument(d *document) error {
 	if d.text[d.start] != '{' {
 		return d.errorAt(0, "text that is not a JSON object lies between the results")
 	}

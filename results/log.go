@@ -49,7 +49,7 @@ type stream struct {
 
 // readLog reads the text of nccl-tests, OSU and IMB. If several processes each
 // print a table, as under pdsh, their lines are told apart by prefix.
-func (h *harvest) readLog(text []byte) error {
+func (h *fileRuns) readLog(text []byte) error {
 	text, joined, err := unwrap(text)
 	if err != nil {
 		return err

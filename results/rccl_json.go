@@ -55,7 +55,7 @@ func (n *ncclRun) markRCCL() {
 }
 
 // readRCCL adds a record to the open run, or ends that and opens the next.
-func (h *harvest) readRCCL(d *document) error {
+func (h *fileRuns) readRCCL(d *document) error {
 	var record rcclRecord
 	if err := d.decode(&record); err != nil {
 		return err
@@ -128,7 +128,7 @@ func (r *rcclRecord) row(c *collective.Collective) (*ncclRow, error) {
 	return row, cmp.Or(err, timing.addTo(row, placement, ncclFileTail{}))
 }
 
-func (h *harvest) endRCCL() error {
+func (h *fileRuns) endRCCL() error {
 	r := h.rccl
 	if h.rccl = nil; r == nil {
 		return nil

@@ -97,8 +97,8 @@ func (c choice) parse(data []byte) ([]*Run, error) {
 	return h.result()
 }
 
-func (c choice) gather(text []byte) (*harvest, error) {
-	h := &harvest{choice: c, starts: map[*Run]line{}}
+func (c choice) gather(text []byte) (*fileRuns, error) {
+	h := &fileRuns{choice: c, starts: map[*Run]line{}}
 	if onlyJSON(text) {
 		return h, h.readJSON(text)
 	}
@@ -109,8 +109,8 @@ func (c choice) gather(text []byte) (*harvest, error) {
 	return h, err
 }
 
-// A harvest gathers the runs in a file.
-type harvest struct {
+// A fileRuns gathers the runs in a file.
+type fileRuns struct {
 	choice
 	runs    []*Run
 	starts  map[*Run]line // of the runs in a log
@@ -120,12 +120,12 @@ type harvest struct {
 	rccl       *rcclRun // the one that is being read
 }
 
-func (h *harvest) hasRows() bool {
+func (h *fileRuns) hasRows() bool {
 	return slices.ContainsFunc(h.runs, func(r *Run) bool { return r.Results != nil })
 }
 
 // result refuses a file with no rows, unless it is ours and says so itself.
-func (h *harvest) result() ([]*Run, error) {
+func (h *fileRuns) result() ([]*Run, error) {
 	switch {
 	case h.hasRows():
 		for _, run := range h.runs {

@@ -36,7 +36,7 @@ func newCompletionCommand() *cobra.Command {
 				if err := root.GenBashCompletionV2(out, true); err != nil {
 					return err
 				}
-				_, err := io.WriteString(out, bashMends)
+				_, err := io.WriteString(out, bashFixes)
 				return err
 			case args[0] == "zsh":
 				return root.GenZshCompletion(out)
@@ -48,9 +48,9 @@ func newCompletionCommand() *cobra.Command {
 	}
 }
 
-// bashMends follow cobra's script. That needs the package bash-completion, which
+// bashFixes follow cobra's script. That needs the package bash-completion, which
 // containers and compute nodes often lack, and puts a backslash before each comma.
-const bashMends = `
+const bashFixes = `
 __yali-bench_init_completion()
 {
     if declare -F _get_comp_words_by_ref >/dev/null; then
