@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/doctor"
+	"yali-bench/internal/pairs"
 	"yali-bench/internal/topology"
 )
 
@@ -22,19 +23,29 @@ func newDoctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the launcher, MPI, the GPUs and their links",
 		Long: "Doctor reports what a run would find, probes each pair of ranks, and gives a fix for each problem.\n" +
-			"Start it as you would start the run. It exits 1 if the run would fail.",
+			"Start it as you would start the run. It exits 1 if the run would fail, and 5 if --matrix finds slow pairs.",
 		Example: "  yali-bench doctor\n  srun --mpi=pmix -n 8 yali-bench doctor --matrix --format json",
 		Args:    noArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.doctor(cmd, f) },
 	}
 	f.job.register(cmd)
 	flags := cmd.Flags()
-	flags.Lookup("ngpus").Usage = "ranks to start when there is no launcher (default: one per GPU, at least 2)"
-	flags.BoolVar(&f.options.Matrix, "matrix", false, "measure bandwidth and latency for each pair, and mark the slow ones")
+	flags.Lookup("ngpus").Usage = rankForEachGPUUsage
+	flags.BoolVar(&f.options.Matrix, "matrix", false, "measure bandwidth and latency for each pair, and fail if some are slow")
 	flags.Var(choiceValue(&f.format, "table", "json"), "format", "of standard output")
 	flags.StringVar(&f.options.NCCLLibrary, "nccl-library", "", "look for NCCL in this `FILE`")
 	mayDiffer(flags, "nccl-library")
 	return cmd
+}
+
+const rankForEachGPUUsage = "ranks to start when there is no launcher (default: one per GPU, at least 2)"
+
+// rankForEachGPU is the default of the commands that examine a whole host.
+func (a *app) rankForEachGPU(f *jobFlags) {
+	if !a.launcher.Present && f.ranks == 0 {
+		_, gpus, _ := topology.Look(f.transport.Device) // the ranks report any error
+		f.ranks = max(defaultRanks, len(gpus))
+	}
 }
 
 func (a *app) doctor(cmd *cobra.Command, f *doctorFlags) error {
@@ -44,15 +55,15 @@ func (a *app) doctor(cmd *cobra.Command, f *doctorFlags) error {
 	o := f.options
 	o.Transport, o.AllowSingle, o.MPILibrary = f.job.transport, f.job.allowSingle, f.job.mpiLibrary
 	f.job.allowSingle = true // a single rank is examined too; the report objects to it
-	if !a.launcher.Present && f.job.ranks == 0 {
-		_, gpus, _ := topology.Look(o.Transport.Device) // the ranks report any error
-		f.job.ranks = max(defaultRanks, len(gpus))
-	}
+	a.rankForEachGPU(&f.job)
 	err := a.job(cmd, &f.job, func(j *job) error {
 		o.OnAbort = j.onAbort
 		report, err := doctor.Examine(j.world, a.launcher, o)
 		if err := errors.Join(err, f.write(j.stdout, report)); err != nil || report.OK {
 			return err
+		}
+		if errors.As(report.Err(), new(*pairs.Failure)) {
+			return j.afterPairs(report.Err())
 		}
 		return sharedError{report.Err()}
 	})

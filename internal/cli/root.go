@@ -66,6 +66,7 @@ func (a *app) command() *cobra.Command {
 		newFleetCommand(a),
 		newHistoryCommand(a),
 		newPlanCommand(),
+		newPairsCommand(a),
 		newDoctorCommand(a),
 		newStressCommand(a),
 		newVersionCommand(),

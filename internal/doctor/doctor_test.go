@@ -12,6 +12,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/launch"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mockgpu"
 	"yali-bench/internal/testkit/mpitest"
 )
@@ -107,6 +108,16 @@ func TestTheMatrixMeasuresWithinAndBetweenGroups(t *testing.T) {
 	expectMeasured(t, r)
 }
 
+func TestTheMatrixFailsASlowRankAndNamesOnlyThat(t *testing.T) {
+	slowed := mpitest.OnRank(2, "YALI_FAULT=delay=9:64M", mpitest.Binary(t, "faults"), "doctor", "--device", "host", "--matrix")
+	cmd := mpitest.Default(t).Command(3, slowed...)
+	cmd.Env = append(cmd.Env, mpitest.NoKillDelay)
+	stdout, _ := cmd.Output()
+	expect.Equal(t, exit.Regression, cmd.ProcessState.ExitCode())
+	expect.Text(t, string(stdout), ", rank 2, in 2 pairs: ", "A run would be slow.")
+	expect.Equal(t, []int{1, 2}, []int{bytes.Count(stdout, []byte("error: ")), bytes.Count(stdout, []byte("SLOW"))})
+}
+
 func TestOneRankFailsUnlessItIsAskedFor(t *testing.T) {
 	r := reportOf(t, launched(t, 1, "--device", "host"), false)
 	expectFinding(t, r.Findings, Error, "one rank", "--allow-single-rank")
@@ -174,7 +185,7 @@ func TestAFailedAllocationFailsOnlyItsPair(t *testing.T) {
 	cmd := faulty(t, 3, "alloc=1", "--format", "json")
 	r := reportOf(t, cmd, false)
 	expectFinding(t, r.Findings, Error, "out of memory", "")
-	if r.Pairs[0].Probe != Failed || r.Pairs[2].Probe != Passed || r.Trial != Skipped {
+	if r.Pairs[2].Probe != Failed || r.Pairs[0].Probe != Passed || r.Trial != Skipped {
 		t.Errorf("the pairs are %q, and the trial %s", describePairs(r), r.Trial)
 	}
 }

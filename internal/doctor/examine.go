@@ -10,6 +10,7 @@ import (
 	"yali-bench/internal/bench"
 	"yali-bench/internal/launch"
 	"yali-bench/internal/nccl"
+	"yali-bench/internal/pairs"
 	"yali-bench/internal/topology"
 	"yali-bench/internal/version"
 	"yali-bench/mpi"
@@ -23,7 +24,7 @@ type Options struct {
 	AllowSingle bool
 	MPILibrary  string
 	NCCLLibrary string
-	Matrix      bool // also measure each pair
+	Matrix      bool // also measure each pair; only rank 0 gets the figures
 
 	// OnAbort registers a function that drains the device, for a job that ends early.
 	OnAbort func(drain func(limit time.Duration))
@@ -100,11 +101,19 @@ func (e *exam) placeAndTest(o transport.Options) error {
 	} else if err := e.note(err); err != nil {
 		return err
 	}
-	e.Pairs = listPairs(place.Regroup(o.GroupSize), ends, e.Matrix)
-	if err := e.testPairs(place); err != nil {
+	cluster, err := pairs.Describe(e.world, place, place.Regroup(o.GroupSize))
+	if err != nil {
 		return err
 	}
-	if err := e.inspect(place, ends); err != nil || !e.OK {
+	e.Pairs = listPairs(cluster, e.Matrix)
+	if err := e.probePairs(cluster, place); err != nil {
+		return err
+	}
+	if err = e.inspect(place, ends); err == nil && e.Matrix {
+		e.onlyMatrix = e.OK
+		err = e.measurePairs(cluster)
+	}
+	if err != nil || !e.OK {
 		return err
 	}
 	return e.tryAllReduce()

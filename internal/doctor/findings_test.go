@@ -10,38 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"yali-bench/internal/topology"
 )
-
-func TestSlowPairsAreJudgedAgainstTheBestOfTheirKind(t *testing.T) {
-	pair := func(a, b int, link string, busBW, latency float64) Pair {
-		return Pair{Ranks: [2]int{a, b}, Link: link, BusBW: &busBW, LatencyUS: &latency}
-	}
-	pairs := []Pair{
-		pair(0, 1, "NVLink", 300, 3), pair(0, 2, "NVLink", 280, 4), pair(0, 3, "PCIe", 40, 4), pair(1, 2, "NVLink", 300, 7),
-		pair(0, 4, throughMPI, 20, 30), pair(0, 5, throughMPI, 9, 30), {Ranks: [2]int{1, 3}, Probe: Failed},
-	}
-	expectFinding(t, markSlow(pairs), Warning, "best: 0-3, 1-2, 0-5", "nvidia-smi")
-	if pairs[0].Slow || !pairs[2].Slow || markSlow(pairs[:2]) != nil {
-		t.Errorf("marked wrongly: %+v", pairs)
-	}
-}
-
-func TestEveryPairHasARoundWithItsHostsToItself(t *testing.T) {
-	nodes := []int{0, 0, 0, 1, 1, 1, 2}
-	pairs := listPairs(nodes, make([]topology.End, len(nodes)), true)
-	var got []string
-	for _, round := range schedule(pairs, func(rank int) int { return nodes[rank] }) {
-		var names []string
-		for _, p := range round {
-			names = append(names, p.String())
-		}
-		got = append(got, strings.Join(names, " "))
-	}
-	if want := []string{"0-1 3-4", "0-2 3-5", "0-3", "0-6 4-5", "1-2 3-6"}; !slices.Equal(got, want) {
-		t.Errorf("the rounds are %q, want %q", got, want)
-	}
-}
 
 func TestTheIOMMUAndACSAreFoundAboveACard(t *testing.T) {
 	bridge := func(control uint16) *fstest.MapFile {

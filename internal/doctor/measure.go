@@ -3,68 +3,98 @@ package doctor
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 	"time"
 
 	"yali-bench/internal/bench"
 	"yali-bench/internal/exit"
+	"yali-bench/internal/findings"
+	"yali-bench/internal/pairs"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
 	"yali-bench/mpi"
-	"yali-bench/results"
 )
 
 // The sizes of the float32 sums that the doctor runs.
 const (
-	latencyBytes   = 8
+	latencyBytes   = pairs.LatencyBytes
 	bandwidthBytes = 64 << 20
 	trialBytes     = 1 << 20
 )
 
-// config returns the settings for checked ring all-reduces of the given sizes.
-func (e *exam) config(sizes ...int64) bench.Config {
-	c := bench.Config{Sizes: sizes, Algos: []string{plan.Ring}, NoLimit: true, Warmup: -1, Check: true, Transport: e.Transport}
+// measurePairs fills in the pairs' figures on rank 0, and finds the bad ones.
+func (e *exam) measurePairs(cluster *pairs.Cluster) error {
+	cfg := pairs.Config{
+		Sizes: []int64{bandwidthBytes}, Algos: []string{plan.Ring}, Tolerance: pairs.DefaultTolerance, Transport: e.Transport, Paths: map[[2]int]string{},
+	}
+	for _, p := range e.Pairs {
+		if p.Probe == Passed {
+			cfg.Paths[p.Ranks] = p.Via
+		}
+	}
+	runner, concluded := pairs.New(e.world, cluster, cfg), false
+	e.OnAbort(runner.Abort)
+	err := runner.Run(func(s *pairs.Survey) error {
+		concluded = true
+		return e.takeFigures(s)
+	})
+	failed, ok := errors.AsType[*pairs.Failure](err)
+	if !ok {
+		return err
+	}
+	if !concluded { // only rank 0 has the findings themselves
+		e.add(linkFailure(err, false))
+	}
+	e.matrix = failed
+	return nil
+}
+
+// takeFigures returns the worst finding.
+func (e *exam) takeFigures(s *pairs.Survey) error {
+	found := findings.Report{Command: "--matrix"}
+	found.Add(s.Findings()...)
+	for _, f := range found.Findings {
+		e.add(Finding{Error, f.Message, fixPair})
+	}
+	var late []string
+	for _, measured := range s.Pairs {
+		p := e.pair(measured.Ranks)
+		p.BusBW, p.Slow = measured.BusBW(), measured.Verdict == findings.Slow || measured.Verdict == pairs.TimedOut
+		if f := measured.At(latencyBytes); f.TimeUS > 0 {
+			p.LatencyUS = &f.TimeUS
+			if _, slow := s.Compare(measured, f); slow && !p.Slow {
+				p.Slow, late = true, append(late, p.String())
+			}
+		}
+	}
+	if len(late) > 0 {
+		e.add(warning(fixPair, "these pairs have over twice the usual latency: %s", findings.Few(late)))
+	}
+	err := found.Err()
+	if err != nil && found.Findings[0].Kind != findings.Slow {
+		return exit.Errorf(exit.Failure, "%w", err) // like the doctor's other errors
+	}
+	return err
+}
+
+const fixPair = "Repeat this on an idle machine. For GPUs, see nvidia-smi topo -m and nvidia-smi nvlink -s; between hosts, the network card and its cable."
+
+// trial runs one checked ring all-reduce.
+func (e *exam) trial(comm *mpi.Comm) error {
+	c := bench.Config{Sizes: []int64{trialBytes}, Algos: []string{plan.Ring}, NoLimit: true, Iters: 1, Samples: 1, Check: true, Transport: e.Transport}
 	// A dead link has to time out before the ranks that wait for the outcome do.
 	c.Transport.Timeout /= 2
-	return c
-}
-
-// sweep returns one row for each size of c.
-func (e *exam) sweep(comm *mpi.Comm, c bench.Config) ([]results.Row, error) {
 	b, err := bench.Open(comm, c)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	e.OnAbort(b.Abort)
-	var all []results.Row
-	for _, each := range b.Cases() {
-		rows, err := b.Measure(each)
-		if err != nil {
-			b.Abort(time.Second)
-			return nil, err
-		}
-		all = append(all, rows...)
+	if _, err := b.Measure(b.Cases()[0]); err != nil {
+		b.Abort(time.Second)
+		return err
 	}
-	return all, b.Close()
-}
-
-// measure fills in a pair's latency and bandwidth.
-func (e *exam) measure(comm *mpi.Comm, p *Pair) error {
-	c := e.config(latencyBytes, bandwidthBytes)
-	c.Transport.DistinctGPUs, c.Transport.Via, c.Transport.GroupSize = false, p.Via, 0
-	if p.Link == throughMPI {
-		c.Transport.GroupSize = 1
-	} else if e.Sharing == topology.Distinct || e.Sharing == topology.MPS {
-		c.Graph = 10 // a launch takes longer than the link does
-	}
-	rows, err := e.sweep(comm, c)
-	if err != nil {
-		return fmt.Errorf("measure pair %s: %w", p, err)
-	}
-	p.LatencyUS, p.BusBW = &rows[0].TimeUS, rows[1].BusBW
-	return nil
+	return b.Close()
 }
 
 // tryAllReduce does in short what a run does.
@@ -74,10 +104,8 @@ func (e *exam) tryAllReduce() error {
 	if err != nil {
 		return err
 	}
-	c := e.config(trialBytes)
-	c.Iters, c.Warmup, c.Samples = 1, 0, 1
 	var mine *Finding
-	if _, err := e.sweep(comm, c); err != nil {
+	if err := e.trial(comm); err != nil {
 		mine = new(linkFailure(err, e.Sharing == topology.Distinct && e.Via == topology.Peer))
 	} else if err := comm.Close(); err != nil {
 		return err
@@ -101,35 +129,4 @@ func linkFailure(err error, betweenGPUs bool) Finding {
 		f.Fix = "Peer-to-peer traffic is being lost. " + fixIOMMU + " " + fixACS
 	}
 	return f
-}
-
-// A pair is slow if it falls this far behind the best pair of its kind.
-const (
-	slowBandwidth = 0.7
-	slowLatency   = 2.0
-)
-
-// markSlow compares pairs between groups, and pairs of each path within them, each
-// among themselves. The best is the yardstick: one bad GPU can spoil most pairs.
-func markSlow(pairs []Pair) []Finding {
-	bandwidth, latency := map[string]float64{}, map[string]float64{}
-	for _, p := range pairs {
-		if kind := p.kind(); p.BusBW != nil {
-			bandwidth[kind] = max(bandwidth[kind], *p.BusBW)
-			latency[kind] = min(cmp.Or(latency[kind], *p.LatencyUS), *p.LatencyUS)
-		}
-	}
-	var slow []string
-	for i := range pairs {
-		p := &pairs[i]
-		kind := p.kind()
-		if p.Slow = p.BusBW != nil && (*p.BusBW < slowBandwidth*bandwidth[kind] || *p.LatencyUS > slowLatency*latency[kind]); p.Slow {
-			slow = append(slow, p.String())
-		}
-	}
-	if len(slow) == 0 {
-		return nil
-	}
-	return []Finding{warning("Repeat this on an idle machine, and suspect a rank that is in all of them. For GPUs, see nvidia-smi topo -m and nvidia-smi nvlink -s.",
-		"these pairs are slow beside the best: %s", strings.Join(slow, ", "))}
 }

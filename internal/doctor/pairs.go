@@ -3,51 +3,33 @@ package doctor
 import (
 	"cmp"
 	"errors"
+	"slices"
 
+	"yali-bench/internal/pairs"
 	"yali-bench/internal/topology"
 	"yali-bench/ipc"
 	"yali-bench/mpi"
 )
 
-// listPairs returns the pairs within each group and, if asked, one pair for each
-// two groups.
-func listPairs(groupOf []int, ends []topology.End, betweenGroups bool) []Pair {
-	first := map[int]int{}
-	pairs := []Pair{}
-	for rank := len(groupOf) - 1; rank >= 0; rank-- {
-		first[groupOf[rank]] = rank
-	}
-	for a := range groupOf {
-		for b := a + 1; b < len(groupOf); b++ {
-			switch {
-			case groupOf[a] == groupOf[b]:
-				pairs = append(pairs, Pair{Ranks: [2]int{a, b}, Link: topology.Link(ends[a], ends[b], topology.Peer), Probe: Skipped})
-			case betweenGroups && first[groupOf[a]] == a && first[groupOf[b]] == b:
-				pairs = append(pairs, Pair{Ranks: [2]int{a, b}, Link: throughMPI, Probe: Skipped})
-			}
+// listPairs returns the pairs within each group and, if asked, those of each rail.
+func listPairs(cluster *pairs.Cluster, betweenGroups bool) []Pair {
+	list := []Pair{}
+	for _, ranks := range slices.Concat(cluster.Rounds(betweenGroups)...) {
+		link := throughMPI
+		if !cluster.Across(ranks) {
+			link = topology.Link(cluster.Ends[ranks[0]], cluster.Ends[ranks[1]], topology.Peer)
 		}
+		list = append(list, Pair{Ranks: ranks, Link: link, Probe: Skipped})
 	}
-	return pairs
+	slices.SortFunc(list, func(a, b Pair) int { return a.compare(b.Ranks) })
+	return list
 }
 
-// schedule cuts pairs into rounds. A host is in at most one pair of a round, so
-// no pair disturbs another.
-func schedule(pairs []Pair, nodeOf func(rank int) int) [][]*Pair {
-	type booking struct{ round, node int }
-	booked := map[booking]bool{}
-	var rounds [][]*Pair
-	for i, p := range pairs {
-		a, b := booking{0, nodeOf(p.Ranks[0])}, booking{0, nodeOf(p.Ranks[1])}
-		for booked[a] || booked[b] {
-			a.round, b.round = a.round+1, b.round+1
-		}
-		booked[a], booked[b] = true, true
-		if a.round == len(rounds) {
-			rounds = append(rounds, nil)
-		}
-		rounds[a.round] = append(rounds[a.round], &pairs[i])
-	}
-	return rounds
+func (p Pair) compare(ranks [2]int) int { return slices.Compare(p.Ranks[:], ranks[:]) }
+
+func (r *Report) pair(ranks [2]int) *Pair {
+	i, _ := slices.BinarySearchFunc(r.Pairs, ranks, Pair.compare)
+	return &r.Pairs[i]
 }
 
 // A pairResult is one rank's view of its pair.
@@ -56,9 +38,9 @@ type pairResult struct {
 	Failure *Finding
 }
 
-func (e *exam) testPairs(place *topology.Placement) error {
-	for _, round := range schedule(e.Pairs, e.world.Node) {
-		mine, err := e.testRound(round, place)
+func (e *exam) probePairs(cluster *pairs.Cluster, place *topology.Placement) error {
+	for _, round := range cluster.Rounds(false) {
+		mine, err := e.probeRound(round, place)
 		if err != nil {
 			return err
 		}
@@ -66,8 +48,8 @@ func (e *exam) testPairs(place *topology.Placement) error {
 		if err != nil {
 			return err
 		}
-		for _, p := range round {
-			a, b := all[p.Ranks[0]], all[p.Ranks[1]]
+		for _, ranks := range round {
+			p, a, b := e.pair(ranks), all[ranks[0]], all[ranks[1]]
 			*p = a.Pair
 			if b.PeerAccess == string(topology.Denied) || a.PeerAccess == string(topology.Granted) {
 				p.PeerAccess = b.PeerAccess // the worse direction counts
@@ -77,18 +59,17 @@ func (e *exam) testPairs(place *topology.Placement) error {
 			}
 		}
 	}
-	e.add(markSlow(e.Pairs)...)
 	return nil
 }
 
-// testRound tests the pair that this rank is in, if any.
-func (e *exam) testRound(round []*Pair, place *topology.Placement) (*pairResult, error) {
+// probeRound probes the pair that this rank is in, if any.
+func (e *exam) probeRound(round [][2]int, place *topology.Placement) (*pairResult, error) {
 	var mine *pairResult
 	color, peer := -1, 0
-	for i, p := range round {
-		for side, rank := range p.Ranks {
+	for i, ranks := range round {
+		for side, rank := range ranks {
 			if rank == e.world.Rank() {
-				mine, color, peer = &pairResult{Pair: *p}, i, p.Ranks[1-side]
+				mine, color, peer = &pairResult{Pair: *e.pair(ranks)}, i, ranks[1-side]
 			}
 		}
 	}
@@ -97,7 +78,9 @@ func (e *exam) testRound(round []*Pair, place *topology.Placement) (*pairResult,
 		return nil, err
 	}
 	if mine != nil {
-		if err := e.testPair(comm, &mine.Pair, place, peer); err != nil {
+		mine.Probe = Passed
+		if err := e.probe(comm, &mine.Pair, place, peer); err != nil {
+			mine.Probe = Failed
 			mine.Failure = new(linkFailure(err, e.Sharing == topology.Distinct && mine.Via != topology.Pinned))
 			if !errors.As(err, new(*mpi.AgreedError)) {
 				return mine, nil // the peer may never come to close comm
@@ -105,20 +88,6 @@ func (e *exam) testRound(round []*Pair, place *topology.Placement) (*pairResult,
 		}
 	}
 	return mine, comm.Close()
-}
-
-func (e *exam) testPair(comm *mpi.Comm, p *Pair, place *topology.Placement, peer int) error {
-	if p.Link != throughMPI {
-		if err := e.probe(comm, p, place, peer); err != nil {
-			p.Probe = Failed
-			return err
-		}
-		p.Probe = Passed
-	}
-	if e.Matrix {
-		return e.measure(comm, p)
-	}
-	return nil
 }
 
 // probe has two ranks share memory by the path that they would take alone, and load

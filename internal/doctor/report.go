@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"yali-bench/internal/exit"
+	"yali-bench/internal/pairs"
 	"yali-bench/results"
 )
 
@@ -18,7 +20,7 @@ const Schema = 1
 type Report struct {
 	Schema   int          `json:"schema"`
 	Tool     results.Tool `json:"tool"`
-	OK       bool         `json:"ok"` // whether a run would work
+	OK       bool         `json:"ok"` // whether a run would work, and no measured pair is slow
 	Launcher Launcher     `json:"launcher"`
 	MPI      *MPI         `json:"mpi"` // nil if MPI did not start, or does not match the launcher
 	Device   string       `json:"device,omitempty"`
@@ -31,6 +33,9 @@ type Report struct {
 	// Trial is the outcome of a short, checked all-reduce over all ranks.
 	Trial    Outcome   `json:"trial"`
 	Findings []Finding `json:"findings"`
+
+	matrix     *pairs.Failure // what measuring the pairs found
+	onlyMatrix bool           // all else was in order
 }
 
 // A Launcher is what started the ranks.
@@ -79,7 +84,7 @@ type Process struct {
 	Bytes int64  `json:"bytes,omitempty"`
 }
 
-// A Pair is two ranks of one group, or the first ranks of two groups.
+// A Pair is two ranks of one group, or the k-th ranks of two groups.
 type Pair struct {
 	Ranks      [2]int  `json:"ranks"`
 	Link       string  `json:"link,omitempty"`        // "MPI" between groups
@@ -97,14 +102,6 @@ const throughMPI = "MPI"
 
 func (p Pair) String() string { return fmt.Sprintf("%d-%d", p.Ranks[0], p.Ranks[1]) }
 
-// kind is the same for pairs whose figures compare.
-func (p Pair) kind() string {
-	if p.Link == throughMPI {
-		return throughMPI
-	}
-	return p.Via
-}
-
 // An Outcome is how a test went.
 type Outcome string
 
@@ -120,7 +117,7 @@ type Severity string
 
 // The severities.
 const (
-	Error   Severity = "error"   // a run would fail
+	Error   Severity = "error"   // a run would fail, or a slow pair hold it back
 	Warning Severity = "warning" // it would work, but the figures may mislead
 )
 
@@ -155,12 +152,24 @@ func (r *Report) add(findings ...Finding) {
 	}
 }
 
-// Err returns nil if a run would work, and otherwise the first reason why not.
+// slow reports whether slow pairs are all that is wrong.
+func (r *Report) slow() bool {
+	return r.onlyMatrix && r.matrix != nil && r.matrix.Code == exit.Regression
+}
+
+// Err returns nil if a run would work, and otherwise the first reason why not. After a
+// bad pair it is a *pairs.Failure.
 func (r *Report) Err() error {
-	for _, f := range r.Findings {
-		if f.Severity == Error {
-			return fmt.Errorf("a run would fail: %s", f.Problem)
-		}
+	first := slices.IndexFunc(r.Findings, func(f Finding) bool { return f.Severity == Error })
+	switch {
+	case first < 0:
+		return nil
+	case r.slow():
+		return r.matrix
 	}
-	return nil
+	err := fmt.Errorf("a run would fail: %s", r.Findings[first].Problem)
+	if r.matrix != nil {
+		return &pairs.Failure{Code: exit.Failure, Text: err.Error(), Stuck: r.matrix.Stuck}
+	}
+	return err
 }

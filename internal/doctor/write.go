@@ -29,9 +29,12 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, f := range slices.SortedStableFunc(slices.Values(r.Findings), errorsFirst) {
 		fmt.Fprintf(&text, "%s: %s\n  fix: %s\n\n", f.Severity, f.Problem, f.Fix)
 	}
-	if r.OK {
+	switch {
+	case r.OK:
 		text.WriteString("A run would work.\n")
-	} else {
+	case r.slow():
+		text.WriteString("A run would be slow.\n")
+	default:
 		text.WriteString("A run would fail.\n")
 	}
 	_, err := text.WriteTo(w)

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"yali-bench/internal/bench"
+	"yali-bench/internal/collective"
+	"yali-bench/internal/exit"
+	"yali-bench/internal/output"
+	"yali-bench/internal/pairs"
+	"yali-bench/internal/plan"
+	"yali-bench/kernels"
+)
+
+const pairsHelp = `Measure every pair of GPUs in a host, and every pair of hosts on each rail (the k-th rank with the k-th),
+and name the GPU, the rail, the host or the link that explains the bad ones.
+
+Disjoint pairs run at the same time, so n hosts take about n rounds. Each runs a checked all-reduce, from 8 bytes
+up to the sizes asked for, and stops early on a link that is too slow for -T. A slow pair is measured again.
+It exits 3 for wrong data, and 5 for any other finding.`
+
+const pairsExamples = `  srun --mpi=pmix -N 16 --ntasks-per-node 8 yali-bench pairs --algo nccl -J pairs.html
+  mpirun yali-bench pairs --quick --format hosts`
+
+const (
+	defaultPairBytesGPU  = 64 << 20
+	defaultPairBytesHost = 16 << 20
+)
+
+type pairsFlags struct {
+	*findingsFlags
+	job    jobFlags
+	config pairs.Config // what a flag sets directly
+}
+
+func newPairsCommand(a *app) *cobra.Command {
+	f := &pairsFlags{findingsFlags: a.newFindingsFlags(), config: pairs.Config{Algos: []string{plan.Ring}}}
+	cmd := &cobra.Command{
+		Use:     "pairs",
+		Short:   "Measure pairs of GPUs and of hosts, and name the bad GPU, host or link",
+		Long:    pairsHelp,
+		Example: pairsExamples,
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.job.validate(cmd.Flags()); err != nil {
+				return err
+			}
+			for _, bytes := range f.config.Sizes {
+				if err := (sizeRange{sizes: []int64{bytes}}).holds(kernels.Float32); err != nil {
+					return err
+				}
+			}
+			a.rankForEachGPU(&f.job)
+			return a.job(cmd, &f.job, f.run)
+		},
+	}
+	flags, c := cmd.Flags(), &f.config
+	flags.SortFlags, f.tolerance = false, pairs.DefaultTolerance
+	flags.BoolVar(&c.Quick, "quick", false, "give each host and GPU only two partners, and then each suspect a good one")
+	flags.Var(listValue(&c.Sizes, parsePositiveSize, nil), "sizes", "the sizes to judge (default 64M on a GPU, 16M on the host)")
+	flags.Var(listValue(&c.Algos, parseAlgo(bench.Algos), []string{bench.All}), "algo", "ring, packet, direct, auto, nccl, mpi; or all, which is whatever can run here")
+	f.findingsFlags.register(flags)
+	f.job.register(cmd)
+	flags.Lookup("ngpus").Usage = rankForEachGPUUsage
+	flags.StringVar(&c.NCCLLibrary, "nccl-library", "", "load NCCL from this `FILE`")
+	mayDiffer(flags, "nccl-library", "output_file", "color")
+	return cmd
+}
+
+func (f *pairsFlags) run(j *job) (err error) {
+	var sink *output.FindingsSink
+	if j.world.Size() == 1 {
+		return sharedError{errNoPair}
+	} else if j.world.Rank() == 0 {
+		sink, err = f.open(j.stdout)
+	}
+	if err := j.world.Agree("open the outputs", err); err != nil {
+		return err
+	}
+	place, err := bench.Place(j.world, f.job.transport)
+	if err != nil {
+		return err
+	}
+	cluster, err := pairs.Describe(j.world, place, place.GroupOf)
+	if err != nil {
+		return err
+	}
+	runner := pairs.New(j.world, cluster, f.resolve(place.GPU != nil))
+	j.onAbort(runner.Abort)
+	if sink != nil {
+		j.onAbort(func(time.Duration) { _ = sink.Write(runner.Interrupted()) }) // unless it has been written
+	}
+	return j.afterPairs(runner.Run(func(s *pairs.Survey) error { return answer(sink, s.Report()) }))
+}
+
+func (f *pairsFlags) resolve(gpu bool) pairs.Config {
+	c := f.config
+	c.Tolerance, c.Transport, c.Sizes = f.tolerance, f.job.transport, nil
+	for _, bytes := range f.config.Sizes {
+		c.Sizes = append(c.Sizes, collective.AllReduce.Round(bytes, int64(kernels.Float32.Size()), 2))
+	}
+	switch c.Sizes = slices.Compact(slices.Sorted(slices.Values(c.Sizes))); {
+	case c.Sizes != nil:
+	case gpu:
+		c.Sizes = []int64{defaultPairBytesGPU}
+	default:
+		c.Sizes = []int64{defaultPairBytesHost}
+	}
+	return c
+}
+
+var errNoPair = exit.Usagef("one rank makes no pair\nStart two or more, with mpirun -np N or with -g N and no launcher.")
+
+// afterPairs lets all ranks end together if they can still meet. Otherwise rank 0 aborts
+// the job, with the code of its findings.
+func (j *job) afterPairs(err error) error {
+	if failure, ok := errors.AsType[*pairs.Failure](err); ok && (!failure.Stuck || j.world.Rank() != 0) {
+		return sharedError{err}
+	}
+	return err
+}

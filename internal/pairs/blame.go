@@ -1,0 +1,177 @@
+package pairs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"yali-bench/internal/findings"
+	"yali-bench/internal/units"
+)
+
+// A part is what could spoil a pair: a rank, which stands for its GPU or its rail, or all
+// of the group that starts with that rank.
+type part struct {
+	rank  int
+	whole bool
+}
+
+// A cause is the parts that explain some bad pairs.
+type cause struct {
+	parts []part
+	link  bool
+	pairs []*Pair
+}
+
+// causes blames each kind of trouble by itself, and pairs within a group apart from
+// those between groups: a part may be good in one way and bad in another.
+func (s *Survey) causes() (causes []cause) {
+	for _, kind := range []findings.Kind{findings.Wrong, Failed, TimedOut, findings.Slow} {
+		for _, across := range []bool{false, true} {
+			if !slices.ContainsFunc(s.Pairs, func(p *Pair) bool { return p.Verdict == kind && s.Across(p.Ranks) == across }) {
+				continue
+			}
+			var (
+				pairs  []*Pair
+				trials []findings.Trial[part]
+			)
+			for _, p := range s.Pairs {
+				if s.Across(p.Ranks) == across && (!p.bad() || p.Verdict == kind) {
+					parts := []part{{p.Ranks[0], false}, {p.Ranks[1], false}, {s.group(p.Ranks[0])[0], true}, {s.group(p.Ranks[1])[0], true}}
+					pairs, trials = append(pairs, p), append(trials, findings.Trial[part]{Parts: slices.Compact(parts), Bad: p.bad()})
+				}
+			}
+			links := map[[2]int]int{} // the rails of two groups are one cause; this is its index
+			for _, c := range findings.Blame(trials) {
+				f := cause{parts: c.Parts, link: c.Link}
+				for _, i := range c.Trials {
+					f.pairs = append(f.pairs, pairs[i])
+				}
+				if ranks := f.pairs[0].Ranks; f.link && across {
+					key := ordered(s.groupOf[ranks[0]], s.groupOf[ranks[1]])
+					if i, known := links[key]; known {
+						causes[i].parts, causes[i].pairs = append(causes[i].parts, f.parts...), append(causes[i].pairs, f.pairs...)
+						continue
+					}
+					links[key] = len(causes)
+				}
+				causes = append(causes, f)
+			}
+		}
+	}
+	return causes
+}
+
+// finding tells of a cause by its middle pair.
+func (s *Survey) finding(f cause) findings.Finding {
+	slices.SortStableFunc(f.pairs, func(a, b *Pair) int { return cmp.Compare(*cmp.Or(a.Change, new(0.0)), *cmp.Or(b.Change, new(0.0))) })
+	shown := f.pairs[len(f.pairs)/2]
+	who, ranks := s.culprit(f)
+	found := findings.Finding{Kind: shown.Verdict, Hosts: s.hostsOf(ranks), Ranks: ranks, Change: shown.Change}
+	if len(f.pairs) > 1 {
+		who += fmt.Sprintf(", in %d pairs", len(f.pairs))
+	}
+	found.Message = who + ": " + s.trouble(shown)
+	return found
+}
+
+// culprit names a cause's parts, and returns their ranks.
+func (s *Survey) culprit(f cause) (who string, ranks []int) {
+	var groups []int
+	whole := false
+	for _, p := range f.parts {
+		if groups = append(groups, s.groupOf[p.rank]); !p.whole {
+			ranks = append(ranks, p.rank)
+		} else if !f.link {
+			ranks, whole = append(ranks, s.group(p.rank)...), true
+		}
+	}
+	groups, ranks = slices.Compact(slices.Sorted(slices.Values(groups))), slices.Compact(slices.Sorted(slices.Values(ranks)))
+	a, across := s.groupName(groups[0]), s.Across(f.pairs[0].Ranks)
+	switch {
+	case len(groups) > 1:
+		var rails []string
+		for _, p := range f.pairs {
+			rails = append(rails, fmt.Sprint(slices.Index(s.group(p.Ranks[0]), p.Ranks[0])))
+		}
+		who = fmt.Sprintf("the link between %s and %s", a, s.groupName(groups[1]))
+		if len(s.Groups[groups[0]]) > 1 {
+			who += " on rail " + strings.Join(slices.SortedFunc(slices.Values(rails), units.CompareNames), ", ")
+		}
+	case whole && across:
+		who = a
+	case whole:
+		who = a + ", between its own ranks"
+	case across:
+		who = fmt.Sprintf("%s, rail %d (%s)", a, slices.Index(s.group(ranks[0]), ranks[0]), s.rankName(ranks[0]))
+	case len(ranks) == 1:
+		who = fmt.Sprintf("%s, %s", a, s.rankName(ranks[0]))
+	default:
+		who = fmt.Sprintf("%s, the link between %s and %s", a, s.rankName(ranks[0]), s.rankName(ranks[1]))
+	}
+	if !f.link && (len(groups) > 1 || !whole && len(ranks) > 1) {
+		who += ", or either end"
+	}
+	return who, ranks
+}
+
+func (c *Cluster) rankName(rank int) string {
+	if pci := c.Ranks[rank].PCI; pci != "" {
+		return fmt.Sprintf("rank %d with GPU %s", rank, pci)
+	}
+	return fmt.Sprint("rank ", rank)
+}
+
+func (c *Cluster) hostsOf(ranks []int) []string {
+	return units.DistinctOf(ranks, func(rank int) string { return c.Ranks[rank].Host })
+}
+
+// trouble says what is wrong with a pair, if anything, or that it ended early.
+func (s *Survey) trouble(p *Pair) string {
+	if p.Failure != nil {
+		return units.OneLine(p.Failure)
+	}
+	var said []string
+	if f := p.worst; p.bad() && p.Change != nil && *p.Change > s.Tolerance {
+		usual := f
+		usual.TimeUS = s.norms[s.keyOf(p, f)].Median
+		figures := fmt.Sprintf("%s GB/s where like pairs have %s", figure(f.BusBW()), figure(usual.BusBW()))
+		if f.Bytes < bandwidthBytes {
+			figures = fmt.Sprintf("%s µs where like pairs take %s", figure(f.TimeUS), figure(usual.TimeUS))
+		}
+		said = append(said, fmt.Sprintf("%s slower by %s at %s, %s", findings.Percent(*p.Change), f.Algo, units.Bytes(f.Bytes), figures))
+	}
+	if last := p.Last(); p.Verdict == TimedOut {
+		said = append(said, fmt.Sprintf("stopped at %s, since a call of %s would take about %v and time out",
+			units.Bytes(last.Bytes), units.Bytes(s.largest()), last.scaled(s.largest()).Round(time.Second/10)))
+	} else if last.Bytes < s.largest() {
+		said = append(said, fmt.Sprintf("stopped at %s to keep within -T", units.Bytes(last.Bytes)))
+	}
+	return strings.Join(said, "; ")
+}
+
+func figure(x float64) string { return strings.TrimSpace(units.Figure(x)) }
+
+// silences returns a finding for each group with ranks that have stopped answering.
+func (s *Survey) silences() (found []findings.Finding) {
+	for group, ranks := range s.Groups {
+		ranks = slices.DeleteFunc(slices.Clone(ranks), func(rank int) bool { return !slices.Contains(s.Silent, rank) })
+		if len(ranks) > 0 {
+			found = append(found, findings.Finding{Kind: TimedOut, Hosts: s.hostsOf(ranks), Ranks: ranks,
+				Message: fmt.Sprintf("%s: rank %s stopped answering, and is frozen or cut off", s.groupName(group), strings.Trim(fmt.Sprint(ranks), "[]"))})
+		}
+	}
+	return found
+}
+
+// Findings judges the pairs, and returns who is to blame.
+func (s *Survey) Findings() []findings.Finding {
+	s.judge()
+	found := s.silences()
+	for _, f := range s.causes() {
+		found = append(found, s.finding(f))
+	}
+	return found
+}

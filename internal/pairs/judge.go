@@ -1,0 +1,150 @@
+package pairs
+
+import (
+	"slices"
+	"time"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/findings"
+)
+
+const (
+	// Under bandwidthBytes a time is mostly latency, which differs with the number of
+	// switches on the way. It is slow only beyond twofold.
+	bandwidthBytes = 64 << 10
+	// twofold is also slow however far the pairs are spread.
+	twofold = 1.0
+)
+
+func (f *Failure) verdict() findings.Kind {
+	switch {
+	case f == nil:
+		return findings.OK
+	case f.Code == exit.WrongData:
+		return findings.Wrong
+	case f.Code == exit.Timeout:
+		return TimedOut
+	}
+	return Failed
+}
+
+func (p *Pair) bad() bool { return p.Verdict != findings.OK && p.Verdict != findings.Unjudged }
+
+// reached returns the largest size that has a figure, or zero.
+func (p *Pair) reached() int64 {
+	if len(p.Figures) == 0 {
+		return 0
+	}
+	return p.Figures[len(p.Figures)-1].Bytes
+}
+
+// At returns the slowest figure of a size, which is zero if there is none.
+func (p *Pair) At(bytes int64) (slowest Figure) {
+	for _, f := range p.Figures {
+		if f.Bytes == bytes && f.TimeUS > slowest.TimeUS {
+			slowest = f
+		}
+	}
+	return slowest
+}
+
+// Last returns the slowest figure of the largest size that was reached.
+func (p *Pair) Last() Figure { return p.At(p.reached()) }
+
+// scaled predicts the time of a larger call. Latency makes that too long, never too short.
+func (f Figure) scaled(bytes int64) time.Duration {
+	const headers = 1 << 10 // that the smallest call may bring along
+	return time.Duration(min(f.TimeUS*float64(time.Microsecond)*float64(max(bytes, headers))/float64(max(f.Bytes, headers)), 1<<62))
+}
+
+type normKey struct {
+	class
+	algo  string
+	bytes int64
+}
+
+// A norm is the usual time of a class. A pair alone has none to be held against.
+type norm struct {
+	findings.Norm
+	fastest findings.Norm // of each pair's fastest sample
+	pairs   int
+}
+
+func (s *Survey) keyOf(p *Pair, f Figure) normKey {
+	return normKey{s.classOf(p.Ranks, s.via(p.Ranks)), f.Algo, f.Bytes}
+}
+
+func (s *Survey) findNorms() {
+	type samples struct {
+		parts          [][]int
+		times, fastest []float64
+	}
+	byKey := map[normKey]*samples{}
+	for _, p := range s.Pairs {
+		key := s.keyOf(p, Figure{})
+		for _, f := range p.usual {
+			if key.algo, key.bytes = f.Algo, f.Bytes; byKey[key] == nil {
+				byKey[key] = new(samples)
+			}
+			own := byKey[key]
+			own.parts, own.times, own.fastest = append(own.parts, p.Ranks[:]), append(own.times, f.TimeUS), append(own.fastest, f.FastestUS)
+		}
+	}
+	s.norms = map[normKey]*norm{}
+	for key := range byKey {
+		var like samples
+		for other, own := range byKey {
+			if other.name == key.name && other.algo == key.algo && other.bytes == key.bytes && other.rails >= key.rails {
+				like.parts, like.times, like.fastest = append(like.parts, own.parts...), append(like.times, own.times...), append(like.fastest, own.fastest...)
+			}
+		}
+		s.norms[key] = &norm{findings.NormOfTrials(like.parts, like.times, s.Tolerance), findings.NormOfTrials(like.parts, like.fastest, s.Tolerance), len(like.times)}
+	}
+}
+
+// Compare returns how much longer than like pairs a figure of p took, or nil if there
+// are none, and whether that is slow.
+func (s *Survey) Compare(p *Pair, f Figure) (change *float64, slow bool) {
+	n := s.norms[s.keyOf(p, f)]
+	if n == nil || n.pairs < 2 {
+		return nil, false
+	}
+	beyond := func(n findings.Norm, time float64) bool {
+		return n.Change(time) > max(s.Tolerance, twofold) || f.Bytes >= bandwidthBytes && n.Slow(time, s.Tolerance)
+	}
+	// Where ranks share CPUs, most samples may have waited for one.
+	return new(n.Change(f.TimeUS)), beyond(n.Norm, f.TimeUS) && (!s.crowded || beyond(n.fastest, f.FastestUS))
+}
+
+// judged reports whether a figure counts: one that was asked for, or the last of a pair that ended early.
+func (s *Survey) judged(p *Pair, f Figure) bool {
+	return slices.Contains(s.Sizes, f.Bytes) || f.Bytes == p.reached()
+}
+
+func (s *Survey) largest() int64 { return s.Sizes[len(s.Sizes)-1] }
+
+// judge gives every pair its verdict.
+func (s *Survey) judge() {
+	s.findNorms()
+	for _, p := range s.Pairs {
+		p.Verdict, p.Change, p.worst = findings.Unjudged, nil, p.Last()
+		for _, f := range p.Figures {
+			if !s.judged(p, f) || p.Failure != nil {
+				continue
+			}
+			change, slow := s.Compare(p, f)
+			wasSlow := p.Verdict == findings.Slow
+			if change == nil || wasSlow && !slow || slow == wasSlow && p.Change != nil && *change < *p.Change {
+				continue
+			}
+			if p.Verdict, p.Change, p.worst = findings.OK, change, f; slow {
+				p.Verdict = findings.Slow
+			}
+		}
+		if p.Failure != nil {
+			p.Verdict = p.Failure.verdict()
+		} else if p.reached() < s.largest() && p.Last().scaled(s.largest()) > s.Transport.Timeout {
+			p.Verdict = TimedOut
+		}
+	}
+}

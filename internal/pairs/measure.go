@@ -1,0 +1,146 @@
+package pairs
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"yali-bench/internal/bench"
+	"yali-bench/internal/exit"
+	"yali-bench/internal/fault"
+	"yali-bench/internal/topology"
+	"yali-bench/internal/units"
+	"yali-bench/mpi"
+)
+
+const (
+	// LatencyBytes is the first size of every pair.
+	LatencyBytes = 8
+	// probeBytes is more than any network's frame, so that a link that loses full frames
+	// fails the handshake and not a blocking call. Sizes grow from it by growth at most.
+	probeBytes = 16 << 10
+	growth     = 16
+
+	samples = 5
+	// callsPerSize is about how many calls a size takes where one is a whole sample.
+	callsPerSize = samples + 5
+	// rotationBytes is short: a link is measured, and not the memory behind it.
+	rotationBytes = 1 << 20
+)
+
+// ladder returns the sizes that are asked for, and those that lead up to them.
+func ladder(asked []int64) []int64 {
+	sizes := append([]int64{LatencyBytes}, asked...)
+	for bytes := int64(probeBytes); bytes < asked[len(asked)-1]; bytes *= growth {
+		sizes = append(sizes, bytes)
+	}
+	slices.Sort(sizes)
+	return slices.Compact(sizes)
+}
+
+// measure is this rank's half of a pair.
+func (r *Runner) measure(peer int, via string) (o outcome) {
+	if o.Failure = r.handshake(peer); o.Failure != nil {
+		return o
+	}
+	comm, err := r.world.Pair(peer)
+	if err == nil {
+		o.Figures, err = r.climb(comm, r.place(comm, ordered(r.world.Rank(), peer), via))
+		if failure := failureOf(err); failure == nil || !failure.Stuck { // or the peer may never come to close it
+			err = cmp.Or(comm.Close(), err)
+		}
+	}
+	o.Failure = failureOf(err)
+	return o
+}
+
+// handshake shows that messages pass both ways in good time, with waits that can give up.
+func (r *Runner) handshake(peer int) *Failure {
+	deadline := time.Now().Add(r.timeout())
+	err := r.mail.swap(peer, tagHandshake, "", new(string), deadline)
+	start := time.Now()
+	if err == nil {
+		err = r.mail.swap(peer, tagHandshake, strings.Repeat("x", probeBytes), new(string), deadline)
+	}
+	mine, theirs := time.Since(start), time.Duration(0)
+	if fault.Held() {
+		mine = 0
+	}
+	if err == nil {
+		err = r.mail.swap(peer, tagHandshake, mine, &theirs, deadline)
+	}
+	switch took := max(mine, theirs); {
+	case exit.Code(err) == exit.Timeout:
+		return &Failure{exit.Timeout, fmt.Sprintf("%s did not pass through MPI in %v", units.Bytes(probeBytes), r.timeout()), true}
+	case err == nil && took*callsPerSize > 2*r.timeout():
+		return &Failure{exit.Timeout, fmt.Sprintf("%s took %v through MPI", units.Bytes(probeBytes), took.Round(time.Millisecond)), false}
+	}
+	return failureOf(err)
+}
+
+// place gives a pair the job's placement, or its own path, and returns the settings to measure it.
+func (r *Runner) place(comm *mpi.Comm, ranks [2]int, via string) bench.Config {
+	s := r.survey
+	c := bench.Config{
+		Sizes: ladder(s.Sizes), Algos: s.Algos, NoLimit: true, Samples: samples, Warmup: -1, Check: true, Seed: 1, Span: rotationBytes,
+		NCCLLibrary: s.NCCLLibrary, Transport: s.Transport,
+	}
+	switch {
+	case s.Paths == nil:
+		s.Cluster.place.Part(comm, ranks[:])
+	case s.Across(ranks):
+		c.Transport.DistinctGPUs, c.Transport.GroupSize = false, 1
+	default:
+		c.Transport.DistinctGPUs, c.Transport.GroupSize, c.Transport.Via = false, 0, via
+	}
+	if sharing := s.Cluster.place.Sharing; sharing == topology.Host {
+		c.Warmup = 0 // there is no GPU whose clocks would have to come up
+	} else if sharing != topology.TimeSliced && !s.Across(ranks) {
+		c.Graph = 10 // a launch takes longer than the link does
+	}
+	return c
+}
+
+// climb measures size after size, and stops before one that would take too long. A slow
+// link then neither times out nor is left with a queue.
+func (r *Runner) climb(comm *mpi.Comm, cfg bench.Config) (figures []Figure, _ error) {
+	b, err := bench.Open(comm, cfg)
+	if err != nil {
+		return nil, err
+	}
+	r.bench.Store(b)
+	defer r.bench.Store(nil)
+	var (
+		last  []Figure
+		start time.Time
+	)
+	for i, c := range b.Cases() {
+		if i > 0 {
+			needed := time.Since(start)
+			for _, f := range last {
+				needed += min(f.scaled(c.Bytes), r.timeout()) * callsPerSize
+			}
+			both, err := mpi.Gather(comm, "agree on the next size", needed)
+			if err != nil {
+				b.Abort(time.Second)
+				return figures, err
+			} else if slices.Max(both) > r.timeout()/2 {
+				break
+			}
+		}
+		rows, err := b.Measure(c)
+		if err != nil {
+			return figures, cmp.Or(b.Close(), err)
+		}
+		if last = nil; i == 0 {
+			start = time.Now() // the kernels have loaded
+		}
+		for _, row := range rows {
+			last = append(last, Figure{row.Algo, row.Bytes, row.TimeUS, slices.Min(row.SamplesUS)})
+		}
+		figures = append(figures, last...)
+	}
+	return figures, b.Close()
+}

@@ -1,0 +1,244 @@
+package pairs
+
+import (
+	"maps"
+	"slices"
+
+	"yali-bench/internal/exit"
+	"yali-bench/internal/findings"
+)
+
+const (
+	// maxAttempts is how often a pair must be slow by itself, since noise only adds time.
+	maxAttempts = 3
+	// enoughPartners that are all bad leave no doubt about a rank.
+	enoughPartners = 3
+)
+
+// A Survey is what is known of the pairs, and decides which to measure next. It is pure.
+type Survey struct {
+	*Cluster
+	Config
+	Pairs  []*Pair // in the order in which they were first measured
+	Silent []int   // ranks that have stopped answering
+	Rounds int
+
+	byRanks   map[[2]int]*Pair
+	failures  map[end]int // of ends that have no figures
+	measured  map[end]bool
+	tried     map[end]bool // suspects that have had a good partner
+	skipped   int          // planned pairs that were left out
+	following bool         // the planned rounds are over
+	norms     map[normKey]*norm
+}
+
+// An end is a rank, in its group or towards the others. It may be bad in only one way.
+type end struct {
+	rank   int
+	across bool
+}
+
+func (c *Cluster) ends(ranks [2]int) [2]end {
+	return [2]end{{ranks[0], c.Across(ranks)}, {ranks[1], c.Across(ranks)}}
+}
+
+// side returns the ranks that take part in a match for e.
+func (c *Cluster) side(e end) []int {
+	if e.across {
+		return c.group(e.rank)
+	}
+	return []int{e.rank}
+}
+
+func newSurvey(c *Cluster, cfg Config) *Survey {
+	return &Survey{Cluster: c, Config: cfg, byRanks: map[[2]int]*Pair{}, failures: map[end]int{}, measured: map[end]bool{}, tried: map[end]bool{}}
+}
+
+// An outcome is one attempt at a pair.
+type outcome struct {
+	Figures []Figure
+	Failure *Failure
+}
+
+// take plays the planned rounds, and then those that the findings call for. play is
+// also told how many rounds are known to follow.
+func (s *Survey) take(play func(round [][2]int, left int)) error {
+	for rounds := s.schedule(s.Quick); len(rounds) > 0; rounds = s.followUp() {
+		for i, round := range rounds {
+			round = slices.DeleteFunc(round, func(ranks [2]int) bool {
+				if !s.following && s.wanted(ranks) && !s.possible(ranks) {
+					s.skipped++
+				}
+				return !s.possible(ranks)
+			})
+			if len(round) == 0 {
+				continue
+			}
+			play(round, len(rounds)-1-i)
+			s.Rounds++
+			if s.Rounds == 1 && exit.Code(s.refusal()) == exit.Usage {
+				return s.refusal()
+			}
+		}
+	}
+	return s.refusal()
+}
+
+// refusal returns why no pair could even begin, which says nothing about any one of them.
+func (s *Survey) refusal() error {
+	began := func(p *Pair) bool { return len(p.Figures) > 0 || p.Failure.verdict() != Failed }
+	if len(s.Pairs) == 0 || slices.ContainsFunc(s.Pairs, began) {
+		return nil
+	}
+	return s.Pairs[0].Failure
+}
+
+func (s *Survey) wanted(ranks [2]int) bool {
+	_, listed := s.Paths[ranks]
+	return listed || s.Paths == nil || s.Across(ranks)
+}
+
+// possible spares the time-outs of a rank with which nothing works.
+func (s *Survey) possible(ranks [2]int) bool {
+	for _, e := range s.ends(ranks) {
+		if slices.Contains(s.Silent, e.rank) || s.failures[e] >= enoughPartners && !s.measured[e] {
+			return false
+		}
+	}
+	known := s.byRanks[ranks]
+	return s.wanted(ranks) && (known == nil || known.Failure == nil)
+}
+
+func (s *Survey) via(ranks [2]int) string {
+	if via, listed := s.Paths[ranks]; listed {
+		return via
+	}
+	return s.Via
+}
+
+// record adds an attempt, and keeps the better of two figures.
+func (s *Survey) record(ranks [2]int, o outcome) {
+	p := s.byRanks[ranks]
+	if p == nil {
+		p = &Pair{Ranks: ranks}
+		s.byRanks[ranks], s.Pairs = p, append(s.Pairs, p)
+	}
+	p.attempts, p.Failure = p.attempts+1, o.Failure
+	if !s.following { // later rounds are emptier, and may be faster for it
+		p.usual = o.Figures
+	}
+	for i, f := range o.Figures {
+		if i == len(p.Figures) {
+			p.Figures = append(p.Figures, f)
+		}
+		best := &p.Figures[i]
+		best.TimeUS, best.FastestUS = min(best.TimeUS, f.TimeUS), min(best.FastestUS, f.FastestUS)
+	}
+	for _, e := range s.ends(ranks) {
+		if o.Failure == nil || o.Failure.verdict() == findings.Wrong {
+			s.measured[e] = true
+		} else {
+			s.failures[e]++
+		}
+	}
+}
+
+// A tally counts an end's pairs.
+type tally struct{ good, bad int }
+
+func (t tally) certain() bool { return t.good == 0 && t.bad >= enoughPartners }
+
+// followUp returns more rounds, until every finding has been confirmed.
+func (s *Survey) followUp() [][][2]int {
+	s.following = true
+	s.judge()
+	tallies := map[end]tally{}
+	for _, p := range s.Pairs {
+		for _, e := range s.ends(p.Ranks) {
+			t := tallies[e]
+			if p.bad() {
+				t.bad++
+			} else {
+				t.good++
+			}
+			tallies[e] = t
+		}
+	}
+	if s.Quick {
+		if matches := s.withGoodPartners(tallies); len(matches) > 0 {
+			return pack(matches)
+		}
+	}
+	var again []match
+	listed := map[[2]int]bool{}
+	for _, p := range s.Pairs {
+		ends := s.ends(p.Ranks)
+		m := match{s.side(ends[0]), s.side(ends[1])}
+		doubtful := p.bad() && p.attempts < maxAttempts && !tallies[ends[0]].certain() && !tallies[ends[1]].certain()
+		if key := ordered(m[0][0], m[1][0]); doubtful && s.possible(p.Ranks) && !listed[key] {
+			again, listed[key] = append(again, m), true
+		}
+	}
+	return pack(again)
+}
+
+// withGoodPartners gives each end of a bad pair a new partner: once, and again while it
+// has had neither a good pair nor enough bad ones.
+func (s *Survey) withGoodPartners(tallies map[end]tally) (matches []match) {
+	all := slices.SortedFunc(maps.Keys(tallies), func(a, b end) int { return a.rank - b.rank })
+	load := map[end]int{} // new matches, by the first end of a side
+	first := func(e end) end { return end{s.side(e)[0], e.across} }
+	listed := map[[2]int]bool{}
+	for _, suspect := range all {
+		if t := tallies[suspect]; t.bad == 0 || t.certain() || s.tried[suspect] && t.good > 0 || load[first(suspect)] > 0 {
+			continue
+		}
+		var partner end
+		best := -1
+		for _, other := range s.partnersOf(suspect) {
+			ranks := ordered(suspect.rank, other.rank)
+			if tallies[other].good == 0 || s.byRanks[ranks] != nil || listed[ranks] || !s.possible(ranks) {
+				continue
+			}
+			// One that has never been in a bad pair comes first, and then the least busy.
+			if cost := tallies[other].bad*len(all) + load[first(other)]; best < 0 || cost < best {
+				partner, best = other, cost
+			}
+		}
+		if best < 0 {
+			continue
+		}
+		m := match{s.side(suspect), s.side(partner)}
+		for _, ranks := range m.pairs() {
+			listed[ranks] = true
+		}
+		for _, rank := range slices.Concat(m[0], m[1]) { // a partner with no bad pair has shown that it is good
+			if e := (end{rank, suspect.across}); slices.Contains(m[0], rank) || tallies[e].bad == 0 {
+				s.tried[e] = true
+			}
+		}
+		load[first(suspect)]++
+		load[first(partner)]++
+		matches = append(matches, m)
+	}
+	return matches
+}
+
+// partnersOf returns the other ranks of e's group, or of its rail.
+func (c *Cluster) partnersOf(e end) (partners []end) {
+	ranks := c.group(e.rank)
+	if rail := slices.Index(ranks, e.rank); e.across {
+		ranks = nil
+		for _, group := range c.Groups {
+			if rail < len(group) {
+				ranks = append(ranks, group[rail])
+			}
+		}
+	}
+	for _, rank := range ranks {
+		if rank != e.rank {
+			partners = append(partners, end{rank, e.across})
+		}
+	}
+	return partners
+}
