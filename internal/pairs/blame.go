@@ -136,7 +136,7 @@ func (s *Survey) trouble(p *Pair) string {
 	var said []string
 	if f := p.worst; p.bad() && p.Change != nil && *p.Change > s.Tolerance {
 		usual := f
-		usual.TimeUS = s.norms[s.keyOf(p, f)].Median
+		usual.TimeUS = s.norms[p.keyOf(f)].Median
 		figures := fmt.Sprintf("%s GB/s where like pairs have %s", figure(f.BusBW()), figure(usual.BusBW()))
 		if f.Bytes < bandwidthBytes {
 			figures = fmt.Sprintf("%s µs where like pairs take %s", figure(f.TimeUS), figure(usual.TimeUS))

@@ -70,9 +70,7 @@ type norm struct {
 	pairs   int
 }
 
-func (s *Survey) keyOf(p *Pair, f Figure) normKey {
-	return normKey{s.classOf(p.Ranks, s.via(p.Ranks)), f.Algo, f.Bytes}
-}
+func (p *Pair) keyOf(f Figure) normKey { return normKey{p.class, f.Algo, f.Bytes} }
 
 func (s *Survey) findNorms() {
 	type samples struct {
@@ -81,9 +79,9 @@ func (s *Survey) findNorms() {
 	}
 	byKey := map[normKey]*samples{}
 	for _, p := range s.Pairs {
-		key := s.keyOf(p, Figure{})
 		for _, f := range p.usual {
-			if key.algo, key.bytes = f.Algo, f.Bytes; byKey[key] == nil {
+			key := p.keyOf(f)
+			if byKey[key] == nil {
 				byKey[key] = new(samples)
 			}
 			own := byKey[key]
@@ -105,7 +103,7 @@ func (s *Survey) findNorms() {
 // Compare returns how much longer than like pairs a figure of p took, or nil if there
 // are none, and whether that is slow.
 func (s *Survey) Compare(p *Pair, f Figure) (change *float64, slow bool) {
-	n := s.norms[s.keyOf(p, f)]
+	n := s.norms[p.keyOf(f)]
 	if n == nil || n.pairs < 2 {
 		return nil, false
 	}

@@ -53,6 +53,7 @@ type Pair struct {
 	Change  *float64 // against like pairs, at the figure that decides the verdict
 	worst   Figure   // that figure
 
+	class    class
 	usual    []Figure // those of the planned rounds, which alone make the norm
 	attempts int
 }

@@ -120,7 +120,7 @@ func (s *Survey) via(ranks [2]int) string {
 func (s *Survey) record(ranks [2]int, o outcome) {
 	p := s.byRanks[ranks]
 	if p == nil {
-		p = &Pair{Ranks: ranks}
+		p = &Pair{Ranks: ranks, class: s.classOf(ranks, s.via(ranks))}
 		s.byRanks[ranks], s.Pairs = p, append(s.Pairs, p)
 	}
 	p.attempts, p.Failure = p.attempts+1, o.Failure

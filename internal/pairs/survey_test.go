@@ -195,3 +195,10 @@ func TestCardsAreHeldAgainstThoseLinkedAlike(t *testing.T) {
 	}).run(c, false)
 	expect.Equal(t, "slow [h0] [4 5] h0, the link between rank 4 and rank 5", blamed(s))
 }
+
+func BenchmarkReportOf1024Hosts(b *testing.B) {
+	for b.Loop() {
+		s, _ := where(has(5), took(400)).run(hosts(1024, 1), false)
+		expect.Equal(b, []string{"h5"}, s.Report().Blamed())
+	}
+}
