@@ -7,12 +7,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mockgpu"
 	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/internal/topology"
+	"yali-bench/internal/verify"
 	"yali-bench/mpi"
 )
 
@@ -59,6 +61,30 @@ func TestWithoutPeerAccess(t *testing.T) {
 				t.Errorf("the environment is %+v", env)
 			}
 		})
+	})
+}
+
+func TestStagingAndThePinnedLimitCopyWhatEachCollectiveNeeds(t *testing.T) {
+	mockgpu.Install(t, "COPY=1")
+	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {
+		cfg := hurried("cuda", collective.All, 3000)
+		cfg.Algos, cfg.Transport.Via = []string{MPI}, topology.Pinned
+		b := open(t, world, cfg)
+		// The mock's memory is the host's, so the host can check it, and MPI can take it.
+		var err error
+		b.checker.Checker, err = verify.New(nil, 0, world.Rank())
+		expect.NoError(t, err)
+		limit := b.entrants[1]
+		b.entrants[1].algorithm = custom{make: func(c Case) ([]method, error) {
+			methods, err := limit.methods(c)
+			return methods[:1], err // by the copy engines
+		}}
+		b.entrants = append(b.entrants, entrant{MPI, &mpiBaseline{b: b}, collective.All})
+		ways := map[string]int{}
+		for _, row := range sweep(t, b) {
+			ways[row.Chosen]++
+		}
+		expect.Equal(t, map[string]int{"staged": 16, "up memcpy down memcpy": 16, "cuda-aware": 16}, ways)
 	})
 }
 

@@ -10,6 +10,7 @@
 //   IMPORT    the status of opening an IPC handle (0)
 //   EXPORT    the status of making one (0)
 //   GARBAGE   1 if an opened handle leads to other memory
+//   COPY      1 if copies on a stream are made
 //   NVML      nvmlInit's status (0)
 //   NVLINKS   active on each GPU (0); GPU 2 has one fewer
 //   SWITCH    1 if they lead to switches, else GPUs 2n and 2n+1 are joined. Without
@@ -99,6 +100,10 @@ int cuIpcCloseMemHandle(char *addr) { return imports-- == 0; }
 int cuMemHostAlloc(void **out, size_t bytes, unsigned flags) { return !(*out = malloc(bytes)); }
 int cuMemHostGetDevicePointer_v2(void **out, void *host, unsigned flags) { return !(*out = host); }
 int cuMemcpy(void *to, const void *from, size_t bytes) { return !memmove(to, from, bytes); }
+
+int cuMemcpyAsync(void *to, const void *from, size_t bytes, void *stream) {
+  return setting("MOCK_COPY", 0) ? cuMemcpy(to, from, bytes) : 0;
+}
 
 int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *out, void *kernel, int threads, size_t shared) {
   return answer(out, 1024 / threads);
