@@ -38,7 +38,7 @@ func (s *Survey) causes() (causes []cause) {
 				trials []findings.Trial[part]
 			)
 			for _, p := range s.Pairs {
-				if s.Across(p.Ranks) == across && (!p.bad() || p.Verdict == kind) {
+				if s.Across(p.Ranks) == across && (p.Verdict == kind || !p.bad() && (kind != findings.Slow || !s.doubtful(p))) {
 					parts := []part{{p.Ranks[0], false}, {p.Ranks[1], false}, {s.group(p.Ranks[0])[0], true}, {s.group(p.Ranks[1])[0], true}}
 					pairs, trials = append(pairs, p), append(trials, findings.Trial[part]{Parts: slices.Compact(parts), Bad: p.bad()})
 				}
@@ -142,6 +142,9 @@ func (s *Survey) trouble(p *Pair) string {
 			figures = fmt.Sprintf("%s µs where like pairs take %s", figure(f.TimeUS), figure(usual.TimeUS))
 		}
 		said = append(said, fmt.Sprintf("%s slower by %s at %s, %s", findings.Percent(*p.Change), f.Algo, units.Bytes(f.Bytes), figures))
+	}
+	if s.doubtful(p) {
+		said = append(said, "within the noise")
 	}
 	if last := p.Last(); p.Verdict == TimedOut {
 		said = append(said, fmt.Sprintf("stopped at %s, since a call of %s would take about %v and time out",

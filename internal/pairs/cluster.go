@@ -37,7 +37,7 @@ func Describe(world *mpi.Comm, place *topology.Placement, groupOf []int) (*Clust
 	crowded, err := mpi.Gather(world, "describe the hosts", place.Crowded)
 	if rank := slices.Index(crowded, true); rank >= 0 {
 		c.crowded = true
-		c.Notes = append(c.Notes, fmt.Sprintf("ranks on %s have to share CPUs, so a pair is slow only if its fastest sample is too", c.Ranks[rank].Host))
+		c.Notes = append(c.Notes, fmt.Sprintf("ranks on %s have to share CPUs, so their times include waiting for one", c.Ranks[rank].Host))
 	}
 	return c, err
 }

@@ -110,8 +110,18 @@ func (s *Survey) Compare(p *Pair, f Figure) (change *float64, slow bool) {
 	beyond := func(n findings.Norm, time float64) bool {
 		return n.Change(time) > max(s.Tolerance, twofold) || f.Bytes >= bandwidthBytes && n.Slow(time, s.Tolerance)
 	}
-	// Where ranks share CPUs, most samples may have waited for one.
-	return new(n.Change(f.TimeUS)), beyond(n.Norm, f.TimeUS) && (!s.crowded || beyond(n.fastest, f.FastestUS))
+	change, slow = new(n.Change(f.TimeUS)), beyond(n.Norm, f.TimeUS)
+	// Where ranks share CPUs, most samples may have waited for one. But of rails that share
+	// a slow card, the fastest sample may have had that to itself.
+	if s.crowded && (p.class.rails <= 1 || *change <= twofold) {
+		slow = slow && beyond(n.fastest, f.FastestUS)
+	}
+	return change, slow
+}
+
+// doubtful reports whether p passed only because of noise. It then clears neither end.
+func (s *Survey) doubtful(p *Pair) bool {
+	return !p.bad() && p.Change != nil && *p.Change > s.Tolerance && p.worst.Bytes >= bandwidthBytes
 }
 
 // judged reports whether a figure counts: one that was asked for, or the last of a pair that ended early.

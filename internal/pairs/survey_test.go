@@ -157,6 +157,24 @@ func TestAPairThatWasOnlyDisturbedPasses(t *testing.T) {
 	}
 }
 
+func TestOnSharedCPUsTheFastestSampleMustBeSlowToo(t *testing.T) {
+	disturbed, c := outcome{Figures: []Figure{{"ring", simulatedBytes, 400, 100}}}, hosts(8, 1)
+	c.crowded = true
+	for want, sim := range map[string]simulation{
+		"": where(has(2), disturbed),
+		// One pair is surely slow, and the host's others do not show that it is the link.
+		"slow [h2] [2] h2": func(a, b int) outcome {
+			if a == 2 && b == 5 {
+				return took(400)
+			}
+			return where(has(2), disturbed)(a, b)
+		},
+	} {
+		s, _ := sim.run(c, false)
+		expect.Equal(t, want, blamed(s))
+	}
+}
+
 func TestARankWithWhichNothingWorksIsSparedFurtherTimeOuts(t *testing.T) {
 	s, _ := where(has(2), failed(exit.Timeout)).run(hosts(16, 1), false)
 	expect.Equal(t, 15*14/2+enoughPartners, len(s.Pairs))
