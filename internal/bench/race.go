@@ -46,10 +46,10 @@ func fastest(trials []*trial) (*trial, error) {
 			continue
 		}
 		if t.gaveWrongData {
-			field, runners = []*trial{t}, []race.Runner{t.runner()}
+			field, runners = []*trial{t}, []race.Runner{t.inHeats()}
 			break
 		}
-		field, runners = append(field, t), append(runners, t.runner())
+		field, runners = append(field, t), append(runners, t.inHeats())
 	}
 	if len(field) == 0 {
 		return nil, trials[0].refusal
@@ -174,16 +174,30 @@ func (b *Bench) noteRefusals(trials []*trial) error {
 
 func (t *trial) runner() race.Runner {
 	return race.Runner{Calls: t.calls(1), Pace: &t.pace, Run: func(steps int64) (float64, error) {
-		if callUS := t.firstUS; callUS > 0 {
-			t.firstUS = 0
-			return callUS, nil
-		}
 		byRank, err := t.run(steps, false)
 		if err != nil {
 			return 0, err
 		}
 		return slices.Max(byRank), nil
 	}}
+}
+
+// inHeats is runner for the race itself. The limit has the most ways, and no peer to
+// fall into step with, so its heats are half as long.
+func (t *trial) inHeats() race.Runner {
+	r := t.runner()
+	run := r.Run
+	r.Run = func(steps int64) (float64, error) {
+		if callUS := t.firstUS; callUS > 0 {
+			t.firstUS = 0
+			return callUS, nil
+		}
+		if t.kind == plainCopy {
+			steps = (steps + 1) / 2
+		}
+		return run(steps)
+	}
+	return r
 }
 
 // ramp brings the device's clocks up, once in a run.

@@ -8,6 +8,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/race"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mpitest"
 	"yali-bench/mpi"
@@ -62,6 +63,14 @@ func TestCandidates(t *testing.T) {
 				}
 			})
 			wantWrong(t, b, "rank 1", "wrong data from the candidate rival")
+		})
+		t.Run("a long call on the host is made once before its samples", func(t *testing.T) {
+			cfg := hurried("host", nil, race.LongCallBytes)
+			cfg.Check = false
+			b, calls := open(t, world, cfg), 0
+			tamper(b, func(Case, callFunc) callFunc { return func(_, _ uintptr) error { calls++; return nil } })
+			winners(t, b)
+			expect.Equal(t, 1, calls)
 		})
 		t.Run("the last one's refusal ends the run", func(t *testing.T) {
 			b := open(t, world, hurried("host", nil, 64))
