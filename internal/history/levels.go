@@ -37,7 +37,7 @@ func (l *level) quarter() int { return min(l.to-l.from, max((l.to-l.from)/4, 3))
 type fit struct {
 	values []float64 // with the odd runs evened out
 	noise  float64   // the standard deviation from run to run
-	grain  float64   // the deviation that the fit allows for, which is no less
+	grain  float64   // the deviation that the fit allows for
 	levels []level
 
 	sums, squares []float64 // of the first so many values, less the first
@@ -46,14 +46,14 @@ type fit struct {
 // fitLevels takes two or more values. It looks no closer than the least grain, since
 // real noise comes in streaks, which would each become a level.
 func fitLevels(series []float64, leastGrain float64) *fit {
-	f := &fit{noise: noiseOf(series), sums: []float64{0}, squares: []float64{0}}
-	f.grain = max(f.noise, leastGrain)
+	f := &fit{grain: max(noiseOf(series), leastGrain), sums: []float64{0}, squares: []float64{0}}
 	f.values = withoutOddRuns(series, oddRun*f.grain)
 	for i, v := range f.values {
 		v -= f.values[0]
 		f.sums, f.squares = append(f.sums, f.sums[i]+v), append(f.squares, f.squares[i]+v*v)
 	}
 	f.partition()
+	f.noise = max(f.residual(), leastNoise)
 	for i := range f.levels {
 		l := &f.levels[i]
 		if l.value = stats.Middle(f.values[l.from:l.to]); i > 0 {
@@ -119,6 +119,16 @@ func (f *fit) partition() {
 		f.levels = append(f.levels, level{from: start[to], to: to})
 	}
 	slices.Reverse(f.levels)
+}
+
+// residual returns the deviation about the levels, which in a short series is a far
+// steadier measure of the noise than the differences are.
+func (f *fit) residual() float64 {
+	squares := 0.0
+	for _, l := range f.levels {
+		squares += max(f.misfit(l.from, l.to), 0)
+	}
+	return math.Sqrt(squares / float64(len(f.values)-len(f.levels)))
 }
 
 // describeStart says how sure and how sharp the step to a level is, from the one that

@@ -53,7 +53,8 @@ func LoadOnly(collectives []string, paths ...string) ([]*Run, error) {
 
 // LoadEach is LoadOnly for a command that one bad file must not stop. It returns
 // each file once that has runs or an error, those of a folder in the order of the numbers
-// in their names. It passes over this program's reports wherever they are.
+// in their names. It passes over this program's reports wherever they are, but not a CSV
+// that has no rows.
 func LoadEach(collectives []string, paths ...string) ([]*File, error) {
 	var all []*File
 	seen := map[string]bool{}
@@ -65,7 +66,7 @@ func LoadEach(collectives []string, paths ...string) ([]*File, error) {
 		slices.SortStableFunc(files, func(a, b *File) int { return units.CompareNames(a.Path, b.Path) })
 		for _, f := range files {
 			if name := filepath.Clean(f.Path); !seen[name] {
-				all, seen[name], f.inFolder = append(all, f), true, true
+				all, seen[name], f.each = append(all, f), true, true
 			}
 		}
 	}
@@ -87,6 +88,7 @@ type File struct {
 	Err  error // which starts with the path
 
 	inFolder bool
+	each     bool // it is for LoadEach
 	isResult bool
 }
 
@@ -126,7 +128,7 @@ func readAll(files []*File, collectives []string, stop bool) {
 
 func (f *File) read(collectives []string) {
 	all, err := results.ReadCollectives(f.Path, collectives...)
-	if f.isResult = err == nil; err != nil && !(f.inFolder && isOurReport(f.Path)) {
+	if f.isResult = err == nil; err != nil && !((f.inFolder || f.each) && isOurReport(f.Path, !f.each)) {
 		f.Err = err
 	}
 	for _, run := range all {

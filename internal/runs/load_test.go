@@ -3,10 +3,12 @@ package runs
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"yali-bench/internal/exit"
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestAFolderGivesEveryRunInItOrAnError(t *testing.T) {
@@ -32,4 +34,16 @@ func TestAFolderGivesEveryRunInItOrAnError(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
+}
+
+func TestEachFileIsReadOnceAndOnlyReportsArePassedOver(t *testing.T) {
+	folder := t.TempDir()
+	for name, text := range map[string]string{"n10.csv": "collective,algo,chosen,datatype\n", "n9.json": "", "all.txt": "Fleet passed: no findings in 2 nodes\n"} {
+		expect.NoError(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o666))
+	}
+	files, err := LoadEach(nil, folder, folder+"/./n9.json", folder+"/all.txt")
+	expect.NoError(t, err)
+	expect.Equal(t, 2, len(files))
+	expect.Text(t, files[0].Fault(), "n9.json is empty")
+	expect.Error(t, files[1].Err, "n10.csv")
 }

@@ -24,14 +24,17 @@ var ourReports = regexp.MustCompile(`\A(yali-bench: .*\n)*(\x1b\[[\d;]+m)?(` + s
 	`(## )?[\w.+\\ -]+: (` + anyTitle + `)(, .*|\x1b.*)?\n`,           // the table, and Markdown
 	`A row fails if |Note: |(## )?Gate (passed|FAILED)`,               // a verdict as either
 	`(## )?(Fleet|History|Pairs) (passed|FAILED): |record,name,kind,`, // findings as either, or as CSV
-	`collective,algo,(old_algo,|setup,|chosen,.*\n\z)`,                // CSV of a verdict, of --by, or of no rows
+	`collective,algo,(old_algo|setup),`,                               // CSV of a verdict or of --by
 	`\{\n  ("schema": \d+,\n  "(passed|tool)"|"device"): `,            // JSON of a verdict, stress, doctor or plan
 	`stress: \d|launcher {2,}|\d+ ranks?[, ]|yali-bench \S+.*, go1`,   // text of those, and the version
 	`<\?xml .*\n<testsuites |# HELP yali_bench_|<!doctype html>`,
 }, "|") + `)`)
 
-// isOurReport reports whether a file that no reader takes was never meant as a result.
-func isOurReport(path string) bool {
+var ourHeaderAlone = regexp.MustCompile(`\A(yali-bench: .*\n)*collective,algo,chosen,.*\n\z`)
+
+// isOurReport reports whether a file that no reader takes was never meant as a result,
+// or if orNoRows is a CSV with nothing but its header.
+func isOurReport(path string, orNoRows bool) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
@@ -41,5 +44,5 @@ func isOurReport(path string) bool {
 	}
 	defer f.Close()
 	start, _ := io.ReadAll(io.LimitReader(f, 16<<10)) // what cannot be read is not ours
-	return ourReports.Match(start) && !bytes.Contains(start, []byte(`"complete":`))
+	return (ourReports.Match(start) || orNoRows && ourHeaderAlone.Match(start)) && !bytes.Contains(start, []byte(`"complete":`))
 }
