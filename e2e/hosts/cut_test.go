@@ -42,7 +42,7 @@ func (c cut) play(t testing.TB) float64 {
 	hold := mpitest.NewHold(t)
 	argv := job(t, "--algo direct --sizes 1M -n 1000000"+cutTimeout, "faults")
 	cmd := cluster("2,2").command(t, append([]string{"testdata/cut.sh", c.command, c.ends}, argv...)...)
-	cmd.Env = append(append(cmd.Env, c.env...), "HOLD="+string(hold), "YALI_FAULT="+hold.Fault(), fmt.Sprint("PATIENCE=", mpitest.HangTime.Seconds()))
+	cmd.Env = append(append(cmd.Env, c.env...), "HOLD="+string(hold), "YALI_FAULT="+hold.Fault(), fmt.Sprint("HANG_TIME=", mpitest.HangTime.Seconds()))
 	stdout, stderr := output(t, cmd)
 	wantMatch(t, stdout, c.stdout)
 	wantMatch(t, stderr, c.stderr)

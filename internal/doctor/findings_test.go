@@ -9,7 +9,6 @@ import (
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
-
 )
 
 func TestTheIOMMUAndACSAreFoundAboveACard(t *testing.T) {
@@ -61,7 +60,7 @@ func TestTheTextHasEveryRankPairAndFix(t *testing.T) {
 	r := Report{
 		Launcher: Launcher{"srun", 2}, MPI: &MPI{Library: "MPICH 4.0.2", Origin: "matches the launcher"}, Device: "cuda", Sharing: "distinct", Via: "peer", Driver: "580.65.06", CUDA: "13.0",
 		Ranks:    []Rank{{Host: "a", Affinity: "0-3", GPU: &gpu, Visible: []GPU{gpu}}, {Rank: 1, Host: "a", Affinity: "4", Visible: []GPU{{Name: "P100", UUID: "GPU-77", PCI: "0000:18:00.0"}}}},
-		Pairs:    []Pair{{Ranks: [2]int{0, 1}, Link: "PCIe gen 4 x8", PeerAccess: "yes", Probe: Passed, BusBW: new(11.5), LatencyUS: new(4.0), Slow: true}},
+		Pairs:    []Pair{{Ranks: [2]int{0, 1}, Link: "PCIe gen 4 x8", PeerAccess: "yes", Probe: Passed, BusBW: new(11.5), StoppedAt: 4 << 20, LatencyUS: new(4.0), Slow: true}},
 		Trial:    Skipped,
 		Findings: []Finding{{Error, "it is broken", "Mend it."}},
 	}
@@ -79,7 +78,7 @@ rank  host  CPUs  GPU   UUID      PCI           NUMA  MPS  others
 1     a     4     P100  GPU-77    0000:18:00.0  -     no   -
 
 pair  link           peer access  IPC probe  GB/s at 64 MiB  µs at 8 B
-0-1   PCIe gen 4 x8  yes          passed     11.50           4.00  SLOW
+0-1   PCIe gen 4 x8  yes          passed     11.50 at 4 MiB  4.00  SLOW
 
 error: it is broken
   fix: Mend it.

@@ -61,6 +61,9 @@ func (e *exam) takeFigures(s *pairs.Survey) error {
 	for _, measured := range s.Pairs {
 		p := e.pair(measured.Ranks)
 		p.BusBW, p.Slow = measured.BusBW(), measured.Verdict == findings.Slow || measured.Verdict == pairs.TimedOut
+		if bytes := measured.Last().Bytes; p.BusBW != nil && bytes < bandwidthBytes {
+			p.StoppedAt = bytes
+		}
 		if f := measured.At(latencyBytes); f.TimeUS > 0 {
 			p.LatencyUS = &f.TimeUS
 			if _, slow := s.Compare(measured, f); slow && !p.Slow {

@@ -92,7 +92,9 @@ type Pair struct {
 	Via        string  `json:"via,omitempty"`         // the path that these two alone would take, which was probed
 	Probe      Outcome `json:"ipc_probe"`
 
-	BusBW     *float64 `json:"busbw_gbs"`
+	BusBW *float64 `json:"busbw_gbs"`
+	// StoppedAt is the size of BusBW where the link was too slow for the usual one.
+	StoppedAt int64    `json:"stopped_at_bytes,omitempty"`
 	LatencyUS *float64 `json:"latency_us"`
 	Slow      bool     `json:"slow"`
 }

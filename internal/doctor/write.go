@@ -103,6 +103,9 @@ func (r *Report) pairRows() [][]string {
 		"GB/s at "+units.Bytes(bandwidthBytes), "µs at "+units.Bytes(latencyBytes))}
 	for _, p := range r.Pairs {
 		figures := []string{optional("%.2f", p.BusBW), optional("%.2f", p.LatencyUS)}
+		if p.StoppedAt > 0 {
+			figures[0] += " at " + units.Bytes(p.StoppedAt)
+		}
 		if p.Slow {
 			figures = append(figures, "SLOW")
 		}

@@ -141,7 +141,11 @@ func (s *Survey) trouble(p *Pair) string {
 		if f.Bytes < bandwidthBytes {
 			figures = fmt.Sprintf("%s µs where like pairs take %s", figure(f.TimeUS), figure(usual.TimeUS))
 		}
-		said = append(said, fmt.Sprintf("%s slower by %s at %s, %s", findings.Percent(*p.Change), f.Algo, units.Bytes(f.Bytes), figures))
+		slower := findings.Percent(*p.Change) + " slower"
+		if times := 1 + *p.Change; times >= 10 {
+			slower = fmt.Sprintf("%.0f times as slow", times)
+		}
+		said = append(said, fmt.Sprintf("%s with %s at %s, %s", slower, f.Algo, units.Bytes(f.Bytes), figures))
 	}
 	if s.doubtful(p) {
 		said = append(said, "within the noise")

@@ -15,13 +15,14 @@ import (
 	"yali-bench/internal/exit"
 	"yali-bench/internal/findings"
 	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mockgpu"
 	"yali-bench/internal/testkit/mpitest"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }
 
 type answer struct {
-	Passed   bool
+	Notes    []string
 	Findings []findings.Finding
 	Pairs    []findings.Subject
 	Figures  []struct {
@@ -87,6 +88,14 @@ func TestPairsRunInAndBetweenGroupsUnderEachLauncher(t *testing.T) {
 func TestWrongDataIsBlamedOnItsRank(t *testing.T) {
 	a := answerOf(t, job(t, mpitest.Default(t), 3, "flip-bit", "--device host --sizes 1k"), exit.WrongData)
 	expect.Equal(t, "wrong[2]", a.blamed())
+}
+
+// The mock's GPUs run no all-reduce, so every pair has wrong data.
+func TestCardsThatFallBackToPinnedMemoryAreNoted(t *testing.T) {
+	mockgpu.Install(t, "GPUS=012", "ISLAND=2")
+	a := answerOf(t, job(t, mpitest.Default(t), 3, "", "--distinct-gpus --sizes 1k"), exit.WrongData)
+	expect.Equal(t, 3, len(a.Pairs))
+	expect.Text(t, strings.Join(a.Notes, ""), "pinned host memory")
 }
 
 func TestBadSettingsBlameNobody(t *testing.T) {

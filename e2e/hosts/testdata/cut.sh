@@ -2,7 +2,7 @@
 # Runs in front of hosts. It starts a job, runs the command CUT once the job is
 # busy, and waits for the processes named ENDS to end. Then it prints how long
 # that took, and the job's code if mpirun was among them. It gives up on a hang
-# after $PATIENCE seconds.
+# after $HANG_TIME seconds.
 #
 # usage: cut.sh CUT ENDS COMMAND [ARG...]
 cut=$1 ends=$2
@@ -21,7 +21,7 @@ done
 sh -ec "$cut" || exit
 start=$(now)
 while alive "$ends"; do
-  [ $(($(now) - start)) -lt $((PATIENCE * 1000)) ] || exit
+  [ $(($(now) - start)) -lt $((HANG_TIME * 1000)) ] || exit
   sleep 0.1
 done
 echo "ended after $(($(now) - start)) ms"
