@@ -44,6 +44,8 @@ type method struct {
 	// guard, if not nil, wraps work in which a library may wait with no deadline.
 	guard func(work func() error) error
 
+	// short, if not nil, is the same way on fewer bytes, which races in its place.
+	short *method
 	// unprepared is why this rank cannot make the call, which then leaves the race.
 	unprepared error
 

@@ -25,6 +25,20 @@ func (l localCopy) methods(c Case) ([]method, error) {
 		bytes = c.CopyBytesInPlace()
 	}
 	bytes = max(1, bytes/c.element()) * c.element()
+	ways, err := l.ways(bytes)
+	if l.b.gpu == nil && bytes >= 2*shortCopyBytes {
+		shorts, _ := l.ways(shortCopyBytes)
+		for i := range ways {
+			ways[i].short = &shorts[i]
+		}
+	}
+	return ways, err
+}
+
+// shortCopyBytes is long enough for the host's ways to rank as they do on any more.
+const shortCopyBytes = 16 << 20
+
+func (l localCopy) ways(bytes int64) ([]method, error) {
 	return l.b.copies(method{arena: l.b.arena, shape: copyShape(bytes), kind: plainCopy}, bytes)
 }
 

@@ -34,6 +34,9 @@ func (b *Bench) race(fields [][]*trial) (winners []*trial, _ error) {
 // fastest calibrates and races trials, and frees all but the winner. One that gives
 // wrong data wins at once, so that its row says so.
 func fastest(trials []*trial) (*trial, error) {
+	if trials[0].short != nil {
+		return fastestWhenShort(trials)
+	}
 	var (
 		field   []*trial
 		runners []race.Runner
@@ -67,6 +70,20 @@ func fastest(trials []*trial) (*trial, error) {
 	return winner, winner.agree(err)
 }
 
+// fastestWhenShort is fastest for trials whose short forms race.
+func fastestWhenShort(trials []*trial) (*trial, error) {
+	shorts := make([]*trial, len(trials))
+	for i, t := range trials {
+		shorts[i] = t.b.newTrial(t.algo, *t.short, t.c)
+	}
+	winner, err := fastest(shorts)
+	if err != nil {
+		return nil, err
+	}
+	winner = trials[slices.Index(shorts, winner)]
+	return winner, winner.qualify(false)
+}
+
 // qualify makes a trial ready to race, or sets its refusal. It is collective.
 func (t *trial) qualify(hasRivals bool) error {
 	if err := t.agree(t.unprepared); err != nil {
@@ -82,7 +99,7 @@ func (t *trial) qualify(hasRivals bool) error {
 			return err
 		}
 	}
-	if t.b.gpu == nil && t.c.Bytes >= race.LongCallBytes {
+	if t.b.gpu == nil && t.shape.Bytes >= race.LongCallBytes {
 		return t.countFirstCall(took)
 	}
 	if err := t.runner().Calibrate(); err != nil {

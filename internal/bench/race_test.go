@@ -72,6 +72,12 @@ func TestCandidates(t *testing.T) {
 			winners(t, b)
 			expect.Equal(t, 1, calls)
 		})
+		t.Run("a long copy on the host is raced short, and measured whole", func(t *testing.T) {
+			cfg := hurried("host", nil, 2*shortCopyBytes)
+			cfg.Algos, cfg.Placements = []string{Copy}, nil
+			b := open(t, world, cfg)
+			expect.Equal(t, cfg.Sizes[0], winners(t, b)[0].shape.Bytes)
+		})
 		t.Run("the last one's refusal ends the run", func(t *testing.T) {
 			b := open(t, world, hurried("host", nil, 64))
 			only(b, Auto, custom{make: func(c Case) ([]method, error) {
