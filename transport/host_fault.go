@@ -12,6 +12,7 @@ import (
 // hostFaults break the protocol in a test build, so that calls give wrong data.
 type hostFaults struct {
 	dropWait  bool // every wait returns at once
+	loose     bool // flags are plain counters, since a rank that drops its waits overwrites them early
 	late      bool // calls start late, so that a dropped wait loses its race
 	staleSlot bool // slots are published unfilled; direct leaves its share unwritten
 	flipBit   bool // one bit of the output is inverted
@@ -26,7 +27,7 @@ func lookUpHostFaults(me, ranks int) hostFaults {
 	f.wrongRank, f.wrongOffset, f.strayWrite = fault.Is("wrong-rank", me), fault.Is("wrong-offset", me), fault.Is("stray-write", me)
 	for rank := range ranks {
 		if fault.Is("drop-wait", rank) {
-			f.late = me == (rank+1)%ranks
+			f.loose, f.late = true, me == (rank+1)%ranks
 			break
 		}
 	}

@@ -30,7 +30,12 @@ const (
 )
 
 // stamp returns what announces step seq, to the peers that have made the same calls.
-func (c *hostCall) stamp(seq uint64) uint64 { return seq + c.log.hash }
+func (c *hostCall) stamp(seq uint64) uint64 {
+	if fault.Enabled && c.faults.loose {
+		return seq
+	}
+	return seq + c.log.hash
+}
 
 // await returns when the flag, which peer writes, has reached seq if it is a credit,
 // and otherwise when it has the stamp of seq.
@@ -39,7 +44,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 		return nil
 	}
 	least, spread := c.stamp(seq), uint64(0)
-	if kind == waitCredit {
+	if kind == waitCredit || fault.Enabled && c.faults.loose {
 		least, spread = seq, math.MaxInt64
 	}
 	if !c.place.Crowded {
