@@ -62,7 +62,8 @@ func noteRuns(r *findings.Report, nodes []*node) {
 	for _, n := range nodes {
 		for _, run := range n.runs {
 			for _, warning := range run.Warnings {
-				if !slices.ContainsFunc(n.faults, func(f fault) bool { return strings.Contains(f.what, run.Unplaced(warning)) }) {
+				// A merged file's first run has the warnings of all.
+				if run.Label == "" && !slices.ContainsFunc(n.faults, func(f fault) bool { return strings.Contains(f.what, run.Unplaced(warning)) }) {
 					said.add(n, run.Unplaced(warning))
 				}
 			}

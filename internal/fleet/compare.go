@@ -176,13 +176,13 @@ func (g *group) findDifferences() {
 
 // note says what could not be judged, and what passed only because the nodes differ so much.
 func (g *group) note(r *findings.Report, tolerance float64) {
-	var unjudged, excused, faster []*node
+	var unjudged, withinSpread, faster []*node
 	for _, n := range g.nodes {
 		switch {
 		case n.change == nil && len(n.rows) > 0:
 			unjudged = append(unjudged, n)
 		case n.change != nil && len(n.faults) == 0 && *n.change > (findings.Norm{}).Limit(tolerance):
-			excused = append(excused, n)
+			withinSpread = append(withinSpread, n)
 		}
 	}
 	fast := map[*node]int{}
@@ -201,8 +201,8 @@ func (g *group) note(r *findings.Report, tolerance float64) {
 	if unjudged != nil {
 		r.Note("%s: too few nodes to judge, since it takes %d with the same hardware and rows; --min-busbw needs no others", runs.Labelled(namesOf(unjudged), g.name), minNodes)
 	}
-	if excused != nil {
-		r.Note("%s: over the tolerance at some size, but within the fleet's spread there", namesOf(excused))
+	if withinSpread != nil {
+		r.Note("%s: over the tolerance at some size, but within the fleet's spread there", namesOf(withinSpread))
 	}
 	if faster != nil {
 		r.Note("%s: far faster than the median in a quarter of the rows or more, so most nodes may be slow; --min-busbw holds them all", namesOf(faster))

@@ -75,7 +75,7 @@ func TestSlowNodesComeWorstFirstWithHowMuch(t *testing.T) {
 	expect.Equal(t, []any{1.0, "runs/n5.json"}, []any{*r.Findings[0].Change, r.Findings[0].Source})
 }
 
-func TestAWideSpreadExcusesANodeWithANote(t *testing.T) {
+func TestANodeWithinAWideSpreadPassesWithANote(t *testing.T) {
 	r := Judge(fleetOf(0.9, 0.95, 1, 1.03, 1.12), standard)
 	wantFindings(t, r)
 	expect.Text(t, notes(r), "n5: over the tolerance")

@@ -15,12 +15,13 @@ import (
 // A namer says which hosts a run or a file is of. A file that does not say, as an
 // empty one cannot, often has them in its name.
 type namer struct {
-	expected map[string]string // by short name
-	shapes   map[string]bool   // of all known hosts, if the files are named after theirs
-	byStem   bool              // a file's name is its host's and no more
-	perRun   int               // how many hosts most runs have
-	oneName  bool              // all runs name the same host, as containers may
-	stems    map[string]int    // how many files have each
+	expected map[string]string              // by short name
+	shapes   map[string]bool                // of all known hosts, if the files are named after theirs
+	byStem   bool                           // a file's name is its host's and no more
+	perRun   int                            // how many hosts most runs have
+	oneName  bool                           // all runs name the same host, as containers may
+	stems    map[string]int                 // how many files have each
+	merged   map[string]map[string][]string // the hosts in merged files, by path and label
 }
 
 // short returns a host's name without its domain, as Slurm and nccl-tests have it.
@@ -42,12 +43,13 @@ func shape(host string) string { return number.ReplaceAllString(host, "0") }
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }
 
 func newNamer(files []*runs.File, expected []string) *namer {
-	n := &namer{expected: map[string]string{}, shapes: map[string]bool{}, stems: map[string]int{}, perRun: 1}
+	n := &namer{expected: map[string]string{}, shapes: map[string]bool{}, stems: map[string]int{}, merged: map[string]map[string][]string{}, perRun: 1}
 	for _, host := range expected {
 		n.expected[short(host)], n.shapes[shape(host)] = host, true
 	}
 	for _, f := range files {
 		n.stems[stem(f.Path)]++
+		n.merged[f.Path] = f.MergedHosts()
 	}
 	stating := slices.DeleteFunc(runs.RunsOf(files), func(r *runs.Run) bool { return n.stated(r) == nil })
 	if len(stating) == 0 {
@@ -156,11 +158,9 @@ func (n *namer) ofFile(path string, count int) (name string, hosts []string) {
 func (n *namer) of(run *runs.Run) (name string, hosts []string) {
 	stated := n.stated(run)
 	switch {
-	case stated == nil && run.Label != "": // a merged file has no other place for them
-		if hosts = strings.Split(run.Label, "+"); !hostText.MatchString(strings.Join(hosts, "")) {
-			hosts = nil
-		}
-		return run.Label, n.spelt(hosts)
+	case stated == nil && run.Label != "":
+		hosts = n.spelt(n.merged[run.Source][run.Label])
+		return cmp.Or(strings.Join(hosts, "+"), run.Label), hosts
 	case stated == nil:
 		return n.ofFile(run.Source, max(run.Environment.Hosts, 1))
 	case n.oneName || len(n.expected) > 0 && n.expected[short(stated[0])] == "":

@@ -14,7 +14,7 @@ import (
 // that fail, and those in which just the node is named that is 8% slow at one size.
 func simulate(noise string, fleets int) (falseAlarms, named int) {
 	const nodes = 200
-	s, o := resultstest.NewSimulator(noise, 0.005, 1, 1), Options{Tolerance: gate.Defaults.Tolerance}
+	s, o := resultstest.NewSimulator(noise, 0.005, 1, 2), Options{Tolerance: gate.Defaults.Tolerance}
 	for range fleets {
 		var files []*runs.File
 		for i := range nodes {
@@ -41,7 +41,7 @@ func TestRealNoiseHidesNoSlowNodeAndFailsNoFleet(t *testing.T) {
 	}
 }
 
-// BenchmarkRates gives the manual's figures with -benchtime 1000x.
+// BenchmarkRates gives the manual's figures with -benchtime 500x.
 func BenchmarkRates(b *testing.B) {
 	for _, noise := range resultstest.Noises {
 		b.Run(noise, func(b *testing.B) {

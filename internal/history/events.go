@@ -101,7 +101,7 @@ func tell(r *findings.Report, events []*event) {
 		if e.steps[0].fails() {
 			found = append(found, e.finding())
 		} else if !e.steps[0].repairs() { // the other step's note tells of it
-			notes = append(notes, e.sentence(e.steps, e.fate()))
+			notes = append(notes, e.sentence(e.steps, e.whyPassed()))
 		}
 	}
 	if r.Add(found...); len(notes) > mostNotes {
@@ -129,7 +129,7 @@ func (e *event) finding() findings.Finding {
 }
 
 // sentence says when some of the event's steps were taken, how large the first is, and what else changed.
-func (e *event) sentence(steps []*step, fate string) string {
+func (e *event) sentence(steps []*step, whyPassed string) string {
 	worst, way := steps[0], "slower"
 	if worst.after < worst.before {
 		way = "faster"
@@ -146,11 +146,11 @@ func (e *event) sentence(steps []*step, fate string) string {
 	if changed == nil && steps[0].fails() {
 		changed = []string{"nothing that the runs record has changed"}
 	}
-	return units.Joined("; ", text, fate, findings.Few(changed))
+	return units.Joined("; ", text, whyPassed, findings.Few(changed))
 }
 
-// fate says why an event fails nothing.
-func (e *event) fate() string {
+// whyPassed says why an event fails nothing.
+func (e *event) whyPassed() string {
 	switch worst := e.steps[0]; {
 	case worst.after < worst.before:
 		return ""

@@ -16,8 +16,9 @@ const (
 	oddRun = 3
 	// A level must explain this many variances for each e-fold of the series' length.
 	levelCost = 5
-	// A step may lie wherever the fit is worse by no more than this many variances.
-	doubt = 12
+	// A step may lie wherever the fit is worse by no more than this many variances: enough that
+	// none of some dozens of rows parts from the others by chance.
+	doubt = 20
 )
 
 // A level is a stretch of a series that holds one value but for noise.

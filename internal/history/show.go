@@ -92,7 +92,7 @@ func stepTable(events []*event) findings.Table {
 		if worst, first := e.steps[0], e.nights[e.at]; !e.isDrift {
 			remark := findings.Few(e.differences())
 			if !worst.fails() {
-				remark = units.Joined("; ", e.fate(), remark)
+				remark = units.Joined("; ", e.whyPassed(), remark)
 			}
 			t.Add(worst.fails(), findings.Cell{Value: first.first().Source, Text: first.name}, findings.Text(first.day("2006-01-02T15:04:05Z")), findings.Change(new(worst.change())),
 				findings.Count(len(e.steps)), findings.Text(e.describe(worst.series)), findings.Cell{Value: worst.fails()}, findings.Text(remark))

@@ -19,7 +19,7 @@ type rates struct {
 // they are, with a 3% step in one row, and with one in all rows.
 func simulate(t testing.TB, noise string, histories int) (r rates) {
 	const nights, margin, streak = 60, 5, 10
-	s := resultstest.NewSimulator(noise, 0.005, streak, 1)
+	s := resultstest.NewSimulator(noise, 0.005, streak, 2)
 	for range histories {
 		var files []*runs.File
 		for i := range nights {
@@ -58,7 +58,7 @@ func TestRealNoiseHidesNoStepAndFailsNoHistory(t *testing.T) {
 	}
 }
 
-// BenchmarkRates gives the manual's figures with -benchtime 1000x.
+// BenchmarkRates gives the manual's figures with -benchtime 500x.
 func BenchmarkRates(b *testing.B) {
 	for _, noise := range resultstest.Noises {
 		b.Run(noise, func(b *testing.B) {

@@ -30,17 +30,35 @@ func Machines(all []*Run) [][]*Run {
 }
 
 // Advice names the command that does better than a report for these runs, if one does.
-func (s *Set) Advice() (advice []string) {
+func (s *Set) Advice() []string {
 	const many = 5
-	if machines := len(units.DistinctOf(s.Setups, func(s *Setup) string { return hostsOf(s.Runs[0]) })); machines >= many && s.By == nil {
-		advice = append(advice, fmt.Sprintf("the headline is the best of %d machines; yali-bench fleet names the slow ones", machines))
-	}
+	var all []*Run
 	for _, setup := range s.Setups {
-		if days := len(GroupBy(setup.Runs, func(r *Run) int64 { return r.Started.Unix() / (24 * 3600) })); days >= many {
-			return append(advice, fmt.Sprintf("the runs of %d days are merged; yali-bench history shows what changed over time", days))
+		all = append(all, setup.Runs...)
+	}
+	machines := len(units.DistinctOf(s.Setups, func(s *Setup) string { return hostsOf(s.Runs[0]) }))
+	switch days := len(GroupBy(all, func(r *Run) int64 { return r.Started.Unix() / (24 * 3600) })); {
+	case s.By != nil:
+	case machines >= many:
+		return []string{fmt.Sprintf("the headline is the best of %d machines; yali-bench fleet names the slow ones", machines)}
+	case days >= many:
+		return []string{fmt.Sprintf("these runs are of %d days; yali-bench history shows what changed over time", days)}
+	}
+	return nil
+}
+
+var describedHosts = regexp.MustCompile(`\[(.*)\]: ` + separateSetup + ` \((?:.*, )?host ([^ ,)]+)[,)]`)
+
+// MergedHosts returns the hosts of a merged file's set-ups by their labels, as far as its
+// warnings tell them. It has no other place for them.
+func (f *File) MergedHosts() map[string][]string {
+	hosts := map[string][]string{}
+	for _, warning := range Warnings(f.Runs) {
+		if parts := describedHosts.FindStringSubmatch(warning); parts != nil {
+			hosts[parts[1]] = strings.Split(parts[2], "+")
 		}
 	}
-	return advice
+	return hosts
 }
 
 // A Kind is runs of one test on one sort of hardware, which should be equally fast.

@@ -75,12 +75,14 @@ func sharedWarnings(setups []*Setup) []string {
 	return shared
 }
 
+const separateSetup = "measured in a separate set-up"
+
 // warnings returns what there is to say of the set-up and its runs, with its label
 // unless it holds everywhere.
 func (s *Setup) warnings(amongOthers bool, pooled, everywhere []string) []string {
 	var all, own []string
 	if s.Runs[0].Label == "" && amongOthers {
-		all = append(all, fmt.Sprintf("%s: measured in a separate set-up (%s)",
+		all = append(all, fmt.Sprintf("%s: "+separateSetup+" (%s)",
 			Labelled(cmp.Or(strings.Join(s.algos(), ", "), "no rows"), s.Label), cmp.Or(s.Description, "which states less than the others")))
 	}
 	for _, run := range s.Runs {
