@@ -1,6 +1,7 @@
 # make run [ARGS=...]   build, and run the default sweep on two ranks
 # make test             run the linters and all tests
 # make test-launchers   run the tests under Slurm and four more MPIs
+# make test-kernels     assemble every kernel that a GPU may load
 # make test-gpu         run the GPU tests, without and with MPS
 # make build            write bin/yali-bench
 # make lint             run the linters
@@ -37,7 +38,7 @@ comma := ,
 GPUS = $(if $(CUDA_VISIBLE_DEVICES),$(words $(subst $(comma), ,$(CUDA_VISIBLE_DEVICES))),$(shell nvidia-smi -L 2>/dev/null | grep -c '^GPU'))
 MPS = $(if $(filter 1,$(GPUS)),$(if $(shell command -v nvidia-cuda-mps-control),scripts/with-mps.sh))
 
-.PHONY: run test test-launchers test-gpu build build-faults build-gpu-tests lint generate check-generated bench manual install dist clean
+.PHONY: run test test-launchers test-kernels test-gpu build build-faults build-gpu-tests lint generate check-generated bench manual install dist clean
 
 build:
 	@go build -ldflags '$(STAMP)' -o bin/yali-bench ./cmd/yali-bench
@@ -58,6 +59,10 @@ test: lint build build-faults
 test-launchers: build build-faults
 	@scripts/setup.sh both-mpi more-mpi slurm
 	YALI_TEST_ALL_LAUNCHERS=1 YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -parallel 4 -count 1 -vet off $(TESTFLAGS) ./e2e/launchers
+
+test-kernels:
+	@scripts/setup.sh nvcc
+	go test -count 1 -timeout 0 -run Assembler ./internal/ptx -all
 
 # What scripts/test-gpu.sh needs, so that it can run on a machine with no Go.
 build-gpu-tests: build build-faults

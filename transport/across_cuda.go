@@ -79,15 +79,19 @@ func (p *cudaPort) folder(t kernels.Type, op kernels.Op, ranks int) (foldFunc, e
 	if err != nil {
 		return nil, err
 	}
-	l, err := p.bind(shape, t, op)
+	shape.Ranks = p.place.Groups // the inputs
+	l, err := p.bind(shape.Unaligned(), t, op)
 	if err != nil {
 		return nil, err
 	}
 	a := &l.Args
-	a.rank, a.ranks, a.mine, a.own, a.outs, a.divisor = 0, 1, p.counters, p.counters, 1, uint32(ranks)
+	a.rank, a.ranks, a.mine, a.own, a.divisor = 0, 1, p.counters, p.counters, uint32(ranks)
+	a.tasks, a.ins, a.outs = 1, uint32(p.place.Groups), 1
 	return func(dst uintptr, srcs []uintptr, bytes int64) error {
-		a.ins, a.out[0] = uint32(copy(a.in[:], srcs)), dst
-		a.bytes, a.chunks = bytes, uint32(mem.CeilDiv(bytes, shape.ChunkBytes))
+		for i, src := range srcs {
+			a.link[i].in = src
+		}
+		a.link[0].out, a.bytes, a.chunks = dst, bytes, uint32(mem.CeilDiv(bytes, shape.ChunkBytes))
 		// The inbox is aligned for vectors, so dst speaks for all the addresses.
 		if err := p.launch(l, dst, dst); err != nil {
 			return err

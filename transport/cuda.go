@@ -8,6 +8,7 @@ import (
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/ptx"
 )
 
 // A cudaEngine runs each call as one kernel launch.
@@ -17,7 +18,7 @@ type cudaEngine struct {
 	side     cuda.Stream // for copies that must pass kernels that spin
 	scratch  *cudaScratch
 	pinned   *cudaPinned
-	loaded   map[kernelKey]cuda.Kernel
+	loaded   map[ptx.Kernel]cuda.Kernel
 	pacer    pacer
 	oursLast bool // the stream has had a kernel of ours since it was last seen idle
 
@@ -37,7 +38,7 @@ func openCUDA(s *site) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &cudaEngine{site: s, scratch: scratch, loaded: map[kernelKey]cuda.Kernel{}}
+	e := &cudaEngine{site: s, scratch: scratch, loaded: map[ptx.Kernel]cuda.Kernel{}}
 	return e, e.createHandles()
 }
 

@@ -21,22 +21,60 @@ type cudaStatus struct {
 	bytes      int64
 }
 
+type cudaRanks struct {
+	mask, peers uint32
+	order       uint64
+	scale       uint32
+}
+
+// newCUDARanks lists a set as rank sees it.
+func newCUDARanks(set plan.Ranks, rank int) cudaRanks {
+	r := cudaRanks{mask: uint32(set)}
+	for i := 1; i < plan.MaxRanks; i++ {
+		if peer := (rank + i) % plan.MaxRanks; set.Has(peer) {
+			r.order |= uint64(peer) << (4 * r.peers)
+			r.peers++
+		}
+	}
+	r.scale = 1<<31/max(r.peers, 1) + 1
+	return r
+}
+
+type cudaRoute struct{ to, from cudaRanks }
+
+type cudaLink struct{ in, out uintptr }
+
 type cudaCall struct {
-	src, dst            uintptr
-	bytes               int64
-	mine, own           uintptr
-	rank, ranks         uint32
-	chunkBytes, overlap uint32
-	stagger, pinned     uint32
+	src, dst              uintptr
+	bytes                 int64
+	own                   uintptr
+	rank, ranks           uint32
+	chunkBytes, slotBytes uint32
+	common                uintptr
+	overlap, stagger      uint32
+	divisor, ins          uint32
+	to, from              uint32
+	link                  [plan.MaxRanks]cudaLink
 
-	slotsOffset       uint32
-	slots, slotBytes  uint32
-	stages            uint32
-	chunks, ins, outs uint32
-	divisor           uint32
-	common, status    uintptr
-	timeoutNS         uint64
-	messageBytes      int64
+	sendStride, receiveStride  int64
+	route                      [2]cudaRoute
+	slotsOffset, slots, pinned uint32
 
-	area, in, out [plan.MaxRanks]uintptr
+	tasks, outs, chunks, stages uint32
+	first, align                uint32
+	writesPeers, prefetchBytes  uint32
+
+	mine         uintptr
+	area         [plan.MaxRanks]uintptr
+	status       uintptr
+	timeoutNS    uint64
+	messageBytes int64
+}
+
+// firstSlot is slot in kernels/cuda/call.cuh, for the first lane and step 0.
+func (c *cudaCall) firstSlot(receiver, sender int) uintptr {
+	if sender > receiver {
+		sender--
+	}
+	return c.area[receiver] + uintptr(c.slotsOffset+uint32(sender)*c.slots*c.slotBytes)
 }

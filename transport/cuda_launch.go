@@ -5,48 +5,47 @@ import (
 	"unsafe"
 
 	"yali-bench/internal/cuda"
-	"yali-bench/internal/mem"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/ptx"
 	"yali-bench/kernels"
 )
 
 type cudaLaunch = cuda.Launch[cudaCall]
 
 func (e *cudaEngine) prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFunc, error) {
-	if p.Part == plan.Gather { // the sum of one input keeps every bit
-		t, op = kernels.Uint32, kernels.Sum
+	bind := func(p plan.Plan) (*cudaLaunch, error) { return e.bind(p, t, op) }
+	if p.Algo == plan.Direct {
+		return e.prepareDirect(p, bind)
 	}
-	launch, err := e.bind(p, t, op)
+	launches, err := bindForAnyAddress(p, bind)
 	if err != nil {
 		return nil, err
 	}
-	if p.Algo != plan.Direct {
-		return func(dst, src uintptr) error { return e.launch(launch, dst, src) }, nil
-	}
-	// Bulk copies need aligned addresses. The vector kernel takes the rest, on
-	// the same lanes.
-	unaligned := launch
-	if p.Delivery == plan.Bulk {
-		p.Kernel, p.SharedBytes = plan.Direct, 0
-		if unaligned, err = e.bind(p, t, op); err != nil {
-			return nil, err
-		}
-	}
-	lo, _ := plan.Share(p.Bytes, e.group.Rank(), e.layout.Ranks)
+	x, me := newExtents(p), e.group.Rank()
+	from := launches[0].Args.from
 	return func(dst, src uintptr) error {
-		l := launch
-		if (dst|src)%16 != 0 {
-			l = unaligned
-		}
-		if err := e.aim(l.Args.in[:l.Args.ins], src, p.Bytes, lo); err != nil {
-			return err
-		}
-		if err := e.aim(l.Args.out[:l.Args.outs], dst, p.Bytes, lo); err != nil {
-			return err
+		l := launches.at(dst | src)
+		l.Args.from = from
+		if !p.Collective.Reduces && p.Steps == 1 && x.inPlace(dst, src) { // its own part is where it belongs
+			l.Args.from &^= 1 << me
 		}
 		return e.launch(l, dst, src)
 	}, nil
 }
+
+// cudaLaunches holds a plan's launch, and one that takes any address on the same lanes.
+type cudaLaunches [2]*cudaLaunch
+
+func bindForAnyAddress(p plan.Plan, bind func(plan.Plan) (*cudaLaunch, error)) (both cudaLaunches, err error) {
+	if both[0], err = bind(p); err != nil || p.Unaligned() == p {
+		return cudaLaunches{both[0], both[0]}, err
+	}
+	both[1], err = bind(p.Unaligned())
+	return both, err
+}
+
+// at returns the launch for addresses that have these bits between them.
+func (both cudaLaunches) at(bits uintptr) *cudaLaunch { return both[min(bits%16, 1)] }
 
 func (e *cudaEngine) launch(l *cudaLaunch, dst, src uintptr) error {
 	if err := e.failure(); err != nil {
@@ -59,7 +58,7 @@ func (e *cudaEngine) launch(l *cudaLaunch, dst, src uintptr) error {
 }
 
 func (e *cudaEngine) bind(p plan.Plan, t kernels.Type, op kernels.Op) (*cudaLaunch, error) {
-	kernel, err := e.load(kernelKey{p.Kernel, t, op})
+	kernel, err := e.load(ptx.For(p, t, op))
 	if err != nil {
 		return nil, err
 	}
@@ -96,11 +95,14 @@ func (e *cudaEngine) checkResident(kernel cuda.Kernel, g cuda.Grid) error {
 func (e *cudaEngine) arguments(p plan.Plan) cudaCall {
 	rank, ranks, area := e.group.Rank(), e.layout.Ranks, e.layout.Areas[p.Algo]
 	c := cudaCall{
-		bytes: p.Bytes, messageBytes: p.Bytes, chunkBytes: uint32(p.ChunkBytes), chunks: uint32(p.Chunks), stages: uint32(p.Stages),
-		rank: uint32(rank), ranks: uint32(ranks), divisor: uint32(ranks), ins: uint32(ranks), outs: uint32(ranks),
+		bytes: p.Shape().Part(), messageBytes: p.Bytes, chunkBytes: uint32(p.ChunkBytes), stages: uint32(p.Stages),
+		rank: uint32(rank), ranks: uint32(ranks), divisor: uint32(ranks),
 		mine: e.scratch.area(p.Algo, rank), own: e.scratch.ownArea(p.Algo), stagger: uint32(p.StaggerCycles),
 		slotsOffset: uint32(slotsOffset(area)), slots: uint32(area.Slots), slotBytes: uint32(area.SlotBytes),
 		common: e.scratch.common(), status: uintptr(unsafe.Pointer(&e.pinned.status)), timeoutNS: uint64(e.timeout),
+	}
+	if c.ins = 1; p.Reduces() {
+		c.ins = c.ranks
 	}
 	if e.layout.Pinned {
 		c.pinned = 1
@@ -109,14 +111,15 @@ func (e *cudaEngine) arguments(p plan.Plan) cudaCall {
 		c.area[r] = e.scratch.area(p.Algo, r)
 	}
 	if p.Algo == plan.Direct {
-		lo, hi := plan.Share(p.Bytes, rank, ranks)
-		c.bytes, c.chunks = hi-lo, uint32(mem.CeilDiv(hi-lo, p.ChunkBytes))
+		return c
 	}
-	switch p.Part {
-	case plan.Scatter:
-		c.outs = 1
-	case plan.Gather:
-		c.ins = 1
+	for peer := range plan.Ranks(1<<ranks - 1).Without(rank).All() {
+		c.link[peer] = cudaLink{c.firstSlot(rank, peer), c.firstSlot(peer, rank)}
 	}
+	for step, r := range p.Routes(rank) {
+		c.route[step] = cudaRoute{newCUDARanks(r.To, rank), newCUDARanks(r.From, rank)}
+		c.sendStride, c.receiveStride = r.SendStride, r.ReceiveStride
+	}
+	c.to, c.from = c.route[0].to.mask, c.route[0].from.mask
 	return c
 }

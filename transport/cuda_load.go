@@ -5,21 +5,14 @@ import (
 
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/ptx"
-	"yali-bench/kernels"
 )
 
-type kernelKey struct {
-	name string
-	t    kernels.Type
-	op   kernels.Op
-}
-
 // compiled outlives communicators, as modules and the GPU's context do.
-var compiled = map[kernelKey]cuda.Kernel{}
+var compiled = map[ptx.Kernel]cuda.Kernel{}
 
 // load is collective the first time that an engine needs a kernel. Loading can
 // wait for the device, so no kernel of this rank may be spinning.
-func (e *cudaEngine) load(key kernelKey) (cuda.Kernel, error) {
+func (e *cudaEngine) load(key ptx.Kernel) (cuda.Kernel, error) {
 	if kernel, ok := e.loaded[key]; ok {
 		return kernel, nil
 	}
@@ -30,22 +23,22 @@ func (e *cudaEngine) load(key kernelKey) (cuda.Kernel, error) {
 		return 0, err
 	}
 	kernel, err := compile(key, e.place.GPU)
-	if err := e.group.Agree(fmt.Sprintf("load the %s kernel for %v %v", key.name, key.t, key.op), err); err != nil {
+	if err := e.group.Agree(fmt.Sprintf("load the %s kernel for %v %v", key.Name, key.Type, key.Op), err); err != nil {
 		return 0, err
 	}
 	e.loaded[key] = kernel
 	return kernel, nil
 }
 
-func compile(key kernelKey, gpu *cuda.Device) (cuda.Kernel, error) {
+func compile(key ptx.Kernel, gpu *cuda.Device) (cuda.Kernel, error) {
 	if kernel, ok := compiled[key]; ok {
 		return kernel, nil
 	}
-	text, err := ptx.Module(key.name, key.t, key.op, gpu.Arch)
+	text, err := ptx.Module(key, gpu.Arch)
 	if err != nil {
 		return 0, err
 	}
-	kernel, err := cuda.Load(text, key.name)
+	kernel, err := cuda.Load(text, key.Name)
 	if err != nil {
 		return 0, err
 	}

@@ -12,7 +12,6 @@ import (
 	"yali-bench/internal/launch"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/ptx"
-	"yali-bench/kernels"
 )
 
 // A gpu holds the harness's own tools on a GPU.
@@ -33,7 +32,7 @@ func openGPU(b *Bench) (*gpu, error) {
 	}
 	g := &gpu{stream: cuda.Stream(b.comm.Stream()), timeout: b.cfg.Transport.Timeout, overlap: !serial}
 	g.copyKernel = sync.OnceValues(func() (cuda.Kernel, error) {
-		text, err := ptx.Module("copy", kernels.Uint8, kernels.Sum, b.place.GPU.Arch)
+		text, err := ptx.Module(ptx.Moving("copy"), b.place.GPU.Arch)
 		if err != nil {
 			return 0, err
 		}

@@ -76,6 +76,10 @@ func (s Shape) InPlace(rank int) (input, output int64) {
 			return r.At, r.From
 		}
 	}
+	if s.Parted && s.Root != rank { // a rank that only sends or only receives lays its buffer out as if it were the root
+		s.Root = rank
+		return s.InPlace(rank)
+	}
 	return 0, 0
 }
 

@@ -12,8 +12,8 @@ import (
 	"yali-bench/internal/gate"
 	"yali-bench/internal/runs"
 	"yali-bench/internal/testkit/expect"
-	"yali-bench/results"
 	"yali-bench/internal/units"
+	"yali-bench/results"
 )
 
 // writes records each call to Write.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 
+	"yali-bench/internal/collective"
 	"yali-bench/internal/mem"
 )
 
@@ -24,14 +25,16 @@ const (
 	heldBytes = 6 * vectorBytes
 	// batchBytes is how much of its peer's chunk it reads at once.
 	batchBytes = 3 * vectorBytes
-	// directBytes is how much of each input a thread of direct has in flight.
-	directBytes = 2 * vectorBytes
-
-	bulkStages = 6
-	// bulkChunk is one pass for a bulk block's warps, but for the one that fills.
-	bulkChunk = (maxThreads - 32) * directBytes
-	// bulkOverhead is the static and reserved shared memory of a bulk block.
-	bulkOverhead = 2 << 10
+	// rowBytes is what a warp moves with one access.
+	rowBytes = 32 * vectorBytes
+	// longRingBytes is the least for which the ring takes more lanes than direct has.
+	longRingBytes = 16 << 20
+	// halfBytes is what a packet holds.
+	halfBytes = vectorBytes / 2
+	// shortRanks is the most that packet_short takes.
+	shortRanks = 8
+	// pairBytes is how much of a chunk a thread takes where two ranks send packets.
+	pairBytes = 2 * vectorBytes
 )
 
 // resident returns how many blocks of that size each rank can count on.
@@ -64,25 +67,32 @@ func gpuAreas(l Limits, want Area) (map[string]Area, error) {
 	}
 	// Slots shrink until those of all the ranks on a GPU stay in its L2.
 	slotBytes := func(slots int, most int64) int64 {
-		fit := 32 << 20 / int64(max(l.RanksPerGPU, 1)*lanes*max(l.Ranks-1, 1)*slots)
+		const halfOfScratch = 32<<20 - 256<<10 // less the counters
+		fit := halfOfScratch / int64(max(l.RanksPerGPU, 1)*lanes*max(l.Ranks-1, 1)*slots)
 		if fit >= most {
 			return most
 		}
 		return floorPow2(max(fit, SlotAlign))
 	}
 	slots := cmp.Or(want.Slots, 2)
-	return map[string]Area{
-		Ring:   {lanes, slots, cmp.Or(want.SlotBytes, slotBytes(slots, int64(l.widest(lanes, maxThreads))*heldBytes))},
-		Packet: {lanes, 2, slotBytes(2, 16<<10)},
-		Direct: {Lanes: lanes},
-	}, nil
+	ring := Area{lanes, slots, slotBytes(slots, int64(l.widest(lanes, maxThreads))*heldBytes)}
+	if (l.RanksPerGPU == 3 || l.RanksPerGPU == 4) && want.Lanes == 0 {
+		// A step has two waits, and twice as many blocks on a multiprocessor fill them better.
+		// More ranks would have slots too small for that.
+		const sharedBytes, unit = 44 << 20, 3 << 10
+		ring.Lanes = min(l.SMs, l.resident(overlapThreads))
+		fit := sharedBytes / int64(l.RanksPerGPU*ring.Lanes*(l.Ranks-1)*slots)
+		ring.SlotBytes = min(max(fit/unit*unit, SlotAlign), overlapThreads*heldBytes)
+	}
+	ring.SlotBytes = cmp.Or(want.SlotBytes, ring.SlotBytes)
+	return map[string]Area{Ring: ring, Packet: {lanes, 2, slotBytes(2, 16<<10)}, Direct: {Lanes: lanes}}, nil
 }
 
 func (l Layout) planGPU(r Request, area Area) (Plan, error) {
 	if r.Delivery == Bulk && l.Arch < 90 {
 		return Plan{}, fmt.Errorf("bulk delivery needs a GPU of sm_90 or later, not sm_%d", l.Arch)
 	}
-	p := r.plan(l.Ranks, l.usualSteps(r))
+	p := r.plan(l.Ranks, l.gpuSteps(r))
 	p.Kernel, p.Lanes, p.Delivery, p.Stages, p.Rendezvous = r.Algo, cmp.Or(r.Lanes, area.Lanes), Vector, 1, "block barrier"
 	switch r.Algo {
 	case Ring:
@@ -90,13 +100,9 @@ func (l Layout) planGPU(r Request, area Area) (Plan, error) {
 	case Packet:
 		l.shapePacket(&p, area)
 	case Direct:
-		share := min(r.Bytes, ShareBytes(r.Bytes, l.Ranks))
-		if r.Delivery == Bulk || r.Delivery == "" && l.bulkPays(p.Lanes, share) {
-			l.shapeBulk(&p, share)
-		} else {
-			l.shapeDirect(&p, share)
-		}
+		l.shapeDirect(&p, r.Delivery)
 	}
+	p.Form = p.form(l.Pinned)
 	p.Overlap = l.Arch >= 90 && p.Delivery == Vector && p.Threads <= overlapThreads && 2*p.Lanes <= l.resident(overlapThreads)
 	return p, nil
 }
@@ -114,73 +120,80 @@ func (l Layout) cut(p *Plan, bytes, chunk, threads int64) {
 	p.Threads = l.widest(p.Lanes, int(min(ceilPow2(max(threads, minThreads)), maxThreads)))
 }
 
+// gpuSteps has a long direct call write to the peers where that reads less, or keeps more ranks busy.
+func (l Layout) gpuSteps(r Request) int {
+	if r.Algo == Direct && (r.Collective == collective.AllGather || r.Collective == collective.Gather) {
+		return 2
+	}
+	return l.usualSteps(r)
+}
+
+// peerThreads gives each peer a warp.
+func (l Layout) peerThreads() int64 { return min(32*int64(l.Ranks-1), overlapThreads) }
+
 func (l Layout) shapeRing(p *Plan, area Area) {
-	if l.Ranks == 2 {
-		chunk := spread(p.Bytes, p.Lanes, minThreads*vectorBytes, area.SlotBytes)
-		p.Kernel, p.StepsPerChunk = "ring_pair", 1
-		each := int64(heldBytes)
+	part := p.Shape().Part()
+	p.Kernel = "ring_one_step"
+	switch p.StepsPerChunk = p.Steps; {
+	case p.Steps == 2:
+		most := area.SlotBytes
+		if area.Slots == 1 { // each step has half of it
+			most /= 2
+		}
+		if part < longRingBytes && area.Lanes > l.Areas[Direct].Lanes { // each lane's fences would show
+			p.Lanes = min(p.Lanes, l.Areas[Direct].Lanes)
+		}
+		piece := spread(ShareBytes(part, l.Ranks), p.Lanes, rowBytes, most)
+		p.Kernel = Ring
+		l.cut(p, part, piece*int64(l.Ranks), max(piece/vectorBytes, l.peerThreads()))
+	case l.Ranks == 2 && p.Collective == collective.AllReduce:
+		chunk, each := spread(part, p.Lanes, minThreads*vectorBytes, area.SlotBytes), int64(heldBytes)
 		if l.Pinned { // a second batch of reads would cost a second round trip
 			each = batchBytes
 		}
-		l.cut(p, p.Bytes, chunk, mem.CeilDiv(chunk, each))
-		return
+		l.cut(p, part, chunk, mem.CeilDiv(chunk, each))
+		if chunk <= int64(p.Threads)*heldBytes && part%vectorBytes == 0 {
+			p.Kernel = "ring_pair"
+		}
+	default:
+		chunk := spread(part, p.Lanes, minThreads*vectorBytes, area.SlotBytes)
+		l.cut(p, part, chunk, max(chunk/(2*vectorBytes), l.peerThreads()))
 	}
-	piece := spread(ShareBytes(p.Bytes, l.Ranks), p.Lanes, shareAlign*4, area.SlotBytes)
-	p.StepsPerChunk = 2
-	l.cut(p, p.Bytes, piece*int64(l.Ranks), max(piece/vectorBytes, min(32*int64(l.Ranks-1), overlapThreads)))
 }
 
 // Flags take half of a packet slot.
 func (l Layout) shapePacket(p *Plan, area Area) {
-	chunk := spread(p.Bytes, p.Lanes, SlotAlign, area.SlotBytes/2)
-	p.StepsPerChunk = 1
-	l.cut(p, p.Bytes, chunk, min(chunk/vectorBytes, overlapThreads))
-}
-
-func (l Layout) shapeDirect(p *Plan, share int64) {
-	// Small blocks can overlap with the next call. Large ones keep more bytes in
-	// flight, for long calls and for few lanes.
-	threads := int64(overlapThreads)
-	if share >= 32<<20 || 2*p.Lanes < l.resident(overlapThreads) && share > int64(p.Lanes)*threads*directBytes {
-		threads = maxThreads
-	}
-	chunk := spread(share, p.Lanes, minThreads*vectorBytes, threads*directBytes)
-	l.cut(p, share, chunk, min(chunk/vectorBytes, threads))
-}
-
-// bulkPays reports whether the lanes are too few to fill the memory system
-// through registers, and each has enough to do to fill a pipeline.
-func (l Layout) bulkPays(lanes int, share int64) bool {
-	return l.Arch >= 90 && 2*lanes*max(l.RanksPerGPU, 1) <= l.SMs && share >= int64(lanes)*256<<10
-}
-
-func (l Layout) shapeBulk(p *Plan, share int64) {
-	p.Lanes = min(p.Lanes, max(l.resident(maxThreads), 1))
-	perSM := mem.CeilDiv(p.Lanes*max(l.RanksPerGPU, 1), l.SMs)
-	room := int64(l.SharedBytes/perSM - bulkOverhead)
-	chunk := spread(share, p.Lanes, SlotAlign, min(room/bulkStages/int64(l.Ranks)/shareAlign*shareAlign, bulkChunk))
-	l.cut(p, share, chunk, 0)
-	p.Kernel, p.Delivery, p.Rendezvous, p.Threads = "direct_bulk", Bulk, "mbarrier", maxThreads
-	p.Stages = int(min(bulkStages, mem.CeilDiv(p.Chunks, int64(p.Lanes))+1))
-	p.SharedBytes = p.Stages * l.Ranks * int(chunk)
-}
-
-func (l Layout) candidatesGPU(r Request) []Request {
-	lanes := cmp.Or(r.Lanes, l.Areas[Direct].Lanes)
-	large := r.Bytes >= 1<<20
-	var all []Request
-	add := func(wanted bool, algo, delivery string, lanes int) {
-		if wanted && (r.Delivery == "" || r.Delivery == delivery) {
-			all = append(all, Request{Algo: algo, Bytes: r.Bytes, Lanes: lanes, Delivery: delivery})
+	part, most := p.Shape().Part(), area.SlotBytes/2
+	threads := func(piece int64) int64 { return min(piece/halfBytes, overlapThreads) }
+	switch p.StepsPerChunk = p.Steps; {
+	case p.Steps == 2:
+		piece := spread(ShareBytes(part, l.Ranks), p.Lanes, rowBytes, min(most, int64(l.widest(p.Lanes, overlapThreads))*halfBytes))
+		p.Kernel = "packet_two_steps"
+		l.cut(p, part, piece*int64(l.Ranks), threads(piece))
+	case l.Ranks == 2:
+		// Every block adds to the launch, so those past the first few come when they are full.
+		const fewLanes = 32
+		chunk := max(spread(part, p.Lanes, SlotAlign, most), spread(part, fewLanes, SlotAlign, min(most, overlapThreads*vectorBytes)))
+		l.cut(p, part, chunk, min(chunk/vectorBytes, overlapThreads))
+		switch {
+		case chunk > int64(p.Threads)*pairBytes:
+		case p.isShort(vectorBytes):
+			p.Kernel = "packet_short"
+		case part%vectorBytes == 0:
+			p.Kernel = "packet_pair"
+		}
+	default:
+		chunk := spread(part, p.Lanes, SlotAlign, most)
+		l.cut(p, part, chunk, threads(chunk))
+		if l.Ranks > 1 && l.Ranks <= shortRanks && chunk <= int64(p.Threads)*halfBytes && p.isShort(halfBytes) {
+			p.Kernel = "packet_short"
 		}
 	}
-	// Packets double the traffic and send the whole message to every peer.
-	add(r.Bytes*int64(l.Ranks-1) <= 8<<20, Packet, Vector, r.Lanes)
-	add(true, Ring, Vector, r.Lanes)
-	add(true, Direct, Vector, r.Lanes)
-	add(large && lanes > 1, Direct, Vector, lanes/2)
-	add(large && l.Arch >= 90 || r.Delivery == Bulk, Direct, Bulk, min(lanes, max(l.resident(threadsPerSM), 1)))
-	return all
+}
+
+// isShort reports whether each lane has one step, and every part starts at a multiple of align.
+func (p Plan) isShort(align int64) bool {
+	return p.Chunks == int64(p.Lanes) && (p.Shape().Part()%align == 0 || !p.Collective.Parted)
 }
 
 func floorPow2(n int64) int64 { return 1 << (bits.Len64(uint64(n)) - 1) }

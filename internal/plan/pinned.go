@@ -60,20 +60,23 @@ func (l Layout) planPinned(r Request, area Area) (Plan, error) {
 	case r.Delivery == Bulk:
 		return Plan{}, fmt.Errorf("bulk delivery %w", ErrNeedsPeerAccess)
 	}
-	r.Lanes, r.Delivery = l.usefulLanes(cmp.Or(r.Lanes, l.pinnedLanes(r.Algo, r.Bytes)), r.Bytes), Vector
+	r.Lanes, r.Delivery = l.usefulLanes(cmp.Or(r.Lanes, l.pinnedLanes(r.Algo, r.Bytes)), l.sentBytes(r)), Vector
 	p, err := l.planGPU(r, area)
 	if sent := p.ChunkBytes; p.Lanes > 1 && p.Algo != Direct {
+		if p.Steps == 1 {
+			sent *= l.sentBytes(r) / p.Shape().Part()
+		}
 		if p.Algo == Packet {
-			sent *= 2 * int64(l.Ranks-1)
+			sent *= 2
 		}
 		p.StaggerCycles = int(min(sent, 4*pinnedStepBytes) * int64(max(l.RanksPerGPU, 1)) / linkBytesPerCycle)
 	}
 	return p, err
 }
 
-// usefulLanes lowers lanes until each sends pinnedLeastChunk of a message, but not below one.
-func (l Layout) usefulLanes(lanes int, bytes int64) int {
-	return int(max(min(int64(lanes), bytes*int64(max(l.Ranks-1, 1))/pinnedLeastChunk), 1))
+// usefulLanes lowers lanes until each has pinnedLeastChunk of what a rank sends, but not below one.
+func (l Layout) usefulLanes(lanes int, sent int64) int {
+	return int(max(min(int64(lanes), sent/pinnedLeastChunk), 1))
 }
 
 // pinnedLanes returns the lanes that a call has by default.
@@ -88,18 +91,22 @@ func (l Layout) pinnedLanes(algo string, bytes int64) int {
 // The lanes that keep a link just full depend on its speed and its latency.
 func (l Layout) candidatesPinned(r Request) (all []Request) {
 	most := cmp.Or(r.Lanes, l.Areas[Ring].Lanes)
-	add := func(algo string, lanes int) {
-		next := Request{Algo: algo, Bytes: r.Bytes, Lanes: l.usefulLanes(min(lanes, most), r.Bytes), Delivery: cmp.Or(r.Delivery, Vector)}
+	add := func(algo string, steps, lanes int) {
+		next := r
+		next.Algo, next.Steps, next.Lanes, next.Delivery = algo, steps, l.usefulLanes(min(lanes, most), l.sentBytes(r)), cmp.Or(r.Delivery, Vector)
 		if !slices.Contains(all, next) {
 			all = append(all, next)
 		}
 	}
-	if r.Bytes*int64(l.Ranks-1) <= pinnedPacketReach {
-		add(Packet, l.pinnedLanes(Packet, r.Bytes))
+	if l.sentBytes(r) <= pinnedPacketReach {
+		add(Packet, 1, l.pinnedLanes(Packet, r.Bytes))
+	}
+	if l.twoStepPackets(r) && r.Bytes <= pinnedPacketReach {
+		add(Packet, 2, l.pinnedLanes(Packet, r.Bytes))
 	}
 	usual := l.pinnedLanes(Ring, r.Bytes)
 	for _, lanes := range []int{usual, 2 * usual, usual * 2 / 3, usual / 4} {
-		add(Ring, lanes)
+		add(Ring, 0, lanes)
 	}
 	return all
 }

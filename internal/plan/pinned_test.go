@@ -21,19 +21,13 @@ func TestPinnedCandidatesFitTheirSlotsAndAreResident(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		candidates := l.Candidates(Request{Bytes: rapid.Int64Range(1, 1<<34).Draw(t, "bytes")})
+		candidates := l.Candidates(anyRequest(t, ranks))
 		if !slices.ContainsFunc(candidates, func(r Request) bool { return r.Algo == Ring }) {
 			t.Fatalf("no ring among %+v", candidates)
 		}
 		for _, r := range candidates {
 			p, err := l.Plan(r)
-			room := l.Areas[r.Algo].SlotBytes
-			if r.Algo == Packet {
-				room /= 2
-			} else if ranks != 2 {
-				room *= int64(ranks)
-			}
-			if err != nil || r.Algo == Direct || p.ChunkBytes > room || p.Lanes < 1 || p.Lanes > l.resident(p.Threads) || ranks > 1 && (p.StaggerCycles > 0) != (p.Lanes > 1) {
+			if err != nil || r.Algo == Direct || p.ChunkBytes > room(l, p) || p.Lanes < 1 || p.Lanes > l.resident(p.Threads) || ranks > 1 && (p.StaggerCycles > 0) != (p.Lanes > 1) {
 				t.Fatalf("%+v gives %+v: %v", r, p, err)
 			}
 		}

@@ -52,6 +52,9 @@ func (r Request) withDefaults() Request {
 	if r.Collective = cmp.Or(r.Collective, collective.AllReduce); !r.Collective.Rooted {
 		r.Root = 0
 	}
+	if r.Part != Whole {
+		r.Steps = 2
+	}
 	return r
 }
 
@@ -86,6 +89,7 @@ type Plan struct {
 
 	// The rest is for a GPU, where a lane is one block.
 	Kernel      string `json:"kernel,omitempty"`
+	Form        Form   `json:"-"`
 	Threads     int    `json:"threads,omitempty"`
 	Delivery    string `json:"delivery,omitempty"`
 	Stages      int    `json:"stages,omitempty"`
@@ -100,6 +104,9 @@ type Plan struct {
 func (p Plan) Shape() collective.Shape {
 	return collective.Shape{Collective: p.Collective, Bytes: p.Bytes, Ranks: p.Ranks, Root: p.Root}
 }
+
+// Reduces reports whether an element is made of the inputs of all ranks, and not moved.
+func (p Plan) Reduces() bool { return p.Collective.Reduces && p.Part != Gather }
 
 // LaneSteps returns how far one call moves an active lane's sequence base.
 func (p Plan) LaneSteps(lane int) uint64 {

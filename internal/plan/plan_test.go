@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"yali-bench/internal/collective"
+	"yali-bench/internal/mem"
 )
 
 var h200 = Limits{Ranks: 2, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 2}
@@ -33,14 +36,28 @@ func anyLayout(t *rapid.T) Layout {
 	return layout
 }
 
+func anyRequest(t *rapid.T, ranks int) Request {
+	r := Request{Collective: rapid.SampledFrom(collective.All).Draw(t, "collective"), Root: rapid.IntRange(0, ranks-1).Draw(t, "root")}
+	if r.Bytes = rapid.Int64Range(1, 1<<rapid.IntRange(0, 34).Draw(t, "bits")).Draw(t, "bytes"); rapid.Bool().Draw(t, "whole vectors") {
+		r.Bytes *= vectorBytes
+	}
+	if r.Collective.Parted {
+		r.Bytes *= int64(ranks)
+	}
+	return r
+}
+
 func anyPlan(t *rapid.T, l Layout) Plan {
-	bytes := rapid.Int64Range(1, 1<<rapid.IntRange(0, 36).Draw(t, "bits")).Draw(t, "bytes")
-	requests := l.Candidates(Request{Bytes: bytes})
-	for _, algo := range Algos {
-		lanes := rapid.IntRange(0, l.Areas[algo].Lanes).Draw(t, "active lanes")
-		requests = append(requests, Request{Algo: algo, Bytes: bytes, Lanes: lanes})
-		if l.Arch >= 90 {
-			requests = append(requests, Request{Algo: algo, Bytes: bytes, Lanes: lanes, Delivery: Bulk})
+	r := anyRequest(t, l.Ranks)
+	requests := l.Candidates(r)
+	if r.Collective.OneResult {
+		r.Steps = rapid.IntRange(0, 2).Draw(t, "steps")
+	}
+	for _, r.Algo = range Algos {
+		r.Lanes, r.Delivery = rapid.IntRange(0, l.Areas[r.Algo].Lanes).Draw(t, "active lanes"), ""
+		if requests = append(requests, r); l.Arch >= 90 {
+			r.Delivery = Bulk
+			requests = append(requests, r)
 		}
 	}
 	p, err := l.Plan(rapid.SampledFrom(requests).Draw(t, "request"))
@@ -50,26 +67,53 @@ func anyPlan(t *rapid.T, l Layout) Plan {
 	return p
 }
 
+// room returns the longest chunk that the slots and the kernel of a plan for a GPU can take.
+func room(l Layout, p Plan) int64 {
+	area, threads := l.Areas[p.Algo], int64(p.Threads)
+	piece := area.SlotBytes
+	if p.Algo == Packet || p.Steps == 2 && area.Slots == 1 {
+		piece /= 2
+	}
+	switch p.Kernel {
+	case Direct, "direct_bulk":
+		return p.ChunkBytes
+	case "direct_pair":
+		return threads * directPairBytes
+	case "ring_pair":
+		piece = min(piece, threads*heldBytes)
+	case "packet_pair", "packet_short", "packet_two_steps":
+		each := int64(halfBytes)
+		if p.Ranks == 2 && p.Steps == 1 {
+			each = pairBytes
+		}
+		piece = min(piece, threads*each)
+	}
+	if p.Steps == 2 {
+		return piece * int64(p.Ranks)
+	}
+	return piece
+}
+
 func TestChunksCoverTheMessageAndFitTheirSlots(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l := anyLayout(t)
+		if !l.GPU() {
+			t.Skip("the host has a test of its own")
+		}
 		p := anyPlan(t, l)
 		area := l.Areas[p.Algo]
 		if p.Lanes < 1 || p.Lanes > area.Lanes || int64(p.Lanes) > p.Chunks {
 			t.Fatalf("%+v has an idle or unknown lane of %+v", p, area)
 		}
-		work, room := p.Bytes, area.SlotBytes
-		switch {
-		case p.Algo == Direct:
-			_, work = Share(p.Bytes, 0, l.Ranks)
-			room = p.ChunkBytes
-		case p.Algo == Ring && p.StepsPerChunk == 2:
-			room *= int64(l.Ranks)
-		case p.Algo == Packet && l.GPU():
-			room /= 2
+		work := load{tasks: 1, bytes: p.Shape().Part()}
+		if p.Algo == Direct {
+			work = p.load()
 		}
-		if p.Chunks*p.ChunkBytes < work || (p.Chunks-1)*p.ChunkBytes >= work || p.ChunkBytes > room {
-			t.Fatalf("%+v does not cut %d bytes into chunks of at most %d", p, work, room)
+		if p.Chunks != work.tasks*mem.CeilDiv(work.bytes, p.ChunkBytes) || p.ChunkBytes > room(l, p) {
+			t.Fatalf("%+v does not cut %+v into chunks of at most %d", p, work, room(l, p))
+		}
+		if in := p.InPlace(); p.Kernel == "packet_short" && p.Chunks != int64(p.Lanes) || p.Kernel == "direct_pair" && in.load().bytes > int64(in.Lanes)*in.ChunkBytes {
+			t.Fatalf("%+v has a second chunk on a lane, and a kernel with no loop", p)
 		}
 		if p.Chunks > 1 && p.ChunkBytes%vectorBytes != 0 {
 			t.Fatalf("%+v splits a vector", p)
@@ -102,6 +146,20 @@ func TestEveryBlockOfEveryRankIsResident(t *testing.T) {
 			t.Fatalf("%+v does not fit %+v", p, l.Limits)
 		}
 	})
+}
+
+func TestTheDefaultScratchStaysWithin64MiB(t *testing.T) {
+	for ranks := 2; ranks <= MaxRanks; ranks++ {
+		for _, l := range []Limits{h200, {SMs: 170, Arch: 120}, {SMs: 108, Arch: 80}, {SMs: 188, Arch: 120}, {SMs: 128, Arch: 89}} {
+			for l.Ranks, l.RanksPerGPU = ranks, 1; l.RanksPerGPU <= ranks; l.RanksPerGPU++ {
+				layout, err := NewLayout(l, Area{})
+				const counters = 1 << 18
+				if bytes := layout.Areas[Ring].Bytes(ranks) + layout.Areas[Packet].Bytes(ranks) + counters; err != nil || bytes > 64<<20 {
+					t.Errorf("%+v takes %d bytes: %v", l, bytes, err)
+				}
+			}
+		}
+	}
 }
 
 func TestSharesTileTheMessage(t *testing.T) {

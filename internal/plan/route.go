@@ -13,6 +13,9 @@ func ranksFrom(first, count int) Ranks { return (1<<count - 1) << first }
 // Has reports whether rank is in the set.
 func (s Ranks) Has(rank int) bool { return s>>rank&1 != 0 }
 
+// Without returns the set less one rank.
+func (s Ranks) Without(rank int) Ranks { return s &^ (1 << rank) }
+
 // Len returns the number of ranks.
 func (s Ranks) Len() int { return bits.OnesCount32(uint32(s)) }
 

@@ -16,7 +16,7 @@ ptx() {
 for arch in 70 90; do
 	ptx "$arch" kernels/cuda/library.cu "internal/ptx/library_$arch.ptx" -rdc=true -fmad=false
 done
-for kernel in ring ring_pair packet direct copy; do
+for kernel in ring ring_one_step ring_pair packet packet_two_steps packet_pair packet_short direct direct_pair copy; do
 	ptx 70 "kernels/cuda/$kernel.cu" "internal/ptx/$kernel.ptx"
 done
 ptx 90 kernels/cuda/direct_bulk.cu internal/ptx/direct_bulk.ptx

@@ -1,24 +1,95 @@
 package ptx
 
 import (
+	"flag"
+	"fmt"
+	"iter"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"yali-bench/internal/collective"
+	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
 	"yali-bench/kernels"
 )
 
-var cudaKernels = []string{"ring", "ring_pair", "packet", "direct", "direct_bulk", "copy"}
+var assembleAll = flag.Bool("all", false, "assemble every kernel that can be loaded, and not a sample")
+
+// loadable returns every kernel that a plan for a GPU of an architecture asks for.
+func loadable(t *testing.T, arch int) []Kernel {
+	sources := map[Kernel]plan.Plan{}
+	for _, ranks := range []int{1, 2, 3, 5, 9} {
+		for _, pinned := range []bool{false, true} {
+			layout, err := plan.NewLayout(plan.Limits{Ranks: ranks, SMs: 132, Arch: arch, SharedBytes: 227 << 10, RanksPerGPU: 1, Pinned: pinned}, plan.Area{})
+			expect.NoError(t, err)
+			for r := range requests(ranks) {
+				if p, err := layout.Plan(r); err == nil {
+					sources[For(p, 0, 0)], sources[For(p.Unaligned(), 0, 0)] = p, p.Unaligned()
+				}
+			}
+		}
+	}
+	all := map[string]Kernel{"copy": Moving("copy")}
+	for _, p := range sources {
+		for _, typ := range kernels.Types() {
+			for _, op := range kernels.Ops() {
+				all[fmt.Sprint(For(p, typ, op))] = For(p, typ, op)
+			}
+		}
+	}
+	var sorted []Kernel
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		sorted = append(sorted, all[name])
+	}
+	return sorted
+}
+
+func requests(ranks int) iter.Seq[plan.Request] {
+	return func(yield func(plan.Request) bool) {
+		var r plan.Request
+		for _, r.Collective = range collective.All {
+			for _, r.Algo = range plan.Algos {
+				for _, part := range []int64{1 << 10, 300 << 10, 1 << 20, 1 << 30} {
+					for i := range 4 {
+						r.Bytes, r.Steps, r.Delivery = part, 1+i%2, []string{plan.Vector, plan.Bulk}[i/2]
+						if r.Collective.Parted {
+							r.Bytes *= int64(ranks)
+						}
+						if !yield(r) {
+							return
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestEverySourceIsLoadedBySomePlan(t *testing.T) {
+	loaded := map[string]bool{}
+	for _, k := range loadable(t, 90) {
+		loaded[k.Name] = true
+	}
+	sources, _ := filepath.Glob("../../kernels/cuda/*.cu")
+	for _, source := range sources {
+		if name := strings.TrimSuffix(filepath.Base(source), ".cu"); name != "library" && !loaded[name] {
+			t.Errorf("no plan here loads %s, so nothing assembles it", name)
+		}
+	}
+}
 
 func TestEveryHookHasABodyForEveryTypeAndOperator(t *testing.T) {
 	for _, arch := range []int{70, 90} {
 		seen := map[string]string{}
 		for _, typ := range kernels.Types() {
 			for _, op := range kernels.Ops() {
-				ptx, err := Module("direct", typ, op, arch)
+				ptx, err := Module(Kernel{Name: "packet_pair", Type: typ, Op: op, Inputs: 2}, arch)
 				if err != nil || strings.Contains(ptx, "hook ") || strings.Contains(ptx, "OPERAND") {
 					t.Fatalf("%v %v on sm_%d is not filled in: %v", typ, op, arch, err)
 				}
@@ -32,34 +103,47 @@ func TestEveryHookHasABodyForEveryTypeAndOperator(t *testing.T) {
 	}
 }
 
+func TestAHookWithNoBodyIsAnError(t *testing.T) {
+	library, err := files.ReadFile("library_90.ptx")
+	expect.NoError(t, err)
+	bodies := Kernel{Name: "direct", Type: kernels.BFloat16, Op: kernels.Avg, Inputs: 4}.bodies(90)
+	for hook, body := range bodies {
+		_, err := expand("hook "+hook+";\n", string(library), bodies)
+		expect.NoError(t, err)
+		_, err = expand("hook "+hook+";\n", strings.ReplaceAll(string(library), body+"(", "other("), bodies)
+		expect.Error(t, err, body)
+	}
+	_, err = expand("hook unheard_of;\n", string(library), bodies)
+	expect.Error(t, err, "unheard_of")
+	_, err = Module(Kernel{Name: "direct", Inputs: 32}, 90)
+	expect.Error(t, err, "32 inputs")
+}
+
 func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 	ptxas, err := exec.LookPath("ptxas")
 	if err != nil {
 		t.Skip("no ptxas on PATH: `make generate` installs it")
 	}
 	for _, arch := range []int{70, 90} {
-		for i, typ := range kernels.Types() {
-			kernel := cudaKernels[i%len(cudaKernels)]
-			if kernel == "direct_bulk" && arch < 90 {
-				kernel = "direct"
+		for i, k := range loadable(t, arch) {
+			if i%263 != 0 && !*assembleAll {
+				continue
 			}
-			ptx, err := Module(kernel, typ, kernels.Ops()[i%len(kernels.Ops())], arch)
-			if err != nil {
-				t.Fatal(err)
-			}
-			file := filepath.Join(t.TempDir(), "kernel.ptx")
-			if err := os.WriteFile(file, []byte(ptx), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			if out, err := exec.Command(ptxas, "-O0", "-arch=sm_"+strconv.Itoa(arch), "-o", os.DevNull, file).CombinedOutput(); err != nil {
-				t.Errorf("%s for %v on sm_%d: %v\n%s", kernel, typ, arch, err, out)
-			}
+			t.Run(fmt.Sprint("sm_", arch, " ", k), func(t *testing.T) {
+				t.Parallel()
+				ptx, err := Module(k, arch)
+				expect.NoError(t, err)
+				file := filepath.Join(t.TempDir(), "kernel.ptx")
+				expect.NoError(t, os.WriteFile(file, []byte(ptx), 0o600))
+				if out, err := exec.Command(ptxas, "-O0", "-arch=sm_"+strconv.Itoa(arch), "-o", os.DevNull, file).CombinedOutput(); err != nil {
+					t.Errorf("%v\n%s", err, out)
+				}
+			})
 		}
 	}
 }
 
 func TestAnUnknownKernelIsAnError(t *testing.T) {
-	if _, err := Module("tree", kernels.Float32, kernels.Sum, 90); err == nil || !strings.Contains(err.Error(), `"tree"`) {
-		t.Errorf("got %v", err)
-	}
+	_, err := Module(Moving("tree"), 90)
+	expect.Error(t, err, `"tree"`)
 }

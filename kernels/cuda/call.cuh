@@ -32,31 +32,69 @@ struct Status {
   i64 bytes;
 };
 
+// The ranks that this one sends to, or receives from, in a step.
+struct Ranks {
+  u32 mask;   // a bit for each, this rank's included
+  u32 peers;  // how many others there are
+  u64 order;  // those, four bits each, from the next rank round
+  u32 scale;  // just over 2^31 / peers
+
+  INLINE bool has(u32 rank) const { return mask >> rank & 1; }
+  INLINE u32 first() const { return __ffs(mask) - 1; }
+  // Items of work are dealt to the peers in turn, so that all links are busy together.
+  INLINE u32 round(u32 item) const { return __umulhi(2 * item, scale); }
+  INLINE u32 peer(u32 item) const { return order >> 4 * (item - round(item) * peers) & 15; }
+};
+
+// plan.Route documents it.
+struct Route {
+  Ranks to, from;
+};
+
+// For packet, a rank's first slot from this one, and this one's from it. For direct, an input
+// and an output: those of one task, or of as many tasks that each have one.
+struct Link {
+  const u8* in;
+  u8* out;
+};
+
+// A short call waits for each cache line of this that it reads, so what it needs comes first.
 struct Call {
   const u8* src;  // this rank's buffers, at any element boundary
   u8* dst;
-  i64 bytes;  // of the message; for direct, of this rank's share
-  u8* mine;   // area[rank]
+  i64 bytes;  // of the message, or of a part; for direct, of each task
   u8* own;    // the Counters whose bases count: mine, or if that is in host memory, a copy on the GPU
   u32 rank, ranks;
-  u32 chunk_bytes;
-  u32 overlap;  // whether the next grid may start before this one ends
-  u32 stagger;  // cycles that each lane starts after the one before it
-  u32 pinned;   // whether the areas are in host memory
-
-  u32 slots_offset;  // from the start of an area, which holds Counters for each lane
-  u32 slots, slot_bytes;
-  u32 stages;
-  u32 chunks, ins, outs;  // of this rank's work; direct: how many of in and out
-  u32 divisor;            // the number of ranks, for avg
+  u32 chunk_bytes, slot_bytes;
   Common* common;
+  u32 overlap;   // whether the next grid may start before this one ends
+  u32 stagger;   // cycles that each lane starts after the one before it
+  u32 divisor;   // the number of ranks, for avg
+  u32 ins;       // the inputs that make an element
+  u32 to, from;  // the masks of route[0], less a rank's own part where that is in place
+  Link link[kMaxRanks];
+
+  // For ring and packet.
+  i64 send_stride, receive_stride;
+  Route route[2];    // by step
+  u32 slots_offset;  // from the start of an area, which holds Counters for each lane
+  u32 slots;
+  u32 pinned;  // whether the areas are in host memory
+
+  // For direct.
+  u32 tasks, outs;
+  u32 chunks;  // of all tasks
+  u32 stages;
+  u32 first;           // the input to load first
+  u32 align;           // chunks start where the output's address has none of these bits
+  u32 writes_peers;    // whether some output is another rank's
+  u32 prefetch_bytes;  // of src
+
+  u8* mine;             // area[rank]
+  u8* area[kMaxRanks];  // this algorithm's scratch on each rank
   Status* status;
   u64 timeout_ns;
   i64 message_bytes;  // for Status
-
-  u8* area[kMaxRanks];      // this algorithm's scratch on each rank
-  const u8* in[kMaxRanks];  // direct: this rank's share of each input, in rank order
-  u8* out[kMaxRanks];       // direct: and of each output
 };
 
 // Every kernel starts with this, before it touches memory. Admitting the next

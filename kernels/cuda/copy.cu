@@ -17,16 +17,16 @@ KERNEL copy(const Copy call) {
   if (aligned(address(call.dst) | address(call.src) | call.bytes)) {
 #pragma unroll 1
     for (; at + stride < call.bytes; at += 2 * stride) {
-      const Vec a = Whole::load(call.src + at, 0), b = Whole::load(call.src + at + stride, 0);
-      Whole::store(call.dst + at, a, 0);
-      Whole::store(call.dst + at + stride, b, 0);
+      const Vec a = Whole::load(call.src + at), b = Whole::load(call.src + at + stride);
+      Whole::store(call.dst + at, a);
+      Whole::store(call.dst + at + stride, b);
     }
-    if (at < call.bytes) Whole::store(call.dst + at, Whole::load(call.src + at, 0), 0);
+    if (at < call.bytes) Whole::store(call.dst + at, Whole::load(call.src + at));
     return;
   }
 #pragma unroll 1
   for (; at < call.bytes; at += stride) {
     const u32 left = filled(call.bytes - at, sizeof(Vec));
-    Ragged::store(call.dst + at, Ragged::load(call.src + at, left), left);
+    store_ragged(call.dst + at, Ragged(call.src + at, left).value(), left);
   }
 }

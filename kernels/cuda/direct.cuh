@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lane.cuh"
-#include "span.cuh"
+#include "reduce.cuh"
 
 // After its first chunk a lane takes whichever is next. That keeps all lanes in
 // a narrow window of the message, which DRAM rewards, and none ends late. One
@@ -14,13 +14,27 @@ INLINE u32 draw_ticket(const Call& call) {
 // Apart from draw_ticket, so that a thread waits for the draw only here.
 INLINE u32 chunk_of(u32 ticket) { return gridDim.x + ticket; }
 
-INLINE i64 offset(const Call& call, u32 chunk) { return i64(chunk) * call.chunk_bytes; }
+// Chunks take the tasks in turn. A task's first chunk is short if that aligns the others.
+class Chunk {
+ public:
+  u32 bytes;
 
-template <class Access, u32 Depth>
-INLINE void reduce_range(const Call& call, i64 at, u32 bytes) {
-  reduce<Access, Depth>([&](u32 r) { return call.in[r] + at; }, call.ins,
-                        [&](u32 r) { return call.out[r] + at; }, call.outs, bytes, call.divisor);
-}
+  INLINE Chunk(const Call& call, u32 index) : call_(call), task_(0) {
+    if (fan_in() == 1 && call.tasks > 1) task_ = index % call.tasks, index /= call.tasks;
+    const i64 start = i64(index) * call.chunk_bytes - (address(call.link[task_].out) & call.align);
+    at_ = max(start, 0ll);
+    bytes = filled(call.bytes - at_, start + call.chunk_bytes - at_);
+  }
+
+  // All inputs are equally far from alignment, and so are all outputs.
+  INLINE const u8* in(u32 r) const { return call_.link[task_ + r].in + at_; }
+  INLINE u8* out(u32 r) const { return call_.link[task_ + r].out + at_; }
+
+ private:
+  const Call& call_;
+  u32 task_;
+  i64 at_;
+};
 
 // Runs work between the handshakes. After the first, every rank's input is
 // ready and its output free; after the second, on all lanes together, every
@@ -29,8 +43,13 @@ template <class Work>
 INLINE void between_handshakes(const Call& call, Work work) {
   begin(call);
   Lane lane(call);
+  // DRAM would be idle during the handshake.
+#pragma unroll 1
+  for (u32 o = (blockIdx.x * blockDim.x + threadIdx.x) * kLine; o < call.prefetch_bytes;
+       o += gridDim.x * blockDim.x * kLine) {
+    prefetch_line(call.src + o);
+  }
   lane.seq++;
-  if (!lane.meet(Wait::Entry)) return;
-  if (!work() || !lane.meet(Wait::Exit)) return;
-  lane.finish();
+  if (!lane.enter()) return;
+  if (work() && lane.leave()) lane.finish();
 }

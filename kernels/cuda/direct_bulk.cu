@@ -33,7 +33,7 @@ class Barrier {
   // False means that the deadline passed. An abort does not end this wait: the
   // block must not exit with copies in flight, and the filler stops by itself.
   INLINE bool wait(const Call& call, u32 phase) {
-    for (Patience patience; patience.holds_locally(call);) {
+    for (Deadline deadline; deadline.holds_locally(call);) {
       u32 passed;
       asm volatile(
           "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
@@ -74,10 +74,8 @@ struct Cursor {
   }
 };
 
-// The whole vectors of a chunk. The share's last few bytes are left to the kernel.
-INLINE u32 staged_bytes(const Call& call, u32 chunk) {
-  return filled(call.bytes - offset(call, chunk), call.chunk_bytes) & ~u32(sizeof(Vec) - 1);
-}
+// The whole vectors of a chunk. A task's last few bytes are left to the kernel.
+INLINE u32 whole_bytes(const Chunk& chunk) { return chunk.bytes & ~u32(sizeof(Vec) - 1); }
 
 // Run by one thread.
 INLINE void fill(const Call& call) {
@@ -88,12 +86,13 @@ INLINE void fill(const Call& call) {
     if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
     fence_proxy_shared();        // for the reads of the stage's last chunk
     ticket = draw_ticket(call);  // after the fence, which would wait for it
-    const u32 bytes = staged_bytes(call, chunk);
+    const Chunk c(call, chunk);
+    const u32 bytes = whole_bytes(c);
     at.stage().chunk = chunk;
     at.stage().full.arrive_expecting(bytes * call.ins);
 #pragma unroll 1
-    for (u32 r = 0; r < call.ins && bytes > 0; r++) {
-      at.stage().full.fetch(at.data(call, r), call.in[r] + offset(call, chunk), bytes);
+    for (u32 i = 0, r = call.first; i < call.ins && bytes > 0; i++, r = r + 1 == call.ins ? 0 : r + 1) {
+      at.stage().full.fetch(at.data(call, r), c.in(r), bytes);
     }
   }
   if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
@@ -103,34 +102,33 @@ INLINE void fill(const Call& call) {
 
 // Loads from a stage, and stores to an output.
 struct Staged : Whole {
-  static INLINE Vec load(const u8* from, u32) { return *reinterpret_cast<const Vec*>(from); }
+  static INLINE Vec load(const u8* from) { return *reinterpret_cast<const Vec*>(from); }
+  static INLINE u64 load_half(const u8* from) { return *reinterpret_cast<const u64*>(from); }
 };
 
 // Run by every warp but the first.
 INLINE void drain(const Call& call) {
   for (Cursor at; at.stage().full.wait(call, at.phase) && at.stage().chunk < call.chunks; at.advance(call)) {
-    const u32 chunk = at.stage().chunk, bytes = staged_bytes(call, chunk);
-    auto in = [&](u32 r) { return at.data(call, r); };
-    auto out = [&](u32 r) { return call.out[r] + offset(call, chunk); };
-    if (element_bytes() > 1) {
-      reduce<Staged, 2>(in, call.ins, out, call.outs, bytes, call.divisor, kWarp);
-    } else {
-      reduce<Staged, 1>(in, call.ins, out, call.outs, bytes, call.divisor, kWarp);
-    }
+    const Chunk c(call, at.stage().chunk);
+    reduce_whole<Staged>([&](u32 r) { return at.data(call, r); }, call.ins, 0,
+                         [&](u32 r) { return c.out(r); }, call.outs, whole_bytes(c), call.divisor, kWarp);
     __syncwarp();
     if (threadIdx.x % kWarp == 0) at.stage().empty.arrive();
   }
 }
 
-// The host sends only aligned buffers here.
+// The host sends only aligned tasks here, and several only if they are whole vectors.
 KERNEL direct_bulk(const __grid_constant__ Call call) {
   if (threadIdx.x < call.stages) {
     stages[threadIdx.x].full.init(1);
     stages[threadIdx.x].empty.init(blockDim.x / kWarp - 1);
   }
   between_handshakes(call, [&] {
-    const u32 tail = call.bytes % sizeof(Vec);
-    if (blockIdx.x == 0) reduce_range<Ragged, 1>(call, call.bytes - tail, tail);
+    if (const u32 tail = call.bytes % sizeof(Vec); blockIdx.x == 0 && call.chunks > 0) {
+      const i64 at = call.bytes - tail;
+      reduce_ragged<1>([&](u32 r) { return call.link[r].in + at; }, call.ins,
+                       [&](u32 r) { return call.link[r].out + at; }, call.outs, tail, 0, call.divisor);
+    }
     if (threadIdx.x == 0) fill(call);
     if (threadIdx.x >= kWarp) drain(call);
     __syncwarp();

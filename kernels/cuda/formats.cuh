@@ -77,11 +77,35 @@ INLINE float most(float a, float b) { return a != a || b != b ? a + b : fmaxf(a,
 INLINE double least(double a, double b) { return a != a || b != b ? a + b : fmin(a, b); }
 INLINE double most(double a, double b) { return a != a || b != b ? a + b : fmax(a, b); }
 
-// An integer sum wraps to its stored width before it is divided.
+// An integer sum wraps to its stored width before it is divided. A division takes tens of
+// instructions, which narrow elements have no time for, so they multiply instead.
 template <class F>
 INLINE typename F::Summed average(typename F::Summed sum, u32 ranks) {
   using A = typename F::Summed;
-  return (A(0.5) == 0 ? F::up(F::down(sum)) : sum) / A(ranks);
+  constexpr bool kInteger = A(0.5) == 0, kByte = sizeof(typename F::Stored) == 1;
+  if constexpr (kInteger && kByte) {
+    // Exact for all magnitudes under 256.
+    return F::up(F::down(sum)) * A(65536 / ranks + 1) / A(65536);
+  } else if constexpr (kByte) {
+    // Correcting by the remainder rounds as a division does. These sums are far from the
+    // ends of float's range; only an infinite one, or an exact quotient, has none to use.
+    const float inverse = __frcp_rn(ranks), rough = sum * inverse, rest = fmaf(-rough, ranks, sum);
+    return fabsf(rest) > 0 ? fmaf(rest, inverse, rough) : rough;
+  } else {
+    return sum / A(ranks);
+  }
+}
+
+// The same for 2^shift ranks, whose inverse is exact.
+template <class F>
+INLINE typename F::Summed average_by_shift(typename F::Summed sum, u32 shift) {
+  using A = typename F::Summed;
+  if constexpr (A(0.5) == 0) {
+    const A wrapped = F::up(F::down(sum));
+    return (wrapped + (wrapped > 0 ? 0 : (A(1) << shift) - 1)) >> shift;
+  } else {
+    return sum * A(__uint_as_float((127 - shift) << 23));
+  }
 }
 
 using E4M3 = Tiny<__NV_E4M3, 3, 0x7e>;

@@ -1,5 +1,5 @@
-// Hooks stand for whatever depends on the type, the operator or the
-// architecture. Each is a line "hook NAME OPERANDS;" in the PTX, which
+// Hooks stand for whatever depends on the type, the operator, the number of inputs
+// or the architecture. Each is a line "hook NAME OPERANDS;" in the PTX, which
 // ptx.Module replaces with a body from library.cu before the driver compiles
 // it. So a kernel is embedded once, and a run compiles only what it uses.
 // (Calls would not do: the driver's compiler does not inline them.)
@@ -45,10 +45,17 @@ INLINE bool combine_packed(u64& elements, u64 earlier, u64 later) {
   return done;
 }
 
-INLINE u64 element_bytes() {
-  u64 bytes;
-  asm("hook element_bytes %0;" : "=l"(bytes));
-  return bytes;
+// Call::ins, rounded up to a power of two.
+INLINE u64 fan_in() {
+  u64 inputs;
+  asm("hook fan_in %0;" : "=l"(inputs));
+  return inputs;
+}
+
+INLINE bool has(Form form) {
+  u64 forms;
+  asm("hook form %0;" : "=l"(forms));
+  return forms & u64(form);
 }
 
 INLINE Fault fault() {

@@ -3,7 +3,7 @@
 
 #include "wait.cuh"
 
-// All threads of the block call each method together. Thread p speaks to peer p.
+// All threads of the block call each method together. Thread p signals peer p.
 class Lane {
  public:
   u64 seq;  // the current step
@@ -11,14 +11,18 @@ class Lane {
   INLINE explicit Lane(const Call& call)
       : seq(counters(call.own)->base),
         call_(call),
-        envoy_(threadIdx.x < call.ranks && threadIdx.x != call.rank),
-        doomed_(failed(call)) {}
+        signals_(threadIdx.x < call.ranks && threadIdx.x != call.rank),
+        failed_before_(::failed_before(call)) {}
 
-  INLINE bool doomed() const { return doomed_; }
+  INLINE bool failed_before() const {
+    u32 failed = failed_before_;
+    asm volatile("" : "+r"(failed));  // so that the wait for its load is here, and not in the constructor
+    return failed;
+  }
 
   // Ring: returns once every peer has read the slot that step seq will fill.
   INLINE bool wait_for_credit() {
-    if (!may_speak()) return false;
+    if (!may_send()) return false;
     // A peer publishes a step only after reading the one before, so the publish
     // of seq - 1, which wait() has seen, carried the credit for seq - 2.
     const u64 credit = seq - 2, need = seq - call_.slots;
@@ -43,10 +47,23 @@ class Lane {
 
   // A handshake: what any rank did before it is visible to all ranks after it.
   INLINE bool meet(Wait kind) {
-    if (!may_speak()) return false;
-    bool exit = kind == Wait::Exit;
-    if (release()) store_relaxed((exit ? theirs()->done : theirs()->ready) + call_.rank, seq);
-    return await(exit ? counters(call_.mine)->done : counters(call_.mine)->ready, seq, kind);
+    if (!may_send()) return false;
+    if (release()) store_relaxed(&theirs()->ready[call_.rank], seq);
+    return await(counters(call_.mine)->ready, seq, kind);
+  }
+
+  // Direct: returns once every rank has begun the call. All that went before on a rank's
+  // stream is complete by then, so there is nothing to release.
+  INLINE bool enter() {
+    if (signals_ && !failed_before_) store_relaxed(&theirs()->ready[call_.rank], seq);
+    return await(counters(call_.mine)->ready, seq, Wait::Entry);
+  }
+
+  // Direct: returns once this lane of every peer is done with this rank's buffers. A load
+  // whose value the block has stored is over, so only stores to peers need a release.
+  INLINE bool leave() {
+    if (release(call_.writes_peers)) store_relaxed(&theirs()->done[call_.rank], seq);
+    return await(counters(call_.mine)->done, seq, Wait::Exit);
   }
 
   // Stores the base for the next call. A barrier must have passed since the
@@ -59,36 +76,36 @@ class Lane {
   // A call that failed has left the base behind. A later one must not send again
   // under the same numbers, which a late peer would accept, nor let a peer into
   // buffers that are about to be freed.
-  INLINE bool may_speak() {
-    if (opening_ && __syncthreads_or(doomed_)) return false;
-    opening_ = false;
+  INLINE bool may_send() {
+    if (first_step_ && __syncthreads_or(failed_before_)) return false;
+    first_step_ = false;
     return true;
   }
 
   INLINE Counters* theirs() const { return counters(call_.area[threadIdx.x]); }
 
   // Returns true in the threads that may now signal a peer.
-  INLINE bool release() {
+  INLINE bool release(bool fence = true) {
     __syncthreads();
-    if (envoy_) fence_system();
-    return envoy_;
+    if (signals_ && fence) fence_system();
+    return signals_;
   }
 
   // Waits until each peer's counter has reached want. False means give up.
   INLINE bool await(const u64* by_peer, u64 want, Wait kind) {
     bool ok = true;
-    if (envoy_ && !(fault() == Fault::DropWait && kind != Wait::Credit)) {
+    if (signals_ && !(fault() == Fault::DropWait && kind != Wait::Credit)) {
       ok = !failed(call_);  // so that an abort also ends calls that never have to spin
-      Patience patience;
+      Deadline deadline;
       while (!reached(load_acquire(by_peer + threadIdx.x), want) && ok) {
-        ok = patience.holds(call_, kind, threadIdx.x, want);
+        ok = deadline.holds(call_, kind, threadIdx.x, want);
       }
     }
     return __syncthreads_and(ok);
   }
 
   const Call& call_;
-  const bool envoy_;
-  const bool doomed_;  // an earlier call failed, as far as this thread saw
-  bool opening_ = true;
+  const bool signals_;
+  const u32 failed_before_;  // an earlier call failed, as far as this thread saw
+  bool first_step_ = true;
 };

@@ -35,18 +35,22 @@ INLINE To recast(const From& from) {
   return to;
 }
 
-// Puts f(element, index) for each of the N elements of type In packed in from.
+// Packs f(element, index) for each of the N elements of type In packed in from.
 template <class To, class In, int N, class From, class F>
-INLINE void put_each(From from, F f) {
+INLINE To each(From from, F f) {
   auto in = recast<Array<In, N>>(from);
   Array<decltype(f(in.at[0], 0)), N> out;
 #pragma unroll
   for (int i = 0; i < N; i++) out.at[i] = f(in.at[i], i);
-  put(recast<To>(out));
+  return recast<To>(out);
+}
+
+template <class To, class In, int N, class From, class F>
+INLINE void put_each(From from, F f) {
+  put(each<To, In, N>(from, f));
 }
 
 #define TYPE(name, F)                                                                                       \
-  HOOK element_bytes__##name() { put(sizeof(F::Stored)); }                                                  \
   HOOK widen__##name() {                                                                                    \
     put_each<Wide, F::Stored, 8 / sizeof(F::Stored)>(get<4>(), [](auto x, int) { return F::up(x); });       \
   }                                                                                                         \
@@ -54,8 +58,12 @@ INLINE void put_each(From from, F f) {
     put_each<u64, F::Summed, 8 / sizeof(F::Stored)>(get_wide<1>(), [](auto x, int) { return F::down(x); }); \
   }                                                                                                         \
   HOOK conclude__avg_##name() {                                                                             \
-    put_each<Wide, F::Summed, 8 / sizeof(F::Stored)>(                                                       \
-        get_wide<4>(), [n = get<8>()](auto x, int) { return average<F>(x, n); });                           \
+    const Wide total = get_wide<4>();                                                                       \
+    const u32 n = get<8>();                                                                                 \
+    put(n&(n - 1) ? each<Wide, F::Summed, 8 / sizeof(F::Stored)>(                                           \
+                        total, [n](auto x, int) { return average<F>(x, n); })                               \
+                  : each<Wide, F::Summed, 8 / sizeof(F::Stored)>(                                           \
+                        total, [n](auto x, int) { return average_by_shift<F>(x, 31 - __clz(n)); }));        \
   }
 
 #define COMBINE(op, name, A, N, result)                                                            \
@@ -93,7 +101,7 @@ ACCUMULATOR(uint64, u64, u64, 1)
 ACCUMULATOR(float32, float, float, 8)
 ACCUMULATOR(float64, double, double, 1)
 
-HOOK conclude() { put(get_wide<4>()); }
+HOOK conclude__undivided() { put(get_wide<4>()); }
 
 // Float32 has at least twice the precision of these types and two bits more, so
 // rounding a sum of two to it first changes nothing. A product could underflow.
@@ -104,33 +112,33 @@ HOOK conclude() { put(get_wide<4>()); }
     put<1>(recast<u64>(Array<Two, 2>{__hadd2_rn(a.at[0], b.at[0]), __hadd2_rn(a.at[1], b.at[1])})); \
   }
 
-HOOK combine_packed() { put<0>(false), put<1>(0); }
+HOOK combine_packed__unpacked() { put<0>(false), put<1>(0); }
 PACKED_SUM(float16, __half2)
 #if __CUDA_ARCH__ >= 900
 PACKED_SUM(bfloat16, __nv_bfloat162)
 #endif
 
-HOOK fault() { put(u64(Fault::None)); }
+HOOK fault__none() { put(u64(Fault::None)); }
 HOOK fault__drop_wait() { put(u64(Fault::DropWait)); }
 HOOK fault__stale_slot() { put(u64(Fault::StaleSlot)); }
 HOOK fault__flip_bit() { put(u64(Fault::FlipBit)); }
 
 #if __CUDA_ARCH__ >= 900
 #define EVICT_FIRST ".reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;\n"
-HOOK await_previous_grid() { asm volatile("griddepcontrol.wait;"); }
-HOOK admit_next_grid() { asm volatile("griddepcontrol.launch_dependents;"); }
-HOOK load_streaming() {
+HOOK await_previous_grid__sm_90() { asm volatile("griddepcontrol.wait;"); }
+HOOK admit_next_grid__sm_90() { asm volatile("griddepcontrol.launch_dependents;"); }
+HOOK load_streaming__sm_90() {
   asm volatile(EVICT_FIRST
                "ld.global.L1::no_allocate.L2::cache_hint.v2.b64 {OPERAND0, OPERAND1}, [OPERAND2], policy;");
 }
-HOOK store_streaming() {
+HOOK store_streaming__sm_90() {
   asm volatile(EVICT_FIRST "st.global.L2::cache_hint.v2.b64 [OPERAND0], {OPERAND1, OPERAND2}, policy;");
 }
-HOOK discard_line() { asm volatile("discard.global.L2 [OPERAND0], 128;"); }
+HOOK discard_line__sm_90() { asm volatile("discard.global.L2 [OPERAND0], 128;"); }
 #else
-HOOK await_previous_grid() {}
-HOOK admit_next_grid() {}
-HOOK load_streaming() { asm volatile("ld.global.cs.v2.b64 {OPERAND0, OPERAND1}, [OPERAND2];"); }
-HOOK store_streaming() { asm volatile("st.global.cs.v2.b64 [OPERAND0], {OPERAND1, OPERAND2};"); }
-HOOK discard_line() {}
+HOOK await_previous_grid__sm_70() {}
+HOOK admit_next_grid__sm_70() {}
+HOOK load_streaming__sm_70() { asm volatile("ld.global.cs.v2.b64 {OPERAND0, OPERAND1}, [OPERAND2];"); }
+HOOK store_streaming__sm_70() { asm volatile("st.global.cs.v2.b64 [OPERAND0], {OPERAND1, OPERAND2};"); }
+HOOK discard_line__sm_70() {}
 #endif

@@ -1,5 +1,7 @@
-// The ring for two ranks: each sends its whole chunk, and both reduce it. That
+// The all-reduce of two ranks: each sends its whole chunk, and both reduce it. That
 // moves as many bytes as a reduce-scatter and an all-gather, in one step.
+// This is ring_one_step for aligned chunks that stay in registers, so that the
+// input is read once.
 #include "ring.cuh"
 
 // A thread keeps up to kHeld vectors while it waits for the peer, and then
@@ -10,8 +12,7 @@ constexpr u32 kHeld = 6, kBatch = 3;
 #define EACH(from, count) \
   _Pragma("unroll") for (u32 i = from, o = i * kRow; i < from + count; i++, o += kRow) if (o < left)
 
-// The usual chunk: aligned, and small enough to stay in registers, so that the
-// input is read once. Each warp has span bytes of it.
+// Each warp has span bytes of the chunk.
 INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span) {
   const u32 peer = 1 - call.rank, start = threadIdx.x / kWarp * span + threadIdx.x % kWarp * sizeof(Vec);
   const u32 left = start < bytes ? min(bytes - start, span) : 0;
@@ -19,7 +20,7 @@ INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span)
   EACH(0, kHeld) own[i] = load_streaming(call.src + at + start + o);
   auto send = [&] {
     u8* const slot = outbox(call, peer, lane.seq) + start;
-    EACH(0, kHeld) Whole::store(slot + o, own[i], 0);
+    EACH(0, kHeld) Whole::store(slot + o, own[i]);
   };
   auto reduce = [&](u64 seq) {
     const u8* const slot = inbox(call, peer, seq) + start;
@@ -27,8 +28,7 @@ INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span)
     for (u32 batch = 0; batch < kHeld; batch += kBatch) {
       if (batch * kRow >= left) break;
       Vec other[kBatch] = {};
-      EACH(batch, kBatch) other[i - batch] = Whole::load(slot + o, 0);
-      // With two ranks every operator commutes, so rank order needs no swap.
+      EACH(batch, kBatch) other[i - batch] = Whole::load(slot + o);
       EACH(batch, kBatch)
       store_streaming(call.dst + at + start + o, result(own[i], other[i - batch], call.divisor));
     }
@@ -39,30 +39,15 @@ INLINE bool held_step(const Call& call, Lane& lane, i64 at, u32 bytes, u32 span)
   return step(lane, send, reduce);
 }
 
-INLINE bool any_step(const Call& call, Lane& lane, i64 at, u32 bytes) {
-  auto send = [&] {
-    move_for_peers(
-        call, bytes, [&](u32 p) { return outbox(call, p, lane.seq); }, [&](u32) { return call.src + at; },
-        [&](u32) { return bytes; });
-  };
-  return step(lane, send, [&](u64 seq) { reduce_slots(call, seq, at, bytes); });
-}
-
 KERNEL ring_pair(const __grid_constant__ Call call) {
   const u32 block_row = blockDim.x * sizeof(Vec), rows = (call.chunk_bytes + block_row - 1) / block_row;
-  const bool holds = aligned(address(call.src) | address(call.dst)) && rows <= kHeld;
   const i64 stride = i64(gridDim.x) * call.chunk_bytes;
   i64 at = i64(blockIdx.x) * call.chunk_bytes;
   begin(call);
   Lane lane(call);
   stagger(call);
-  for (; holds && at < call.bytes; at += stride) {
-    const u32 bytes = filled(call.bytes - at, call.chunk_bytes);
-    if (!aligned(bytes)) break;
-    if (!held_step(call, lane, at, bytes, rows * kRow)) return;
-  }
   for (; at < call.bytes; at += stride) {
-    if (!any_step(call, lane, at, filled(call.bytes - at, call.chunk_bytes))) return;
+    if (!held_step(call, lane, at, filled(call.bytes - at, call.chunk_bytes), rows * kRow)) return;
   }
   lane.finish();
 }

@@ -1,101 +1,93 @@
-// Loading, storing and reducing a run of bytes with all threads of a block.
+// Loading and storing vectors, at any address.
 #pragma once
 
 #include "call.cuh"
 
 constexpr u32 kWarp = 32;
 constexpr u32 kRow = kWarp * sizeof(Vec);  // what a warp moves with one access
+constexpr u32 kLine = 128;
 
 INLINE bool aligned(u64 bits) { return bits % sizeof(Vec) == 0; }
 INLINE u64 address(const void* p) { return reinterpret_cast<u64>(p); }
 
-// Access to whole, aligned vectors.
+INLINE void prefetch_line(const u8* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
+// Access to aligned vectors, and to their halves.
 struct Whole {
-  static INLINE Vec load(const u8* from, u32) {
+  static INLINE Vec load(const u8* from) {
     Vec v;
     asm volatile("ld.global.v2.b64 {%0, %1}, [%2];" : "=l"(v.lo), "=l"(v.hi) : "l"(from) : "memory");
     return v;
   }
-  static INLINE void store(u8* to, Vec v, u32) {
+  static INLINE void store(u8* to, Vec v) {
     asm volatile("st.global.v2.b64 [%0], {%1, %2};" ::"l"(to), "l"(v.lo), "l"(v.hi) : "memory");
   }
-};
-
-// Access at any address, to no more than the left bytes that remain.
-struct Ragged {
-  static INLINE Vec load(const u8* from, u32 left) {
-    if (left >= sizeof(Vec) && aligned(address(from))) return Whole::load(from, left);
-    if (left >= sizeof(Vec) && address(from) % 4 == 0) {
-      auto words = reinterpret_cast<const u32*>(from);
-      return {u64(words[1]) << 32 | words[0], u64(words[3]) << 32 | words[2]};
-    }
-    Vec v{};
-#pragma unroll 1
-    for (int i = min(left, 16u) - 1; i >= 0; i--) v = {v.lo << 8 | from[i], v.hi << 8 | v.lo >> 56};
-    return v;
+  static INLINE u64 load_half(const u8* from) {
+    u64 half;
+    asm volatile("ld.global.b64 %0, [%1];" : "=l"(half) : "l"(from) : "memory");
+    return half;
   }
-
-  static INLINE void store(u8* to, Vec v, u32 left) {
-    if (left >= sizeof(Vec) && aligned(address(to))) return Whole::store(to, v, left);
-    if (left >= sizeof(Vec) && address(to) % 4 == 0) {
-      auto words = reinterpret_cast<u32*>(to);
-      words[0] = v.lo, words[1] = v.lo >> 32, words[2] = v.hi, words[3] = v.hi >> 32;
-      return;
-    }
-#pragma unroll 1
-    for (u32 i = 0; i < min(left, 16u); i++, v = {v.lo >> 8 | v.hi << 56, v.hi >> 8}) to[i] = v.lo;
+  static INLINE void store_half(u8* to, u64 half) {
+    asm volatile("st.global.b64 [%0], %1;" ::"l"(to), "l"(half) : "memory");
   }
 };
 
-// The reduction of one vector from each rank, added in rank order.
-struct Total {
-  Wide lo, hi;
+// A load of up to a vector from any address, as the one or two aligned vectors that it lies
+// in. Only value() waits for them, so several can be in flight.
+class Ragged {
+ public:
+  Ragged() = default;
+  INLINE Ragged(const u8* from, u32 bytes) : shift_(address(from) % sizeof(Vec)) {
+    if (bytes > 0) first_ = Whole::load(from - shift_);
+    if (bytes > 0 && shift_ + min(bytes, 16u) > sizeof(Vec))
+      second_ = Whole::load(from - shift_ + sizeof(Vec));
+  }
+
+  // Past the bytes that were asked for, it holds anything.
+  INLINE Vec value() const {
+    if (shift_ == 0) return first_;
+    u64 a = first_.lo, b = first_.hi, c = second_.lo;
+    if (shift_ & 8) a = b, b = c, c = second_.hi;
+    u32 w[] = {u32(a), u32(a >> 32), u32(b), u32(b >> 32), u32(c), u32(c >> 32)};
+#pragma unroll
+    for (u32 i = 0; i < 5; i++) w[i] = shift_ & 4 ? w[i + 1] : w[i];
+    auto word = [&](u32 i) { return u64(__funnelshift_r(w[i], w[i + 1], 8 * shift_)); };
+    return {word(1) << 32 | word(0), word(3) << 32 | word(2)};
+  }
+
+ private:
+  Vec first_{}, second_{};
+  u32 shift_ = 0;
 };
 
-INLINE Total first(Vec v) { return {widen(v.lo), widen(v.hi)}; }
-
-INLINE Total add(Total t, Vec v) { return {combine(t.lo, widen(v.lo)), combine(t.hi, widen(v.hi))}; }
-
-INLINE u64 flipped_bit() { return fault() == Fault::FlipBit && blockIdx.x == 0 && threadIdx.x == 0; }
-
-INLINE Vec result(Total t, u32 divisor) {
-  return {narrow(conclude(t.lo, divisor)) ^ flipped_bit(), narrow(conclude(t.hi, divisor))};
-}
-
-// The result for two ranks.
-INLINE Vec result(Vec a, Vec b, u32 divisor) {
-  Vec v;
-  if (combine_packed(v.lo, a.lo, b.lo) & combine_packed(v.hi, a.hi, b.hi))
-    return {v.lo ^ flipped_bit(), v.hi};
-  return result(add(first(a), b), divisor);
-}
-
-// Reduces in(0) to in(ins - 1) into out(0) to out(outs - 1). Each thread has
-// Depth vectors of two inputs in flight, and reads all it needs of a vector
-// before it writes it, so an output may be an input. The first idle threads of
-// the block take no part, and do not call.
-template <class Access, u32 Depth, class In, class Out>
-INLINE void reduce(In in, u32 ins, Out out, u32 outs, u32 bytes, u32 divisor, u32 idle = 0) {
-  const u32 stride = (blockDim.x - idle) * sizeof(Vec);
-#define EACH _Pragma("unroll") for (u32 i = 0, at = start; i < Depth; i++, at += stride)
+// Stores the start of v at any address: no more than a vector, or than bytes.
+INLINE void store_ragged(u8* to, Vec v, u32 bytes) {
+  if (bytes >= sizeof(Vec) && aligned(address(to))) return Whole::store(to, v);
+  if (bytes == 8 && address(to) % 8 == 0) return Whole::store_half(to, v.lo);
+  const u8* const end = to + min(bytes, 16u);
 #pragma unroll 1
-  for (u32 start = (threadIdx.x - idle) * sizeof(Vec); start < bytes; start += Depth * stride) {
-    Total total[Depth] = {};
-#pragma unroll 1
-    for (u32 r = 0; r < ins; r += 2) {
-      Vec a[Depth] = {}, b[Depth] = {};
-      const bool both = r + 1 < ins;
-      EACH if (i == 0 || at < bytes) a[i] = Access::load(in(r) + at, bytes - at);
-      EACH if (both && at < bytes) b[i] = Access::load(in(r + 1) + at, bytes - at);
-      EACH total[i] = r == 0 ? first(a[i]) : add(total[i], a[i]);
-      EACH if (both) total[i] = add(total[i], b[i]);
-    }
-    Vec v[Depth];
-    EACH v[i] = result(total[i], divisor);
-#pragma unroll 1
-    for (u32 r = 0; r < outs; r++) {
-      EACH if (i == 0 || at < bytes) Access::store(out(r) + at, v[i], bytes - at);
+  while (to < end) {
+    if (address(to) % 4 == 0 && to + 4 <= end) {
+      *reinterpret_cast<u32*>(to) = v.lo;
+      to += 4, v = {v.lo >> 32 | v.hi << 32, v.hi >> 32};
+    } else {
+      *to++ = v.lo;
+      v = {v.lo >> 8 | v.hi << 56, v.hi >> 8};
     }
   }
-#undef EACH
 }
+
+// What a run of bytes has in the vector at offset o, if it starts skew bytes into the first.
+// With the skew of an output, all stores but the first and the last are aligned.
+struct Cut {
+  u32 at, bytes;
+
+  INLINE Cut(u32 o, u32 skew, u32 run)
+      : at(max(o, skew) - skew), bytes(max(min(o + 16 - skew, run), at) - at) {}
+};
+
+// The bit that a test's fault flips: one where a result is made, another where it is moved.
+INLINE u64 flipped(u64 bit) {
+  return fault() == Fault::FlipBit && blockIdx.x == 0 && threadIdx.x == 0 ? bit : 0;
+}
+INLINE Vec moved(Vec v) { return {v.lo ^ flipped(2), v.hi}; }

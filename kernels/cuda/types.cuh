@@ -19,5 +19,16 @@ struct Wide {
   u64 bits[4];
 };
 
+// What the host promises, or asks, when it loads a kernel. plan.Form has the same values.
+enum class Form : u64 {
+  Whole = 1,        // the buffers and parts are whole, aligned vectors
+  Moves = 2,        // nothing is reduced
+  Scatters = 4,     // the input has a part for each rank
+  Gathers = 8,      // and the output
+  TwoVectors = 16,  // a thread has two vectors of a chunk
+  Streams = 32,     // the outputs are far larger than L2
+  Staggers = 64,    // Call::stagger may be more than zero
+};
+
 // Faults that tests inject. Elsewhere fault() is the constant None.
 enum class Fault : u64 { None, DropWait, StaleSlot, FlipBit };

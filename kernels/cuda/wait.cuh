@@ -4,7 +4,7 @@
 #include "call.cuh"
 
 // What a wait is for. waitKind in transport/engine.go has the same values.
-enum class Wait : u32 { Credit = 1, Slot, Packet, Entry, Exit, Wrap, Stage };
+enum class Wait : u32 { Credit = 1, Slot = 2, Packet = 3, Entry = 4, Exit = 5, Wrap = 6, Stage = 7 };
 
 INLINE u64 load_acquire(const u64* from) {
   u64 value;
@@ -22,11 +22,18 @@ INLINE void fence_system() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 
 INLINE bool reached(u64 counter, u64 seq) { return i64(counter - seq) >= 0; }
 
-INLINE bool failed(const Call& call) { return *static_cast<volatile u32*>(&call.common->failed); }
+INLINE u32 failed(const Call& call) { return *static_cast<volatile u32*>(&call.common->failed); }
+
+// The same at the start of a call. It may miss an abort that has only just come.
+INLINE u32 failed_before(const Call& call) {
+  u32 failed;
+  asm volatile("ld.global.u32 %0, [%1];" : "=r"(failed) : "l"(&call.common->failed) : "memory");
+  return failed;
+}
 
 // The deadline of one thread's spin. A short spin costs only a count: the clock
 // and the abort word, which is across PCIe, are read once in kPolls polls.
-class Patience {
+class Deadline {
  public:
   // Call after each failed poll. Once it returns false the call has failed.
   INLINE bool holds(const Call& call, Wait kind, u32 peer, u64 seq) {

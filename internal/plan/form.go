@@ -1,0 +1,54 @@
+package plan
+
+// A Form is a set of facts that a GPU's kernel is compiled for. The values are those of
+// Form in kernels/cuda/types.cuh, which documents them.
+type Form uint8
+
+const (
+	formWhole Form = 1 << iota
+	formMoves
+	formScatters
+	formGathers
+	formTwoVectors
+	formStreams
+	formStaggers
+)
+
+// streamBytes is how much all ranks must write together for a direct move to tell L2
+// not to keep it. With two ranks that gains nothing.
+const streamBytes = 1 << 30
+
+// form has only what p's kernel looks at, so that few are compiled.
+func (p Plan) form(pinned bool) (f Form) {
+	set := func(form Form, wanted bool) {
+		if wanted {
+			f |= form
+		}
+	}
+	switch p.Kernel {
+	case "packet_short":
+		route := p.Routes(0)[0]
+		set(formMoves, !p.Collective.Reduces)
+		set(formScatters, route.SendStride > 0)
+		set(formGathers, route.ReceiveStride > 0)
+		set(formTwoVectors, p.ChunkBytes > int64(p.Threads)*vectorBytes)
+		set(formStaggers, pinned)
+	case Direct:
+		set(formStreams, !p.Collective.Reduces && p.Ranks > 2 && p.Bytes*int64(p.Ranks) >= streamBytes)
+	case Ring, "ring_one_step", Packet, "packet_two_steps":
+		set(formWhole, p.Shape().Part()%vectorBytes == 0)
+	}
+	return f
+}
+
+// Unaligned returns the plan that runs in p's place on buffers that are not aligned to a
+// vector. It works with p on other ranks.
+func (p Plan) Unaligned() Plan {
+	switch p.Form = 0; p.Kernel {
+	case "direct_bulk", "packet_short", "direct_pair", "packet_pair":
+		p.Kernel, p.SharedBytes = p.Algo, 0
+	case "ring_pair":
+		p.Kernel = "ring_one_step"
+	}
+	return p
+}

@@ -1,0 +1,120 @@
+package transport
+
+import (
+	"slices"
+
+	"yali-bench/internal/mem"
+	"yali-bench/internal/plan"
+)
+
+// A cudaDirect is a direct call on a GPU, in one placement.
+type cudaDirect struct {
+	*cudaEngine
+	plan       plan.Plan
+	tasks      []plan.Task
+	launches   cudaLaunches
+	inputBytes int64 // that the call reads of this rank's input
+}
+
+// From longTaskBytes on, chunks start on a cache line of the output. Shorter tasks have only
+// their vectors aligned, so that no lane has a second chunk just for that.
+const longTaskBytes = 4 << 20
+
+// prefetchBytes is about what DRAM can bring in for a rank during a handshake.
+const prefetchBytes = 1 << 20
+
+func (e *cudaEngine) prepareDirect(p plan.Plan, bind func(plan.Plan) (*cudaLaunch, error)) (runFunc, error) {
+	apart, err := e.newDirect(p, bind)
+	inPlace := apart
+	if err == nil && p.InPlace() != p {
+		inPlace, err = e.newDirect(p.InPlace(), bind)
+	}
+	x, outs, ins := newExtents(p), make([]uintptr, p.Ranks), make([]uintptr, p.Ranks)
+	return func(dst, src uintptr) error {
+		registered := src
+		if p.Part == plan.Gather { // its one input is this rank's, and may be any memory
+			registered = dst
+		}
+		if err := e.peerBuffers(x, dst, registered, outs, ins); err != nil {
+			return err
+		}
+		ins[e.group.Rank()] = src
+		if x.inPlace(dst, src) {
+			return inPlace.run(outs, ins)
+		}
+		return apart.run(outs, ins)
+	}, err
+}
+
+func (e *cudaEngine) newDirect(p plan.Plan, bind func(plan.Plan) (*cudaLaunch, error)) (d *cudaDirect, err error) {
+	d = &cudaDirect{cudaEngine: e, plan: p, tasks: p.Work(e.group.Rank())}
+	inputs, _ := p.Shape().Extents()
+	d.inputBytes = inputs[e.group.Rank()]
+	if len(d.tasks) > 1 { // each rank starts at a different peer
+		next := (e.group.Rank() + 1) % len(d.tasks)
+		d.tasks = slices.Concat(d.tasks[next:], d.tasks[:next])
+	}
+	d.launches, err = bindForAnyAddress(p, bind)
+	return d, err
+}
+
+// run takes the start of each rank's output and input.
+func (d *cudaDirect) run(outs, ins []uintptr) error {
+	// All ranks must come to the same kernel: on a shared GPU, blocks that wait could keep
+	// out those that need a multiprocessor's shared memory.
+	bits := outs[d.group.Rank()] | ins[d.group.Rank()]
+	if d.plan.Collective.Parted {
+		bits |= uintptr(d.plan.Shape().Part())
+	}
+	l := d.launches.at(bits)
+	a := &l.Args
+	a.tasks, a.outs, a.bytes, a.writesPeers = 0, 1, 0, 0
+	a.align, a.first = 15, uint32(d.group.Rank()+1)%a.ins
+	for _, t := range d.tasks {
+		d.addTask(a, t, outs, ins)
+	}
+	if a.bytes >= longTaskBytes && bits%16 != 0 {
+		a.align = 127
+	}
+	skew := int64(0)
+	for _, link := range a.link[:a.tasks] {
+		skew = max(skew, int64(link.out)&int64(a.align))
+	}
+	a.chunks = a.tasks * uint32(mem.CeilDiv(a.bytes+skew, d.plan.ChunkBytes))
+	ahead, bytes := d.ahead(a, ins[d.group.Rank()])
+	a.prefetchBytes = uint32(bytes)
+	return d.launch(l, 0, ahead)
+}
+
+// addTask leaves out a copy that is already in place.
+func (d *cudaDirect) addTask(a *cudaCall, t plan.Task, outs, ins []uintptr) {
+	me, ranks, links, written := d.group.Rank(), d.plan.Ranks, a.link[a.tasks:], uint32(0)
+	for i := range t.Sources.Len() {
+		links[i].in = ins[t.Sources.First()+i] + uintptr(t.From)
+	}
+	for i := range ranks {
+		rank := (me + 1 + i) % ranks
+		addr := outs[rank] + uintptr(t.At)
+		if !t.Destinations.Has(rank) || !d.plan.Collective.Reduces && addr == links[0].in {
+			continue
+		}
+		if links[written].out, written = addr, written+1; rank != me {
+			a.writesPeers = 1
+		}
+	}
+	if written > 0 && t.Bytes > 0 {
+		a.tasks, a.outs, a.bytes = a.tasks+1, written, t.Bytes
+	}
+}
+
+// ahead returns what to bring into L2 during the entry handshake: all of a short input,
+// for the peers too, or else the start of what this rank reads of its own.
+func (d *cudaDirect) ahead(a *cudaCall, input uintptr) (addr uintptr, bytes int64) {
+	if d.inputBytes <= prefetchBytes {
+		return input, d.inputBytes
+	}
+	if a.tasks == 1 && d.tasks[0].Sources.Has(d.group.Rank()) && len(d.tasks) == 1 {
+		return input + uintptr(d.tasks[0].From), min(a.bytes, prefetchBytes)
+	}
+	return input, 0
+}
