@@ -34,7 +34,9 @@ type spanArgs struct {
 // ledger mirrors Ledger in check.cu.
 type ledger struct {
 	tally tally
-	_     [3]uint64 // zero between kernels
+	// The rest is the kernels' own, and zero between them.
+	Pending    struct{ Count, FirstInverted uint64 }
+	BlocksDone uint64
 }
 
 func (l *ledger) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(l)), unsafe.Sizeof(*l)) }
