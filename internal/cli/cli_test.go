@@ -11,6 +11,7 @@ import (
 
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
+	"yali-bench/internal/testkit/expect"
 )
 
 // run calls Main with a command line, on a machine where MPI cannot be started.
@@ -102,6 +103,8 @@ func TestBadInputIsRefusedByNameBeforeAnythingStarts(t *testing.T) {
 		"compare a b --format nccl":              `"nccl" is not one of`,
 		"report":                                 "needs a result file",
 		"plan stray":                             `unexpected argument "stray"`,
+		"plan --collective reduce -r 2":          "the root is 2",
+		"plan --collective gather -e 8":          "no size has a part",
 		"plan -g 17":                             "from 1 to 16",
 		"plan --arch 80 --delivery bulk -e 1k":   "sm_90",
 		"plan --device host --lanes 1000000 -e8": "lanes",
@@ -210,6 +213,18 @@ func TestPlanCoversEachSizeWithinTheDescribedGPU(t *testing.T) {
 			t.Errorf("plan %d is %+v, want one of %d bytes in up to 8 lanes, by vector", i, p, want)
 		}
 	}
+}
+
+func TestPlanExplainsEachCollectiveAndRoot(t *testing.T) {
+	code, stdout, stderr := run(t, "yali-bench plan --sizes 100 -g 3 --collective all -r all --algo auto")
+	if code != exit.OK {
+		t.Fatal(stderr)
+	}
+	expect.Text(t, stdout,
+		"reduce_scatter; busbw is algbw × 0.6667\n  rank 0's output is part 0 of the input of every rank, reduced\n",
+		"gather, root 2; busbw is algbw × 0.6667\n  rank 0's output is left alone\n  rank 1's output is left alone\n  rank 2's output is the input of every rank, side by side\n",
+		"sendrecv; busbw is algbw × 1\n  rank 0's output is the input of rank 2\n", "\n96 B ", "\n100 B ")
+	expect.Equal(t, 5+4*3, strings.Count(stdout, "busbw is"))
 }
 
 func TestPlanTableShowsStagesOnlyForAGPU(t *testing.T) {

@@ -2,11 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/bench"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/exit"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/topology"
@@ -16,14 +19,16 @@ import (
 
 // planFlags describe a machine and the calls to plan for it.
 type planFlags struct {
-	sizes    sizeFlags
-	tuning   tuningFlags
-	device   string
-	via      string
-	limits   plan.Limits
-	algos    []string
-	datatype kernels.Type
-	format   string
+	sizes       sizeFlags
+	tuning      tuningFlags
+	device      string
+	via         string
+	limits      plan.Limits
+	algos       []string
+	collectives []*collective.Collective
+	root        int
+	datatype    kernels.Type
+	format      string
 }
 
 // A planReport is the output of the plan command.
@@ -36,15 +41,16 @@ type planReport struct {
 func newPlanCommand() *cobra.Command {
 	f := planFlags{
 		device: "cuda", via: topology.Peer, algos: plan.Algos, datatype: kernels.Float32, format: "table",
-		limits: plan.Limits{Ranks: defaultRanks, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 1},
+		collectives: []*collective.Collective{collective.AllReduce},
+		limits:      plan.Limits{Ranks: defaultRanks, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 1},
 	}
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Print how calls would be split over lanes; needs no GPU or MPI",
-		Long: "Print the scratch layout, and for each size and algorithm the lanes, chunks and stages of a call.\n" +
+		Long: "Print the scratch layout, and for each size and algorithm the steps, lanes, chunks and stages of a call.\n" +
 			"Flags describe the GPU; the default is an H100 or H200 SXM. For auto, it prints every candidate\n" +
 			"that a run would time.",
-		Example: "  yali-bench plan --sizes 1k,16M,1G -g 8\n  yali-bench plan --sms 108 --arch 80 --shared-bytes 163k --format json",
+		Example: "  yali-bench plan --sizes 1k,16M,1G -g 8\n  yali-bench plan --collective broadcast --algo auto --sizes 1M\n  yali-bench plan --sms 108 --arch 80 --shared-bytes 163k --format json",
 		Args:    noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := f.report()
@@ -60,6 +66,8 @@ func newPlanCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	f.sizes.register(flags)
+	flags.Var(listValue(&f.collectives, collective.Parse, collective.All), "collective", strings.Join(names(collective.All), ", ")+"; or all")
+	flags.VarP(value[int]{&f.root, "RANK", parseRoot, formatRoot}, "root", "r", "the root of the collectives that have one; all or -1 plans each")
 	flags.Var(listValue(&f.algos, parseAlgo(plan.Algos, bench.Auto), plan.Algos), "algo", "ring, packet, direct or auto; or all")
 	flags.VarP(value[kernels.Type]{&f.datatype, "TYPE", kernels.ParseType, plain[kernels.Type]}, "datatype", "d", "sizes are rounded down to its elements")
 	f.tuning.register(flags)
@@ -103,11 +111,8 @@ func (f *planFlags) report() (*planReport, error) {
 		return nil, err
 	}
 	report := &planReport{Device: f.device, Layout: layout}
-	for _, size := range r.sizes {
-		if size -= size % int64(f.datatype.Size()); size == 0 {
-			continue
-		}
-		for _, request := range f.requests(layout, size) {
+	for _, call := range f.calls(r.sizes) {
+		for _, request := range f.requests(layout, call) {
 			p, err := layout.Plan(request)
 			if err != nil {
 				return nil, err
@@ -115,17 +120,40 @@ func (f *planFlags) report() (*planReport, error) {
 			report.Plans = append(report.Plans, p)
 		}
 	}
+	if len(report.Plans) == 0 {
+		return nil, fmt.Errorf("no size has a part of %d bytes for each of %d ranks: raise it", collective.PartAlign, limits.Ranks)
+	}
 	return report, nil
 }
 
-func (f *planFlags) requests(layout plan.Layout, size int64) []plan.Request {
+// calls returns a request, with no algorithm, for each collective, root and size that is not empty.
+func (f *planFlags) calls(sizes []int64) (all []plan.Request) {
+	for _, of := range f.collectives {
+		first, last := f.root, f.root
+		if !of.Rooted {
+			first, last = 0, 0
+		} else if f.root == bench.AllRoots {
+			first, last = 0, f.limits.Ranks-1
+		}
+		for root := first; root <= last; root++ {
+			for _, size := range sizes {
+				if size = of.Round(size, int64(f.datatype.Size()), f.limits.Ranks); size > 0 {
+					all = append(all, plan.Request{Collective: of, Root: root, Bytes: size, Delivery: f.tuning.delivery})
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (f *planFlags) requests(layout plan.Layout, request plan.Request) []plan.Request {
 	algos := f.algos
 	if slices.Equal(algos, plan.Algos) {
 		algos = layout.Algos()
 	}
 	var all []plan.Request
 	for _, algo := range algos {
-		request := plan.Request{Algo: algo, Bytes: size, Delivery: f.tuning.delivery}
+		request.Algo = algo
 		if algo == bench.Auto {
 			all = append(all, layout.Candidates(request)...)
 		} else {
