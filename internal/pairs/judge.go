@@ -111,9 +111,9 @@ func (s *Survey) Compare(p *Pair, f Figure) (change *float64, slow bool) {
 		return n.Change(time) > max(s.Tolerance, twofold) || f.Bytes >= bandwidthBytes && n.Slow(time, s.Tolerance)
 	}
 	change, slow = new(n.Change(f.TimeUS)), beyond(n.Norm, f.TimeUS)
-	// Where ranks share CPUs, most samples may have waited for one. But of rails that share
-	// a slow card, the fastest sample may have had that to itself.
-	if s.crowded && (p.class.rails <= 1 || *change <= twofold) {
+	// Where ranks share CPUs, most samples may have waited for one. Beyond twofold one
+	// lucky sample proves nothing: a rail may have had a slow card to itself.
+	if s.crowded && (*change <= twofold || f.Bytes < bandwidthBytes) {
 		slow = slow && beyond(n.fastest, f.FastestUS)
 	}
 	return change, slow

@@ -158,7 +158,7 @@ func TestAPairThatWasOnlyDisturbedPasses(t *testing.T) {
 }
 
 func TestOnSharedCPUsTheFastestSampleMustBeSlowToo(t *testing.T) {
-	disturbed, c := outcome{Figures: []Figure{{"ring", simulatedBytes, 400, 100}}}, hosts(8, 1)
+	disturbed, c := outcome{Figures: []Figure{{"ring", simulatedBytes, 180, 100}}}, hosts(8, 1)
 	c.crowded = true
 	for want, sim := range map[string]simulation{
 		"": where(has(2), disturbed),
