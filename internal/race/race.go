@@ -9,17 +9,21 @@ import (
 )
 
 const (
-	heatTime  = 2 * time.Millisecond   // of one runner in one round
-	budget    = 300 * time.Millisecond // after which no further round starts
-	finalists = 5                      // the most runners that go past the first round
+	heatTime = 2 * time.Millisecond   // of one runner in one round
+	budget   = 300 * time.Millisecond // after which no further round starts
 	// tie is the lead that a runner needs over an earlier one. It keeps the choice
 	// between equals the same from run to run.
 	tie = 1.01
 )
 
-// margins has an entry for each round: a runner that is this much slower than the
-// leader, even at its best, drops out.
-var margins = []float64{2, 1.3, 1.15, 1.1, 1.06, 1.06, 1.04, 1.04, 1.04}
+// A cut ends a round. It keeps the runners that, at their best, are within a margin of the
+// leader, but no more than most.
+type cut struct {
+	margin float64
+	most   int
+}
+
+var cuts = []cut{{2, 5}, {1.3, 4}, {1.15, 3}, {1.1, 3}, {1.06, 3}, {1.04, 2}, {1.04, 2}}
 
 // A Runner is one way to make the call. It runs in steps, such as replays of a graph.
 type Runner struct {
@@ -44,7 +48,7 @@ func Fastest(runners []Runner) (int, error) {
 		field[i] = &entry{Runner: r, index: i}
 	}
 	var spentUS float64
-	for round, margin := range margins {
+	for round, c := range cuts {
 		if len(field) == 1 || round >= 2 && spentUS > microseconds(budget) {
 			break
 		}
@@ -59,7 +63,7 @@ func Fastest(runners []Runner) (int, error) {
 			slices.Sort(e.timesUS)
 			spentUS += callUS * float64(steps*e.Calls)
 		}
-		field = thin(field, margin)
+		field = c.thin(field)
 	}
 	return leader(field).index, nil
 }
@@ -72,13 +76,13 @@ func (e *entry) typicalUS() float64 { return e.timesUS[(len(e.timesUS)-1)/2] }
 func (e *entry) bestUS() float64 { return min(e.timesUS[0], e.Pace.StepUS()/float64(e.Calls)) }
 
 // thin drops the entries that are out of reach of the leader, or not among the best.
-func thin(field []*entry, margin float64) []*entry {
+func (c cut) thin(field []*entry) []*entry {
 	var bestsUS []float64
 	for _, e := range field {
 		bestsUS = append(bestsUS, e.bestUS())
 	}
 	slices.Sort(bestsUS)
-	reachUS := min(margin*leader(field).typicalUS(), bestsUS[min(len(field), finalists)-1])
+	reachUS := min(c.margin*leader(field).typicalUS(), bestsUS[min(len(field), c.most)-1])
 	return slices.DeleteFunc(field, func(e *entry) bool { return e.bestUS() > reachUS })
 }
 

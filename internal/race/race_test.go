@@ -24,7 +24,7 @@ func TestTheFastestWins(t *testing.T) {
 	}{
 		"a lone runner is not timed":         {[][]float64{{5}}, 0, 0},
 		"a slow runner drops out at once":    {[][]float64{{5}, {4}, {9}}, 1, 1},
-		"a tie goes to the earlier":          {[][]float64{{5.04}, {5}}, 0, len(margins)},
+		"a tie goes to the earlier":          {[][]float64{{5.04}, {5}}, 0, len(cuts)},
 		"one interruption does not lose":     {[][]float64{{5}, {50, 4}}, 1, 3},
 		"long calls get only the two rounds": {[][]float64{{1e4}, {1e4}}, 0, 2},
 	} {
