@@ -71,9 +71,20 @@ template <class T>
 INLINE T most(T a, T b) {
   return a > b ? a : b;
 }
-// The hardware orders -0 below +0, but prefers a number to NaN.
+// The hardware orders -0 below +0, but unless it is told otherwise prefers a number to NaN.
+#if __CUDA_ARCH__ >= 900
+INLINE float least(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+INLINE float most(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#else
 INLINE float least(float a, float b) { return a != a || b != b ? a + b : fminf(a, b); }
 INLINE float most(float a, float b) { return a != a || b != b ? a + b : fmaxf(a, b); }
+#endif
 INLINE double least(double a, double b) { return a != a || b != b ? a + b : fmin(a, b); }
 INLINE double most(double a, double b) { return a != a || b != b ? a + b : fmax(a, b); }
 

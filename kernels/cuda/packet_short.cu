@@ -15,6 +15,7 @@ INLINE void only_step(const Call& call) {
   const u32 to = left > 0 ? call.to : 0, from = left > 0 ? call.from : 0;
   const u32 sent = on_wire(call, to, o), received = on_wire(call, from, o),
             position = wire_position(call, o, 0);
+  const u32 part = call.bytes;
   const u8* const input = call.src + at;
   u8* const output = call.dst + at;
   u64* const base = &counters(call.own)->base;
@@ -43,9 +44,10 @@ INLINE void only_step(const Call& call) {
 #pragma unroll
     for (u32 h = 0; h < Halves; h += 2) {
       const Vec v{half(h), Halves > 1 ? half(h + 1) : 0};
-      if (__builtin_expect(left - int(offset(h)) >= int(kBytes), true)) {
+      const bool parted = has(Form::Scatters) || has(Form::Gathers);  // then there is no ragged end
+      if (parted ? h == 0 || int(offset(h)) < left : left - int(offset(h)) >= int(kBytes)) {
         Halves > 1 ? Whole::store(to + offset(h), v) : Whole::store_half(to, v.lo);
-      } else if (int(offset(h)) < left) {
+      } else if (!parted && int(offset(h)) < left) {
         store_ragged(to + offset(h), v, left - offset(h));
       }
     }
@@ -53,10 +55,8 @@ INLINE void only_step(const Call& call) {
 
   begin(call);
   u64 seq = *base + 1, own[Halves] = {}, outgoing[kPeers][Halves] = {};
-  if (has(Form::Scatters) ? from & me : to)
-    load(own, input + (has(Form::Scatters) ? call.rank * call.send_stride : 0));
-  EACH_PEER if (has(Form::Scatters) && (to & ~me) >> rank(i) & 1)
-      load(outgoing[i], input + rank(i) * call.send_stride);
+  if (has(Form::Scatters) ? from & me : to) load(own, input + (has(Form::Scatters) ? call.rank * part : 0));
+  EACH_PEER if (has(Form::Scatters) && (to & ~me) >> rank(i) & 1) load(outgoing[i], input + rank(i) * part);
   bool ok = !failed_before(call);  // or else the base is stale, and so is this flag
   if (__builtin_expect(u32(seq) == 0, false)) {
     Lane lane(call);
@@ -65,9 +65,8 @@ INLINE void only_step(const Call& call) {
   }
   if (has(Form::Staggers)) stagger(call);
   const u32 flag = seq, slot = position + flag % 2 * call.slot_bytes;
-  if (ok)
-    EACH(sent, to)
-    send(call.link[rank(i)].out + (slot + wired(h)), has(Form::Scatters) ? outgoing[i][h] : own[h], flag);
+  if (ok) EACH(sent, to)
+  send(call.link[rank(i)].out + (slot + wired(h)), has(Form::Scatters) ? outgoing[i][h] : own[h], flag);
   __syncthreads();  // every thread has read the base
   if (threadIdx.x == 0) *base = seq;
   if (!ok || left <= 0) return;
@@ -87,7 +86,7 @@ INLINE void only_step(const Call& call) {
   }
 
   if (has(Form::Moves)) {
-    auto place = [&](u32 r) { return output + (has(Form::Gathers) ? r * call.receive_stride : 0); };
+    auto place = [&](u32 r) { return output + (has(Form::Gathers) ? r * part : 0); };
     EACH_PEER if (others >> rank(i) & 1)
         store(place(rank(i)), [&](u32 h) { return packet[i][h].data() ^ flipped(2); });
     if (from & me) store(place(call.rank), [&](u32 h) { return own[h]; });

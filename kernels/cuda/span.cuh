@@ -32,6 +32,17 @@ struct Whole {
   }
 };
 
+// The vector that starts shift bytes into first.
+INLINE Vec shifted(Vec first, Vec second, u32 shift) {
+  u64 a = first.lo, b = first.hi, c = second.lo;
+  if (shift & 8) a = b, b = c, c = second.hi;
+  u32 w[] = {u32(a), u32(a >> 32), u32(b), u32(b >> 32), u32(c), u32(c >> 32)};
+#pragma unroll
+  for (u32 i = 0; i < 5; i++) w[i] = shift & 4 ? w[i + 1] : w[i];
+  auto word = [&](u32 i) { return u64(__funnelshift_r(w[i], w[i + 1], 8 * shift)); };
+  return {word(1) << 32 | word(0), word(3) << 32 | word(2)};
+}
+
 // A load of up to a vector from any address, as the one or two aligned vectors that it lies
 // in. Only value() waits for them, so several can be in flight.
 class Ragged {
@@ -44,20 +55,20 @@ class Ragged {
   }
 
   // Past the bytes that were asked for, it holds anything.
-  INLINE Vec value() const {
-    if (shift_ == 0) return first_;
-    u64 a = first_.lo, b = first_.hi, c = second_.lo;
-    if (shift_ & 8) a = b, b = c, c = second_.hi;
-    u32 w[] = {u32(a), u32(a >> 32), u32(b), u32(b >> 32), u32(c), u32(c >> 32)};
-#pragma unroll
-    for (u32 i = 0; i < 5; i++) w[i] = shift_ & 4 ? w[i + 1] : w[i];
-    auto word = [&](u32 i) { return u64(__funnelshift_r(w[i], w[i + 1], 8 * shift_)); };
-    return {word(1) << 32 | word(0), word(3) << 32 | word(2)};
-  }
+  INLINE Vec value() const { return shift_ == 0 ? first_ : shifted(first_, second_, shift_); }
 
  private:
   Vec first_{}, second_{};
   u32 shift_ = 0;
+};
+
+// Whole vectors, of which those that are loaded are not aligned.
+struct Shifted : Whole {
+  static INLINE Vec load(const u8* from) {
+    const u32 shift = address(from) % sizeof(Vec);
+    const Vec first = Whole::load(from - shift);
+    return shifted(first, Whole::load(from - shift + sizeof(Vec)), shift);
+  }
 };
 
 // Stores the start of v at any address: no more than a vector, or than bytes.
