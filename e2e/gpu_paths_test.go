@@ -62,6 +62,23 @@ func TestGPUsThatAreSeparate(t *testing.T) {
 	}
 }
 
+// Only between separate GPUs does a root have no share.
+func TestGPUsThatAreSeparateTakeEveryRoot(t *testing.T) {
+	for ranks, flags := range map[int]string{2: "--algo auto", 3: "--algo direct --delivery bulk", 4: "--algo direct -u 1"} {
+		t.Run(flags, func(t *testing.T) {
+			j := startOnSplitGPU(t, ranks, "all", quickGPUSweep+"--collective broadcast,reduce -r all --placement both --sizes 1k,9M "+flags)
+			j.expect(exit.OK)
+			checked := 0
+			for _, row := range j.result().Results {
+				if row.Algo != "copy" && row.Wrong != nil && *row.Wrong == 0 {
+					checked++
+				}
+			}
+			expect.Equal(t, 2*ranks*2*2, checked)
+		})
+	}
+}
+
 func TestGPUsThatAreSeparateAreMeasuredInPairs(t *testing.T) {
 	for _, c := range []struct {
 		ranks, pinnedPairs int

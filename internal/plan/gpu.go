@@ -120,10 +120,15 @@ func (l Layout) cut(p *Plan, bytes, chunk, threads int64) {
 	p.Threads = l.widest(p.Lanes, int(min(ceilPow2(max(threads, minThreads)), maxThreads)))
 }
 
-// gpuSteps has a long direct call write to the peers where that reads less, or keeps more ranks busy.
+// gpuSteps has direct write to the peers where that reads less, or keeps more ranks busy. Between
+// two GPUs, a root's message crosses the link only once in one step.
 func (l Layout) gpuSteps(r Request) int {
-	if r.Algo == Direct && (r.Collective == collective.AllGather || r.Collective == collective.Gather) {
+	switch {
+	case r.Algo != Direct:
+	case r.Collective == collective.AllGather || r.Collective == collective.Gather:
 		return 2
+	case r.Collective.Rooted && l.Ranks == 2 && l.RanksPerGPU == 1:
+		return 1
 	}
 	return l.usualSteps(r)
 }

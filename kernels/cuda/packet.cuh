@@ -46,6 +46,9 @@ INLINE Packet peek(const u8* from) {
   return p;
 }
 
+// Whether a call must end after step seq, so that an abort also ends one that never spins long.
+INLINE bool aborted_at(const Call& call, u32 seq) { return seq % 64 == 0 && failed(call); }
+
 // When the flag wraps, words from 2^32 steps ago would look fresh. All that was
 // sent to this lane has been read, and peers send no more until the handshake.
 INLINE bool clear_at_wrap(const Call& call, Lane& lane) {

@@ -86,7 +86,7 @@ KERNEL packet_pair(const __grid_constant__ Call call) {
     if (u32(++lane.seq) == 0) ok = clear_at_wrap(call, lane), lane.seq++;
     if (ok) pair.send(lane.seq);
     // No thread sends the next step while another still reads this one.
-    if (!__syncthreads_and(ok && pair.receive(lane.seq))) return;
+    if (!__syncthreads_and(ok && pair.receive(lane.seq) && !aborted_at(call, lane.seq))) return;
     if ((at += gridDim.x * call.chunk_bytes) >= call.bytes) return lane.finish();
   }
 }

@@ -73,7 +73,7 @@ class Packets {
   }
 
   // No thread sends the next step while another still reads this one. False means give up.
-  INLINE bool end_step() { return __syncthreads_and(ok_); }
+  INLINE bool end_step() { return __syncthreads_and(ok_ && !aborted_at(call_, lane_.seq)); }
   INLINE void finish() { lane_.finish(); }
 
  private:
