@@ -51,12 +51,22 @@ type unread struct {
 	could []*collective.Collective
 }
 
+func (u unread) Unwrap() error { return u.error }
+
+// An undecided is why a sound table was skipped: several collectives print alike.
+type undecided struct{ error }
+
+// Undecided lets a caller tell this from a fault of the file.
+func (undecided) Undecided() {}
+
 // add takes the outcome of reading one run of a log, and returns its error.
 func (h *fileRuns) add(start line, run *Run, skipped, err error) error {
 	if run != nil && len(run.Results) > 0 && !h.wants(collective.Find(run.Results[0].Collective)) {
 		lines := slices.CompactFunc(slices.Clone(run.Results), func(a, b Row) bool { return a.Bytes == b.Bytes && a.Placement != b.Placement })
 		run, skipped = nil, errorAt(start.number, anotherCollective, len(lines), run.Results[0].Collective)
-		h.passedOver = true
+		if h.passedOver = true; h.named { // the user knows
+			skipped = nil
+		}
 	}
 	if u, ok := errors.AsType[unread](skipped); ok && h.named && slices.ContainsFunc(u.could, h.wants) {
 		return u.error

@@ -126,7 +126,7 @@ func (n *ncclRun) infer(asked choice) (c *collective.Collective, skipped, err er
 		n.run.warn("line %d: the log does not name its collective; taken for %v", n.line, left[0])
 		return left[0], nil, nil
 	}
-	return nil, unread{errorAt(n.line, anotherCollective+"; say which with --collective", len(n.rows), names), could}, nil
+	return nil, unread{undecided{errorAt(n.line, anotherCollective+"; say which with --collective", len(n.rows), names)}, could}, nil
 }
 
 // misfit returns an error for the first row whose operator, root or count c cannot have.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -66,7 +67,9 @@ func (c choice) read(path string) ([]*Run, error) {
 	}
 	runs, err := c.parse(data.Bytes())
 	if err != nil {
-		return nil, fileError(path, err)
+		text, _ := decode(data.Bytes())
+		_, hosts := survey(text)
+		return nil, fileError(path, hostsError{err, slices.Sorted(maps.Keys(hosts))})
 	}
 	for _, run := range runs {
 		for i, warning := range run.Warnings {
@@ -139,7 +142,7 @@ func (h *fileRuns) result() ([]*Run, error) {
 			first.warn("%v", why)
 		}
 		return h.runs, nil
-	case len(h.skipped) > 0 && h.named && h.passedOver:
+	case h.named && h.passedOver:
 		return nil, nil
 	case len(h.skipped) > 0 && h.wanted != nil:
 		return nil, fmt.Errorf("%w; the file has no %s rows", h.skipped[0], h.wanted[0].Title)
@@ -197,6 +200,16 @@ func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e
 func errorAt(line int, format string, args ...any) error {
 	return &lineError{line, fmt.Errorf(format, args...)}
 }
+
+// A hostsError is why a log gives no run, and the hosts that it names all the same, as
+// that of a job which hung after its preamble does.
+type hostsError struct {
+	error
+	hosts []string
+}
+
+func (e hostsError) Hosts() []string { return e.hosts }
+func (e hostsError) Unwrap() error   { return e.error }
 
 // fileError puts the path before err, once, and makes it a usage error.
 func fileError(path string, err error) error {

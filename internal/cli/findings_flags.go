@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -69,7 +68,7 @@ func nothingRead(files []*runs.File, paths []string) error {
 	if len(files) > 0 {
 		return files[0].Err
 	}
-	return exit.Usagef("%s holds no result files: save a run there with -J; subfolders are not read", strings.Join(paths, ", "))
+	return runs.NoResults(paths...)
 }
 
 // answer writes a report, and returns its failure.

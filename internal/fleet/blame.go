@@ -76,14 +76,15 @@ func shared(kind findings.Kind, cause findings.Cause[string], tried []*node) fin
 	worst := tried[slices.MaxFunc(cause.Trials, func(a, b int) int { return cmp.Compare(change(a), change(b)) })]
 	f, who := worst.finding(kind), findings.Few(cause.Parts)
 	own := slices.DeleteFunc(slices.Clone(tried), func(n *node) bool { return !slices.Contains(n.hosts, cause.Parts[0]) })
-	state := map[findings.Kind]string{findings.Floor: "below the floor"}[kind]
+	bad := slices.DeleteFunc(slices.Clone(own), func(n *node) bool { return n.fault(kind) == nil })
+	state := map[findings.Kind]string{findings.Floor: "below the floor", findings.Unreadable: "without a result"}[kind]
 	switch f.Hosts, state = cause.Parts, cmp.Or(state, string(kind)); {
 	case cause.Link:
 		f.Message = fmt.Sprintf("%s are %s together, but each does well with others, so try them again or look at the link: %s", who, state, f.Message)
 	case len(cause.Parts) > 1:
 		f.Message = fmt.Sprintf("%s are %s together, and no run tells which is to blame; try each with a good partner: %s", who, state, f.Message)
 	default:
-		f.Message = fmt.Sprintf("%s is %s in %d of its %s; in the worst, %s", who, state, len(cause.Trials), units.Count(len(own), "run"), f.Message)
+		f.Message = fmt.Sprintf("%s is %s in %d of its %s; in the worst, %s", who, state, len(bad), units.Count(len(own), "run"), f.Message)
 	}
 	return f
 }

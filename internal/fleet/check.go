@@ -52,7 +52,7 @@ func noteRuns(r *findings.Report, nodes []*node) {
 		if len(n.faults) == 0 { // a finding has them otherwise
 			said.add(n, n.differences...)
 		}
-		if slices.ContainsFunc(n.rows, func(r *runs.Row) bool { return r.Wrong == nil }) {
+		if slices.ContainsFunc(n.rows, (*runs.Row).Unchecked) {
 			said.add(n, "some rows' data was not checked")
 		}
 		if len(n.runs) > 0 && n.runs[0].Label == "" && n.runs[0].Hosts() == nil {

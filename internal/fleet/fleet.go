@@ -53,6 +53,7 @@ func Judge(files []*runs.File, o Options) *findings.Report {
 		r.Note("all the runs name one host, so each file is taken as a node; history compares a host's runs over time")
 	}
 	groups, nodes := gather(files, names)
+	nodes = withOthers(r, nodes, files, names)
 	for _, n := range nodes {
 		n.check(o)
 	}
@@ -85,10 +86,8 @@ func gather(files []*runs.File, names *namer) (groups []*group, all []*node) {
 	of := map[*runs.Run]*node{}
 	var measured []*runs.Run
 	for _, f := range files {
-		if f.Err != nil {
-			n := &node{file: f.Path, faults: []fault{{kind: findings.Unreadable, what: "has no result: " + f.Fault(), source: f.Path}}}
-			n.name, n.hosts = names.ofFile(f.Path, names.perRun)
-			all = append(all, n)
+		if f.Err != nil && !f.Other {
+			all = append(all, withoutResult(f, findings.Unreadable, names))
 		}
 		for _, run := range f.Runs {
 			n := &node{file: f.Path, runs: []*runs.Run{run}}
@@ -119,6 +118,37 @@ func gather(files []*runs.File, names *namer) (groups []*group, all []*node) {
 	slices.SortStableFunc(all, byName)
 	tellApart(groups, all)
 	return groups, all
+}
+
+func withoutResult(f *runs.File, kind findings.Kind, names *namer) *node {
+	n := &node{file: f.Path, faults: []fault{{kind: kind, what: "has no result: " + f.Fault(), source: f.Path}}}
+	n.name, n.hosts = names.ofUnread(f)
+	return n
+}
+
+// withOthers adds the nodes that have only files of other collectives, as one has
+// whose job died before the one that is asked for.
+func withOthers(r *findings.Report, nodes []*node, files []*runs.File, names *namer) []*node {
+	seen := map[string]bool{"": true} // a file of unknown hosts may be any node's
+	for _, n := range nodes {
+		seen[strings.Join(n.hosts, "+")] = true
+	}
+	var undecided []string
+	for _, f := range files {
+		if !f.Other {
+			continue
+		}
+		if n := withoutResult(f, findings.Incomplete, names); !seen[strings.Join(n.hosts, "+")] {
+			nodes, seen[strings.Join(n.hosts, "+")] = append(nodes, n), true
+		} else if f.Undecided() {
+			undecided = append(undecided, f.Fault())
+		}
+	}
+	if undecided != nil {
+		r.Note("left out %s, first %s", units.Count(len(undecided), "file"), undecided[0])
+	}
+	slices.SortStableFunc(nodes, byName)
+	return nodes
 }
 
 func byName(a, b *node) int { return units.CompareNames(a.name, b.name) }

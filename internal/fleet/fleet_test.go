@@ -234,3 +234,18 @@ func TestHostsAreReadAsSlurmWritesThem(t *testing.T) {
 		expect.Error(t, err, want)
 	}
 }
+
+func TestEachOfTwoSlowHostsCountsTheRunThatTheyShare(t *testing.T) {
+	r := Judge(pairsOf(6, func(a, _ int) float64 { return map[bool]float64{true: 3, false: 1}[a <= 2] }), standard)
+	wantFindings(t, r, "slow n1", "slow n2")
+	expect.Text(t, r.Findings[1].Message, "n2 is slow in 5 of its 5 runs")
+}
+
+func TestARowThatCannotBeCheckedDrawsNoNote(t *testing.T) {
+	files := fleetOf(1, 1, 1)
+	for i, placement := range []string{"in", "out"} {
+		row := &files[i].Runs[0].Results[0]
+		row.Collective, row.Op, row.Placement, row.Wrong = "sendrecv", "none", placement, nil
+	}
+	expect.Equal(t, []string{"n2: some rows' data was not checked"}, Judge(files, standard).Notes)
+}

@@ -54,6 +54,9 @@ func newNamer(files []*runs.File, expected []string) *namer {
 	stating := slices.DeleteFunc(runs.RunsOf(files), func(r *runs.Run) bool { return n.stated(r) == nil })
 	if len(stating) == 0 {
 		n.byStem = true
+		for _, f := range files {
+			n.perRun = max(n.perRun, len(f.Hosts))
+		}
 		return n
 	}
 	n.perRun = len(n.stated(largest(runs.GroupBy(stating, func(r *runs.Run) int { return len(n.stated(r)) }))[0]))
@@ -163,9 +166,22 @@ func (n *namer) of(run *runs.Run) (name string, hosts []string) {
 		return cmp.Or(strings.Join(hosts, "+"), run.Label), hosts
 	case stated == nil:
 		return n.ofFile(run.Source, max(run.Environment.Hosts, 1))
-	case n.oneName || len(n.expected) > 0 && n.expected[short(stated[0])] == "":
-		// A container's name is not its node's.
-		if name, hosts = n.ofFile(run.Source, len(stated)); hosts != nil && n.expected[short(hosts[0])] != "" {
+	}
+	return n.ofStated(run.Source, stated)
+}
+
+// ofUnread is of for a file that gave no run. One that is cut short may name too few hosts.
+func (n *namer) ofUnread(f *runs.File) (name string, hosts []string) {
+	if hosts = n.spelt(slices.Clone(f.Hosts)); len(hosts) == n.perRun {
+		return n.ofStated(f.Path, hosts)
+	}
+	return n.ofFile(f.Path, n.perRun)
+}
+
+// ofStated takes a file's word for its hosts, unless they are containers, whose names are not their nodes'.
+func (n *namer) ofStated(path string, stated []string) (name string, hosts []string) {
+	if n.oneName || len(n.expected) > 0 && n.expected[short(stated[0])] == "" {
+		if name, hosts = n.ofFile(path, len(stated)); hosts != nil && n.expected[short(hosts[0])] != "" {
 			return name, hosts
 		} else if n.oneName {
 			return name, stated

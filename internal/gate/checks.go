@@ -26,7 +26,7 @@ func (v *Verdict) checkSound(who string, all []*runs.Run, code int, o Options) {
 		v.fail("wrong", exit.WrongData, "%s has wrong data, first in %s: %s",
 			who, Describe(rows[i].Key()), units.Count(*rows[i].Wrong, "wrong element"))
 	}
-	if slices.ContainsFunc(rows, func(r *runs.Row) bool { return r.Wrong == nil && r.Algo != runs.Limit }) {
+	if slices.ContainsFunc(rows, (*runs.Row).Unchecked) {
 		v.note("%s has rows whose data was not checked", who)
 	}
 	const most = 8

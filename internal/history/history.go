@@ -66,8 +66,9 @@ func Judge(files []*runs.File, o Options) (*findings.Report, error) {
 // run. An earlier one has no date, so --since could never accept it.
 func checkFiles(r *findings.Report, files []*runs.File) {
 	var faults []string
+	files = slices.DeleteFunc(slices.Clone(files), func(f *runs.File) bool { return f.Other && !f.Undecided() })
 	for i, f := range files {
-		if f.Err != nil && i == len(files)-1 {
+		if f.Err != nil && !f.Other && i == len(files)-1 {
 			r.Add(findings.Finding{Kind: findings.Unreadable, Source: f.Path, Message: "the last file has no result: " + f.Fault()})
 		} else if f.Err != nil {
 			faults = append(faults, f.Fault())
@@ -102,7 +103,7 @@ func checkRuns(r *findings.Report, nights []*night) {
 	for _, warning := range runs.Warnings(last.runs) {
 		r.Note("the last run: %s", warning)
 	}
-	if slices.ContainsFunc(last.rows, func(r *runs.Row) bool { return r.Wrong == nil }) {
+	if slices.ContainsFunc(last.rows, (*runs.Row).Unchecked) {
 		r.Note("the last run has rows whose data was not checked")
 	}
 }

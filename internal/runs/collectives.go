@@ -54,6 +54,13 @@ func (p Point) Words(named bool) []string {
 // Call is Words with spaces between them.
 func (p Point) Call(named bool) string { return strings.Join(p.Words(named), " ") }
 
+// Unchecked reports whether an algorithm's data could have been checked, and was not.
+// nccl-tests never checks in place a collective that has no such call.
+func (r *Row) Unchecked() bool {
+	c := collective.Find(r.Collective)
+	return r.Wrong == nil && r.Algo != Limit && (c == nil || c.Overlaps || r.Placement != "in")
+}
+
 // ByCollective groups rows, for figures that must not blend collectives.
 func ByCollective(rows []*Row) [][]*Row {
 	return GroupBy(rows, func(r *Row) string { return r.Collective })

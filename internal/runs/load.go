@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -42,7 +41,7 @@ func LoadOnly(collectives []string, paths ...string) ([]*Run, error) {
 			runs, found = append(runs, f.Runs...), found || f.isResult
 		}
 		if !found {
-			return nil, exit.Usagef("%s holds no result files: save a run there with -J", paths[i])
+			return nil, NoResults(paths[i])
 		}
 	}
 	if runs == nil && collectives != nil {
@@ -51,30 +50,9 @@ func LoadOnly(collectives []string, paths ...string) ([]*Run, error) {
 	return runs, nil
 }
 
-// LoadEach is LoadOnly for a command that one bad file must not stop. It returns
-// each file once that has runs or an error, those of a folder in the order of the numbers
-// in their names. It passes over this program's reports wherever they are, but not a CSV
-// that has no rows.
-func LoadEach(collectives []string, paths ...string) ([]*File, error) {
-	var all []*File
-	seen := map[string]bool{}
-	for _, path := range paths {
-		files, err := filesAt(path)
-		if err != nil {
-			return nil, exit.Usagef("read results: %w", err)
-		}
-		slices.SortStableFunc(files, func(a, b *File) int { return units.CompareNames(a.Path, b.Path) })
-		for _, f := range files {
-			if name := filepath.Clean(f.Path); !seen[name] {
-				all, seen[name], f.each = append(all, f), true, true
-			}
-		}
-	}
-	readAll(all, collectives, false)
-	if collectives != nil && slices.ContainsFunc(all, func(f *File) bool { return f.isResult }) && RunsOf(all) == nil {
-		return nil, lacking(paths, collectives)
-	}
-	return slices.DeleteFunc(all, func(f *File) bool { return f.Runs == nil && f.Err == nil }), nil
+// NoResults is the error for paths that hold no run.
+func NoResults(paths ...string) error {
+	return exit.Usagef("%s holds no result files: save a run there with -J; subfolders are not read", strings.Join(paths, ", "))
 }
 
 func lacking(paths, collectives []string) error {
@@ -87,25 +65,13 @@ type File struct {
 	Runs []*Run
 	Err  error // which starts with the path
 
+	// LoadEach fills these for a file that has an error.
+	Hosts []string // those that it names all the same
+	Other bool     // it is not damaged, but has no collective that is asked for or can be told
+
 	inFolder bool
 	each     bool // it is for LoadEach
 	isResult bool
-}
-
-// RunsOf returns the runs of all the files.
-func RunsOf(files []*File) (all []*Run) {
-	for _, f := range files {
-		all = append(all, f.Runs...)
-	}
-	return all
-}
-
-// Fault says what is the matter with a file that has an error, starting with its path.
-func (f *File) Fault() string {
-	if info, err := os.Stat(f.Path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
-		return f.Path + " is empty"
-	}
-	return f.Err.Error()
 }
 
 // readAll reads the files side by side. It may stop at the first that fails.
