@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"yali-bench/internal/collective"
+	"yali-bench/internal/split"
 	"yali-bench/kernels"
 )
 
@@ -92,7 +93,7 @@ func areTimes(name string, us []float64) (err error) {
 
 // deriveBandwidths fills in the bandwidths that rows of known collectives lack.
 func (r *Run) deriveBandwidths() {
-	callRanks := r.Environment.CallRanks()
+	callRanks := split.CallRanks(r.Environment.Parts(), len(r.Environment.Ranks))
 	for i := range r.Results {
 		row := &r.Results[i]
 		if c := collective.Find(row.Collective); c != nil {

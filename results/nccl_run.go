@@ -9,6 +9,7 @@ import (
 
 	"yali-bench/internal/collective"
 	"yali-bench/internal/split"
+	"yali-bench/internal/units"
 )
 
 // An ncclRun is what one execution of an nccl-tests program reports, as text or
@@ -69,7 +70,7 @@ func (n *ncclRun) widenToJob() {
 			return
 		}
 	}
-	parts := split.Group(len(job), func(rank int) int { return *job[rank].Part })
+	parts := units.GroupIndexes(len(job), func(rank int) int { return *job[rank].Part })
 	if len(parts[0]) == len(n.ranks) {
 		n.run.setRanks(job)
 		n.run.Environment.setParts(parts)

@@ -109,7 +109,7 @@ func TestASplitLogGivesAllItsRanksWithTheBandwidthOfOneGroup(t *testing.T) {
 	runs, err := choice{allParts: true}.parse([]byte(fixture(t, "nccl-2025.log", "#\n#      ", others+"#\n#      ")))
 	expect.NoError(t, err)
 	env := &runs[0].Environment
-	expect.Equal(t, "DIV 4 [[0 1 2 3] [4 5 6 7]] 4 3", fmt.Sprint(runs[0].Config.Split, " ", env.Parts(), env.CallRanks(), env.Hosts))
+	expect.Equal(t, "DIV 4 [[0 1 2 3] [4 5 6 7]] 4 3", fmt.Sprint(runs[0].Config.Split, " ", env.Parts(), len(env.Parts()[0]), env.Hosts))
 	expect.Equal(t, whole.Results, runs[0].Results)
 }
 

@@ -14,7 +14,7 @@ func TestASplitRunOpensWhole(t *testing.T) {
 	fromJSON, fromCSV := onlyRun(t, fixture(t, "split.json")), onlyRun(t, fixture(t, "split.csv"))
 	expect.Equal(t, fromJSON.Results, fromCSV.Results)
 	for _, run := range []*Run{fromJSON, fromCSV} {
-		expect.Equal(t, "MOD 2 [[0 2] [1 3]] 2", fmt.Sprint(run.Config.Split, " ", run.Environment.Parts(), run.Environment.CallRanks()))
+		expect.Equal(t, "MOD 2 [[0 2] [1 3]] 2", fmt.Sprint(run.Config.Split, " ", run.Environment.Parts(), len(run.Environment.Parts()[0])))
 	}
 }
 

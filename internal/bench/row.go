@@ -80,20 +80,14 @@ func (s *series) each(figure func(byRank []float64) float64) []float64 {
 // addOwnTimes sets each rank's median, and each part's.
 func (s *series) addOwnTimes(row *results.Row) {
 	for rank := range s.b.world.Size() {
-		row.RanksUS = append(row.RanksUS, median(s.each(func(byRank []float64) float64 { return byRank[rank] })))
+		row.RanksUS = append(row.RanksUS, stats.Middle(s.each(func(byRank []float64) float64 { return byRank[rank] })))
 	}
 	if slices.Contains(row.RanksUS, 0) {
 		row.RanksUS = nil
 	}
 	for index := 0; s.b.isSplit() && index < len(s.b.parts); index++ {
-		row.PartsUS = append(row.PartsUS, median(s.each(func(byRank []float64) float64 { return s.average()(s.b.ofPart(index, byRank)) })))
+		row.PartsUS = append(row.PartsUS, stats.Middle(s.each(func(byRank []float64) float64 { return s.average()(s.b.ofPart(index, byRank)) })))
 	}
-}
-
-// median sorts values.
-func median(values []float64) float64 {
-	slices.Sort(values)
-	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
 // cacheWarm reports whether a buffer is still in the cache when its turn comes again.

@@ -11,6 +11,7 @@ import (
 	"yali-bench/internal/cuda"
 	"yali-bench/internal/mem"
 	"yali-bench/internal/nvml"
+	"yali-bench/internal/stats"
 	"yali-bench/internal/topology"
 	"yali-bench/mpi"
 )
@@ -104,13 +105,13 @@ func slowRatios(times []copyTime, gpu bool) []float64 {
 	for _, t := range times {
 		byKind[t.Kind] = append(byKind[t.Kind], t.US)
 	}
-	for _, all := range byKind {
-		slices.Sort(all)
+	medians := map[string]float64{}
+	for kind, all := range byKind {
+		medians[kind] = stats.LowerMedian(all)
 	}
 	ratios := make([]float64, len(times))
 	for rank, t := range times {
-		all := byKind[t.Kind]
-		if usual := all[(len(all)-1)/2]; t.Kind != "" && t.US > max(slow*usual, usual+leastLagUS) {
+		if usual := medians[t.Kind]; t.Kind != "" && t.US > max(slow*usual, usual+leastLagUS) {
 			ratios[rank] = t.US / usual
 		}
 	}

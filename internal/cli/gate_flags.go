@@ -22,7 +22,7 @@ var comparisonFlags = []string{"tolerance", "max-noise", "relative-to", "allow-m
 func (f *gateFlags) register(flags *pflag.FlagSet) {
 	f.Options = gate.Defaults
 	flags.Var(value[float64]{&f.Tolerance, "PERCENT", parseTolerance, formatPercent}, "tolerance", "the slowdown that passes")
-	flags.Var(value[float64]{&f.MaxNoise, "PERCENT", parseTolerance, formatPercent}, "max-noise", "how far past the tolerance noise may excuse a row")
+	flags.Var(value[float64]{&f.MaxNoise, "PERCENT", parseTolerance, formatPercent}, "max-noise", "how far past the tolerance a noisy row may still pass")
 	flags.Var(value[string]{&f.RelativeTo, "ALGO", parseAlgo(bench.Algos, bench.Copy), plain[string]}, "relative-to",
 		"gate the ratio to this algorithm's time in the same run, such as copy or mpi")
 	flags.Var(numberValue(&f.MinBusBW, "GBS", 0, maxBandwidth), "min-busbw", "fail if the peak bus bandwidth is below this many GB/s")

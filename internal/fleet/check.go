@@ -70,7 +70,7 @@ func noteRuns(r *findings.Report, nodes []*node) {
 		}
 	}
 	const most = 20
-	same := runs.GroupBy(said, func(r remark) string { return r.text })
+	same := units.GroupBy(said, func(r remark) string { return r.text })
 	for _, all := range same[:min(len(same), most)] {
 		r.Note("%s: %s", findings.Few(units.DistinctOf(all, func(r remark) string { return r.node.name })), all[0].text)
 	}

@@ -85,7 +85,7 @@ func (g *group) findNorms(tolerance float64) {
 		}
 		s.norm = findings.NormOfTrials(hosts, times, tolerance)
 	}
-	g.sweeps = runs.GroupBy(sizes, func(s *size) runs.Key { return s.Sweep() })
+	g.sweeps = units.GroupBy(sizes, func(s *size) runs.Key { return s.Sweep() })
 	for _, sweep := range g.sweeps {
 		slices.SortFunc(sweep, func(a, b *size) int { return cmp.Compare(a.Bytes, b.Bytes) })
 		widenSpreads(sweep)
@@ -160,7 +160,7 @@ func (g *group) findDifferences() {
 			continue
 		}
 		valueOf := func(n *node) string { return strings.Join(t.Values(n.runs), " and ") }
-		alike := runs.GroupBy(g.nodes, valueOf)
+		alike := units.GroupBy(g.nodes, valueOf)
 		most := largest(alike)
 		if usual := valueOf(most[0]); len(most) > 1 && 3*len(most) >= len(g.nodes) && usual != "" && usual != runs.NotRecorded {
 			for _, same := range alike {

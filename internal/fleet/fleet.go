@@ -99,14 +99,14 @@ func gather(files []*runs.File, names *namer) (groups []*group, all []*node) {
 		}
 	}
 	nameOf := func(r *runs.Run) string { return of[r].name }
-	byNode := runs.GroupBy(measured, nameOf)
+	byNode := units.GroupBy(measured, nameOf)
 	// A setting that most nodes were run with in several ways makes several tests.
 	varied := func(t runs.Trait) bool {
 		return 2*len(slices.DeleteFunc(slices.Clone(byNode), func(own []*runs.Run) bool { return len(own) < 2 || !t.Differs(own) })) > len(byNode)
 	}
 	for _, kind := range runs.Kinds(measured, varied) {
 		g := &group{name: kind.Name}
-		for _, own := range runs.GroupBy(kind.Runs, nameOf) {
+		for _, own := range units.GroupBy(kind.Runs, nameOf) {
 			n := of[own[0]]
 			n.runs, n.rows = own, runs.Speeds(own...)
 			g.nodes = append(g.nodes, n)
@@ -161,7 +161,7 @@ func tellApart(groups []*group, all []*node) {
 			label[n] = g.name
 		}
 	}
-	for _, same := range runs.GroupBy(all, func(n *node) string { return n.name }) {
+	for _, same := range units.GroupBy(all, func(n *node) string { return n.name }) {
 		for _, n := range same {
 			if own, grouped := label[n]; len(same) > 1 && grouped {
 				n.name = runs.Labelled(n.name, own)

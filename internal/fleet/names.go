@@ -59,8 +59,8 @@ func newNamer(files []*runs.File, expected []string) *namer {
 		}
 		return n
 	}
-	n.perRun = len(n.stated(largest(runs.GroupBy(stating, func(r *runs.Run) int { return len(n.stated(r)) }))[0]))
-	n.oneName = n.perRun == 1 && len(runs.GroupBy(stating, (*runs.Run).Machine)) == 1 && repeatEachOther(files)
+	n.perRun = len(n.stated(largest(units.GroupBy(stating, func(r *runs.Run) int { return len(n.stated(r)) }))[0]))
+	n.oneName = n.perRun == 1 && len(units.GroupBy(stating, (*runs.Run).Machine)) == 1 && repeatEachOther(files)
 	for _, run := range stating {
 		for _, host := range n.stated(run) {
 			n.shapes[shape(host)], n.shapes[shape(short(host))] = true, true

@@ -43,7 +43,7 @@ func (v *Verdict) checkSound(who string, all []*runs.Run, code int, o Options) {
 // and fails runs that measured different things.
 func (v *Verdict) checkTraits(old, new []*runs.Run, o Options) {
 	traits := runs.Traits(slices.Concat(old, new))
-	for _, old := range runs.GroupBy(old, func(r *runs.Run) string { return r.Label }) {
+	for _, old := range units.GroupBy(old, func(r *runs.Run) string { return r.Label }) {
 		new := slices.DeleteFunc(slices.Clone(new), func(r *runs.Run) bool { return r.Label != old[0].Label })
 		for _, t := range traits {
 			was, is := t.Values(old), t.Values(new)
@@ -124,7 +124,7 @@ func (v *Verdict) checkRows(o Options) {
 		}
 	}
 	if rows := v.having(Noisy); len(rows) > 0 {
-		v.fail("noisy", exit.Regression, "%s, by %.1f%%; noise may excuse %.4g%% past the tolerance (--max-noise)",
+		v.fail("noisy", exit.Regression, "%s, by %.1f%%; a noisy row may be %.4g%% past the tolerance (--max-noise)",
 			listed(rows, "slower but too noisy to tell"), 100**rows[0].Change, 100*o.MaxNoise)
 	}
 	if rows := slices.DeleteFunc(v.having(Same, Faster, Noise, Slower, Noisy), func(r *Row) bool { return r.wild == 0 }); len(rows) > 0 {

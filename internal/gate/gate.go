@@ -13,7 +13,7 @@ import (
 // that has no row in common with the new runs.
 type Options struct {
 	Tolerance  float64 // the slowdown that passes, as a fraction of the old time
-	MaxNoise   float64 // how far past the tolerance noise may excuse a row
+	MaxNoise   float64 // how far past the tolerance a noisy row may still pass
 	RelativeTo string  // compare ratios to this algorithm's time; "" compares times
 
 	MinBusBW     float64 // floor on the peak bus bandwidth in GB/s; 0 is none

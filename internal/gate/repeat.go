@@ -14,7 +14,7 @@ const Repeats = 2
 
 // Suspects returns the points that a live run should measure again, Repeats
 // times, before it calls Compare: those with a row over the tolerance, whether
-// or not noise excuses it, and the peak if it falls short of the floor. It
+// or not it is within noise, and the peak if it falls short of the floor. It
 // returns none if the runs cannot be compared at all.
 func Suspects(old []*runs.Run, run *runs.Run, o Options) (points []runs.Point) {
 	v := Compare(old, []*runs.Run{run}, o)

@@ -6,6 +6,7 @@ import (
 
 	"yali-bench/internal/runs"
 	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 )
 
 // A side is the gated rows of the old runs or of the new ones.
@@ -27,7 +28,7 @@ type entry struct {
 func gather(rows []*runs.Row, collective, reference string) *side {
 	s := &side{entries: map[runs.Key]*entry{}, algos: map[string]bool{}, foreign: true}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(r *runs.Row) bool { return r.Collective != collective })
-	for _, ofRun := range runs.GroupBy(rows, func(r *runs.Row) *runs.Run { return r.From }) {
+	for _, ofRun := range units.GroupBy(rows, func(r *runs.Row) *runs.Run { return r.From }) {
 		s.foreign = s.foreign && ofRun[0].From.Foreign()
 		for _, g := range runs.Groups(ofRun) {
 			for _, r := range g.Rows {

@@ -63,7 +63,7 @@ const (
 	Faster   Status = "faster"   // by more than the tolerance and the noise
 	Noise    Status = "noise"    // slower by more than the tolerance, but not than the noise
 	Slower   Status = "slower"   // by more than the tolerance and the noise
-	Noisy    Status = "noisy"    // within noise, but further past the tolerance than noise may excuse
+	Noisy    Status = "noisy"    // within noise, but further past the tolerance than MaxNoise
 	Wrong    Status = "wrong"    // the new run has wrong data
 	Missing  Status = "missing"  // only the baseline has it
 	Added    Status = "new"      // only the new run has it

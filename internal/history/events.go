@@ -38,7 +38,7 @@ func (t *timeline) events() (all []*event) {
 	for _, s := range t.series {
 		steps = append(steps, s.steps...)
 	}
-	for _, oneWay := range runs.GroupBy(steps, func(s *step) bool { return s.after > s.before }) {
+	for _, oneWay := range units.GroupBy(steps, func(s *step) bool { return s.after > s.before }) {
 		all = append(all, t.together(oneWay)...)
 	}
 	for _, e := range all {
@@ -59,7 +59,7 @@ func (t *timeline) events() (all []*event) {
 // together gathers steps around the nights on which most were found. A step joins the
 // first such night that it may really lie on.
 func (t *timeline) together(steps []*step) (all []*event) {
-	votes := runs.GroupBy(steps, (*step).night)
+	votes := units.GroupBy(steps, (*step).night)
 	slices.SortStableFunc(votes, func(a, b []*step) int { return len(b) - len(a) })
 	taken := map[*step]bool{}
 	for _, same := range votes {

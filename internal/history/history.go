@@ -148,7 +148,7 @@ func timelinesOf(all []*runs.Run) (timelines []*timeline) {
 				s.rows, s.nights = append(s.rows, row), append(s.nights, i)
 			}
 		}
-		t.series = slices.Concat(runs.GroupBy(t.series, func(s *series) runs.Key { return s.Sweep() })...)
+		t.series = slices.Concat(units.GroupBy(t.series, func(s *series) runs.Key { return s.Sweep() })...)
 		timelines = append(timelines, t)
 	}
 	retire(timelines, all)

@@ -109,7 +109,7 @@ func nightsOf(all []*runs.Run) (nights []*night) {
 			has[row.Key()] = true
 		}
 	}
-	for _, same := range runs.GroupBy(nights, func(n *night) string { return n.name }) {
+	for _, same := range units.GroupBy(nights, func(n *night) string { return n.name }) {
 		for i := 0; len(same) > 1 && i < len(same); i++ {
 			same[i].name = fmt.Sprintf("run %d of %s", i+1, same[i].name)
 		}

@@ -28,7 +28,7 @@ func show(r *findings.Report, timelines []*timeline, events []*event) {
 	}
 	drawn := 0
 	for _, t := range timelines {
-		for _, sweep := range runs.GroupBy(t.series, func(s *series) runs.Key { return s.Sweep() }) {
+		for _, sweep := range units.GroupBy(t.series, func(s *series) runs.Key { return s.Sweep() }) {
 			slices.SortStableFunc(sweep, func(a, b *series) int { return cmp.Compare(a.Bytes, b.Bytes) })
 			title := runs.Labelled(gate.DescribeSweep(sweep[0].Key), t.name)
 			section, table := findings.Section{Title: title, Folded: rows > openCharts}, findings.Table{Name: "levels", Title: title, Columns: levelColumns}

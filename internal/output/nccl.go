@@ -165,7 +165,7 @@ func (n *ncclLog) rows(w *bytes.Buffer, rows []*runs.Row) error {
 				n.algo = ncclAlgo(own, []string{own[0].Algo})
 			}
 		}
-		if len(runs.GroupBy(own, func(r *runs.Row) string { return r.Label })) > 1 || own[0].Label != "" && len(n.set.Collectives()) == 1 {
+		if len(units.GroupBy(own, func(r *runs.Row) string { return r.Label })) > 1 || own[0].Label != "" && len(n.set.Collectives()) == 1 {
 			return exit.Usagef("the nccl format shows one set-up, and these runs have several: report them one by one")
 		}
 		n.seen = append(n.seen, own...)

@@ -103,7 +103,7 @@ func TestASplitIsReadBackAsItsOwnSetUp(t *testing.T) {
 		whole.Environment.Ranks[i].Part = nil
 	}
 	// A merged file must not state a rank count from which one set-up's bandwidths would be derived wrongly.
-	expect.Equal(t, 0, runs.Merge(runs.Of(run, whole)).Header.Environment.CallRanks())
+	expect.Equal(t, 0, len(runs.Merge(runs.Of(run, whole)).Header.Environment.Ranks))
 	expect.NoError(t, judge(run, splitRun(t, 8, "DIV 4")).Err())
 	expect.Error(t, gate.Compare(runs.Of(run), runs.Of(splitRun(t, 8, "MOD 2")), gate.Defaults).Err(), "DIV 4 in the baseline, MOD 2 in the new run")
 }

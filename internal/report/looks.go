@@ -16,7 +16,7 @@ type looks map[[2]string]chart.Look
 var coloured = []string{"auto", "ring", "nccl", "packet", "direct", "mpi", "rccl"}
 
 func looksOf(rows []*runs.Row) looks {
-	names := runs.GroupBy(rows, nameOf)
+	names := units.GroupBy(rows, nameOf)
 	algos := units.Distinct(append(slices.Clone(coloured), units.DistinctOf(rows, func(r *runs.Row) string { return only(r.Algo != runs.Limit, r.Algo) })...))
 	setups := map[string]int{}
 	for _, same := range names {

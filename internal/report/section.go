@@ -61,9 +61,9 @@ func sections(rows []*runs.Row, setups []*runs.Setup, m *marks) []*section {
 	}
 	looks, bySize := looksOf(rows), func(a, b *runs.Row) int { return cmp.Compare(a.Bytes, b.Bytes) }
 	var all []*section
-	for i, own := range runs.GroupBy(rows, sweepOf) {
+	for i, own := range units.GroupBy(rows, sweepOf) {
 		drawn := slices.Clone(own)
-		for _, same := range runs.GroupBy(own, placeOf) {
+		for _, same := range units.GroupBy(own, placeOf) {
 			if here := placeOf(same[0]); limits[here] == nil {
 				here.Placement = map[string]string{"out": "in", "in": "out"}[here.Placement]
 				drawn = append(drawn, limits[here]...)

@@ -6,6 +6,7 @@ import (
 
 	"yali-bench/internal/chart"
 	"yali-bench/internal/runs"
+	"yali-bench/internal/units"
 )
 
 // A series is one algorithm of one set-up in a section.
@@ -39,7 +40,7 @@ type lineup struct {
 
 func newLineup(rows []*runs.Row, looks looks, setupOf map[*runs.Run]*runs.Setup) *lineup {
 	l := &lineup{byName: map[[2]string]*series{}}
-	for _, same := range runs.GroupBy(rows, nameOf) {
+	for _, same := range units.GroupBy(rows, nameOf) {
 		r := same[0]
 		s := &series{name: r.Name(), algo: r.Algo, label: r.Label, from: r.From, look: looks[nameOf(r)]}
 		s.rows = slices.DeleteFunc(same, func(r *runs.Row) bool { return !r.Sound() })
@@ -74,7 +75,7 @@ func (l *lineup) fastest(rows []*runs.Row) map[*runs.Row]bool {
 			wins[r] = r.TimeUS == best.TimeUS && (won || !raced)
 		}
 	}
-	for _, setup := range runs.GroupBy(rows, func(r *runs.Row) string { return r.Label }) {
+	for _, setup := range units.GroupBy(rows, func(r *runs.Row) string { return r.Label }) {
 		race(setup...)
 	}
 	for _, ref := range l.references {

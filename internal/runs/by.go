@@ -73,7 +73,7 @@ func MergeBy(runs []*Run, key string) (*Set, error) {
 			}
 		}
 	}
-	for _, sweep := range GroupBy(withStandIns(cells), func(c cell) Key { return c.table }) {
+	for _, sweep := range units.GroupBy(withStandIns(cells), func(c cell) Key { return c.table }) {
 		c.Tables = append(c.Tables, newTable(sweep, len(c.Values)))
 	}
 	plain := set.Plain()
@@ -93,7 +93,7 @@ func traitNamed(key string, traits []Trait, runs []*Run) (Trait, error) {
 	} else if fixed >= 0 {
 		return traits[fixed], nil
 	}
-	varying := slices.DeleteFunc(slices.Clone(traits[1:]), func(t Trait) bool { return len(GroupBy(runs, t.of)) == 1 })
+	varying := slices.DeleteFunc(slices.Clone(traits[1:]), func(t Trait) bool { return len(units.GroupBy(runs, t.of)) == 1 })
 	names := units.Printable(strings.Join(units.DistinctOf(varying, func(t Trait) string { return t.Name }), ", "))
 	return Trait{}, exit.Usagef("--by %q: no run has such a label, recorded variable or trait; these runs differ in %s", key, cmp.Or(names, "nothing"))
 }
@@ -122,8 +122,8 @@ func sortNumbers(values []string) {
 func tableLabels(setups []*Setup, column func(*Setup) string, traits []Trait) []string {
 	labels := map[*Setup]string{}
 	for _, t := range traits {
-		cells := GroupBy(setups, func(s *Setup) [2]string { return [2]string{column(s), labels[s]} })
-		if t.splits() && slices.ContainsFunc(cells, func(cell []*Setup) bool { return len(GroupBy(cell, t.in)) > 1 && shareAnAlgorithm(cell) }) {
+		cells := units.GroupBy(setups, func(s *Setup) [2]string { return [2]string{column(s), labels[s]} })
+		if t.splits() && slices.ContainsFunc(cells, func(cell []*Setup) bool { return len(units.GroupBy(cell, t.in)) > 1 && shareAnAlgorithm(cell) }) {
 			for _, s := range setups {
 				labels[s] = units.Joined(", ", labels[s], t.orUnset(t.in(s)))
 			}
@@ -147,10 +147,10 @@ type cell struct {
 // measured, beside each algorithm of the others.
 func withStandIns(cells []cell) []cell {
 	var all []cell
-	for _, sweep := range GroupBy(cells, func(c cell) Key { return Key{Label: c.table.Label, Point: c.table.Point} }) {
+	for _, sweep := range units.GroupBy(cells, func(c cell) Key { return Key{Label: c.table.Label, Point: c.table.Point} }) {
 		var own, foreign []cell
 		columns := map[int]bool{}
-		for _, same := range GroupBy(sweep, func(c cell) string { return c.table.Algo }) {
+		for _, same := range units.GroupBy(sweep, func(c cell) string { return c.table.Algo }) {
 			if !slices.ContainsFunc(same, func(c cell) bool { return !c.row.From.Foreign() }) {
 				foreign = append(foreign, same...)
 				continue
@@ -177,10 +177,10 @@ func withStandIns(cells []cell) []cell {
 
 func newTable(cells []cell, columns int) *Table {
 	t := &Table{Key: cells[0].table, Means: make([]float64, columns)}
-	used := GroupBy(cells, func(c cell) int { return c.column })
+	used := units.GroupBy(cells, func(c cell) int { return c.column })
 	slices.SortStableFunc(cells, func(a, b cell) int { return cmp.Compare(a.row.Bytes, b.row.Bytes) })
 	shared := make([][]float64, columns)
-	for _, same := range GroupBy(cells, func(c cell) int64 { return c.row.Bytes }) {
+	for _, same := range units.GroupBy(cells, func(c cell) int64 { return c.row.Bytes }) {
 		line, times := Line{Bytes: same[0].row.Bytes, Rows: make([]*Row, columns)}, make([]float64, columns)
 		for _, c := range same {
 			if line.Rows[c.column] = c.row; c.row.Sound() {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"yali-bench/internal/collective"
+	"yali-bench/internal/split"
 	"yali-bench/internal/units"
 	"yali-bench/kernels"
 	"yali-bench/results"
@@ -63,7 +64,7 @@ func (r *Row) Unchecked() bool {
 
 // ByCollective groups rows, for figures that must not blend collectives.
 func ByCollective(rows []*Row) [][]*Row {
-	return GroupBy(rows, func(r *Row) string { return r.Collective })
+	return units.GroupBy(rows, func(r *Row) string { return r.Collective })
 }
 
 // Collectives returns the names of those that the set has or is yet to have: at least one.
@@ -95,7 +96,7 @@ func TitleOf(name string) string {
 // withWholeSizes completes the logs whose sizes are one rank's part for lack of a
 // rank count, as OSU's are, if the peers that state a count agree on it.
 func withWholeSizes(runs, peers []*Run) []*Run {
-	counts := slices.DeleteFunc(GroupBy(peers, (*Run).ranks), func(same []*Run) bool { return same[0].ranks() == 0 })
+	counts := slices.DeleteFunc(units.GroupBy(peers, (*Run).ranks), func(same []*Run) bool { return same[0].ranks() == 0 })
 	if len(counts) != 1 {
 		return runs
 	}
@@ -119,7 +120,7 @@ func withWholeSizes(runs, peers []*Run) []*Run {
 }
 
 // ranks returns how many take part in one call.
-func (r *Run) ranks() int { return r.Environment.CallRanks() }
+func (r *Run) ranks() int { return split.CallRanks(r.Environment.Parts(), len(r.Environment.Ranks)) }
 
 func isOnePart(row results.Row) bool {
 	if c := collective.Find(row.Collective); c == nil || !c.Parted || row.Count == 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"yali-bench/internal/stats"
+	"yali-bench/internal/units"
 	"yali-bench/results"
 )
 
@@ -47,7 +48,7 @@ func distinct(runs []*Run, traits []Trait) []*Run {
 		return runs
 	}
 	var kept, sampled []*Run
-	for _, alike := range GroupBy(runs, func(r *Run) uint64 { return r.digest(traits) }) {
+	for _, alike := range units.GroupBy(runs, func(r *Run) uint64 { return r.digest(traits) }) {
 		if len(alike) > 1 {
 			slices.SortStableFunc(alike, func(a, b *Run) int { return b.stated(traits) - a.stated(traits) })
 		}

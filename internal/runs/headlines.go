@@ -60,7 +60,7 @@ func (s SpeedUp) Title(named bool) string {
 
 // SpeedUps returns one for each such pair that was measured together.
 func SpeedUps(rows []*Row) (all []SpeedUp) {
-	for _, own := range GroupBy(rows, func(r *Row) [2]string { return [2]string{r.Collective, r.Label} }) {
+	for _, own := range units.GroupBy(rows, func(r *Row) [2]string { return [2]string{r.Collective, r.Label} }) {
 		algos := units.DistinctOf(own, func(r *Row) string { return r.Algo })
 		if !slices.ContainsFunc(algos, IsBaseline) {
 			continue

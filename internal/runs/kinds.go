@@ -23,7 +23,7 @@ func (r *Run) Machine() string { return cmp.Or(hostsOf(r), r.Label) }
 // Machines groups runs by where they were measured, unless no two machines have a
 // row in common: then they are the sizes of one loop.
 func Machines(all []*Run) [][]*Run {
-	if machines := GroupBy(all, (*Run).Machine); len(machines) > 1 && !disjoint(machines) {
+	if machines := units.GroupBy(all, (*Run).Machine); len(machines) > 1 && !disjoint(machines) {
 		return machines
 	}
 	return [][]*Run{all}
@@ -37,7 +37,7 @@ func (s *Set) Advice() []string {
 		all = append(all, setup.Runs...)
 	}
 	machines := len(units.DistinctOf(s.Setups, func(s *Setup) string { return hostsOf(s.Runs[0]) }))
-	switch days := len(GroupBy(all, func(r *Run) int64 { return r.Started.Unix() / (24 * 3600) })); {
+	switch days := len(units.GroupBy(all, func(r *Run) int64 { return r.Started.Unix() / (24 * 3600) })); {
 	case s.By != nil:
 	case machines >= many:
 		return []string{fmt.Sprintf("the headline is the best of %d machines; yali-bench fleet names the slow ones", machines)}

@@ -29,6 +29,5 @@ const launchBoundUS = 15
 // mayReduceInSwitch is true where NVLink SHARP would save bytes: with it each of n
 // ranks sends 1 + 1/n times an all-reduce's size, and otherwise 2(n−1)/n times.
 func (r *Row) mayReduceInSwitch() bool {
-	env := &r.From.Environment
-	return r.Algo == "nccl" && r.Collective == collective.AllReduce.Name && strings.Contains(env.Link, "NVLink") && env.CallRanks() > 3
+	return r.Algo == "nccl" && r.Collective == collective.AllReduce.Name && strings.Contains(r.From.Environment.Link, "NVLink") && r.From.ranks() > 3
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"yali-bench/internal/stats"
 	"yali-bench/internal/units"
 )
 
@@ -32,13 +33,13 @@ func (r *Row) PartRatios() []float64 {
 	for i, us := range r.PartsUS {
 		bySize[len(parts[i])] = append(bySize[len(parts[i])], us)
 	}
-	for _, times := range bySize {
-		slices.Sort(times)
+	medians := map[int]float64{}
+	for size, times := range bySize {
+		medians[size] = stats.LowerMedian(times)
 	}
 	ratios := make([]float64, len(parts))
 	for i, us := range r.PartsUS {
-		times := bySize[len(parts[i])]
-		ratios[i] = us / times[(len(times)-1)/2]
+		ratios[i] = us / medians[len(parts[i])]
 	}
 	return ratios
 }
@@ -61,7 +62,7 @@ var PartLegend = fmt.Sprintf("Each part's own time is in µs, and its busbw at t
 // that has its peak bandwidth.
 func (s *Set) PartTables() (tables []PartTable) {
 	split := slices.DeleteFunc(slices.Clone(s.Rows), func(r *Row) bool { return len(r.PartsUS) < 2 })
-	for _, own := range GroupBy(split, func(r *Row) [2]string { return [2]string{r.Collective, r.Label} }) {
+	for _, own := range units.GroupBy(split, func(r *Row) [2]string { return [2]string{r.Collective, r.Label} }) {
 		if own, _ = PoolRepeats(Subjects(own)); len(own) == 0 {
 			continue
 		}

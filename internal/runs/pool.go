@@ -60,7 +60,7 @@ const pooledWarning = " measured more than once: each gives the median of all it
 // there are any.
 func PoolRepeats(rows []*Row) (pooled []*Row, warnings []string) {
 	repeats := 0
-	for _, same := range GroupBy(rows, (*Row).Key) {
+	for _, same := range units.GroupBy(rows, (*Row).Key) {
 		if same = distinctRows(same); len(same) > 1 {
 			repeats++
 		}

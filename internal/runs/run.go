@@ -130,18 +130,3 @@ func CutLabel(labelled string) (name, label string) {
 	name, label, _ = strings.Cut(labelled, " [")
 	return name, strings.TrimSuffix(label, "]")
 }
-
-// GroupBy sorts items into groups with equal keys, all in order of appearance.
-func GroupBy[T any, K comparable](items []T, key func(T) K) [][]T {
-	var groups [][]T
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, seen := index[k]
-		if !seen {
-			i, index[k], groups = len(groups), len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
-}

@@ -188,7 +188,7 @@ func commonEntries(a, b map[string]string) map[string]string {
 // sorted orders rows as a sweep does: by collective, type, operator and root as they
 // first appear, then by size, then out of place before in place.
 func sorted(rows []*Row) []*Row {
-	sweeps := GroupBy(slices.Concat(ByCollective(rows)...), func(r *Row) Point {
+	sweeps := units.GroupBy(slices.Concat(ByCollective(rows)...), func(r *Row) Point {
 		return Point{Collective: r.Collective, Datatype: r.Datatype, Op: r.Op, Root: RootOf(r.Row)}
 	})
 	for _, sweep := range sweeps {

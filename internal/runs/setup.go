@@ -37,7 +37,7 @@ func (t Trait) in(s *Setup) string {
 
 // groupByTraits sorts runs into groups that agree in the traits that are wanted.
 func groupByTraits(runs []*Run, traits []Trait, wanted func(Trait) bool) [][]*Run {
-	return GroupBy(runs, func(r *Run) string {
+	return units.GroupBy(runs, func(r *Run) string {
 		var key strings.Builder
 		for _, t := range traits {
 			if wanted(t) {
@@ -89,7 +89,7 @@ func firstRuns(setups []*Setup) []*Run {
 
 func describe(setups []*Setup, traits []Trait) {
 	for _, t := range traits {
-		if !t.splits() || len(GroupBy(setups, t.in)) == 1 {
+		if !t.splits() || len(units.GroupBy(setups, t.in)) == 1 {
 			continue
 		}
 		for _, s := range setups {
@@ -126,8 +126,8 @@ func label(setups []*Setup, traits []Trait) {
 			continue
 		}
 		conflict := t.Conflicts(runs)
-		for _, alike := range GroupBy(setups, func(s *Setup) string { return s.Label }) {
-			splits := len(alike) > 1 && len(GroupBy(alike, t.in)) > 1
+		for _, alike := range units.GroupBy(setups, func(s *Setup) string { return s.Label }) {
+			splits := len(alike) > 1 && len(units.GroupBy(alike, t.in)) > 1
 			for _, s := range alike {
 				if merged := s.Runs[0].Label; splits || merged != "" && s.Label == "" && t.Name == mergedTrait.Name ||
 					conflict && merged == "" && t.in(s) != "" && !strings.Contains(s.Label, ",") {

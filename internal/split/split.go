@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"yali-bench/internal/units"
 )
 
 // A Rule gives each rank a colour, and the ranks of one colour are a part. The zero
@@ -76,19 +78,15 @@ func (r Rule) Color(rank int) uint64 {
 
 // Parts returns the ranks of each part of a job, in the order of their lowest ranks.
 // No part is larger than the first.
-func (r Rule) Parts(ranks int) [][]int { return Group(ranks, r.Color) }
+func (r Rule) Parts(ranks int) [][]int { return units.GroupIndexes(ranks, r.Color) }
 
-// Group is Parts for any colouring.
-func Group[Color comparable](ranks int, color func(rank int) Color) (parts [][]int) {
-	numbers := map[Color]int{}
-	for rank := range ranks {
-		number, seen := numbers[color(rank)]
-		if !seen {
-			number, numbers[color(rank)], parts = len(parts), len(parts), append(parts, nil)
-		}
-		parts[number] = append(parts[number], rank)
+// CallRanks returns the number of ranks that sizes and bus bandwidths are for: those of
+// the first part, or with no parts those of the whole job.
+func CallRanks(parts [][]int, job int) int {
+	if parts != nil {
+		return len(parts[0])
 	}
-	return parts
+	return job
 }
 
 // Infer returns a rule that makes these parts: the same for all rules that do. It is

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"yali-bench/internal/plan"
+	"yali-bench/internal/units"
 )
 
 // minArch is the first architecture with the memory model that the kernels need.
@@ -25,7 +26,7 @@ type job struct {
 
 func newJob(surveys []survey, r Request) *job {
 	j := &job{Request: r, surveys: surveys, gpus: make([]GPU, len(surveys)), tenants: map[string]int{}, expected: map[string]int{}}
-	for _, ranks := range partition(surveys, survey.machine) {
+	for _, ranks := range units.GroupIndexes(len(surveys), func(rank int) string { return surveys[rank].machine() }) {
 		theirs, expected := chooseForHost(pick(surveys, ranks))
 		for i, rank := range ranks {
 			j.gpus[rank] = theirs[i]
@@ -54,19 +55,6 @@ func machine(surveys []survey, rank int) []int {
 	return slices.DeleteFunc(upTo(len(surveys)), func(r int) bool { return surveys[r].machine() != surveys[rank].machine() })
 }
 
-// partition returns the sets of ranks that have the same key.
-func partition[K comparable](surveys []survey, key func(survey) K) (sets [][]int) {
-	index := map[K]int{}
-	for rank, v := range surveys {
-		i, ok := index[key(v)]
-		if !ok {
-			i, index[key(v)], sets = len(sets), len(sets), append(sets, nil)
-		}
-		sets[i] = append(sets[i], rank)
-	}
-	return sets
-}
-
 func pick[T any](all []T, indexes []int) []T {
 	picked := make([]T, len(indexes))
 	for i, index := range indexes {
@@ -79,7 +67,7 @@ func pick[T any](all []T, indexes []int) []T {
 // otherwise in order, and returns the group of each.
 func (j *job) groups(size int) []int {
 	var all [][]int
-	for _, ranks := range partition(j.surveys, func(v survey) int { return v.Node }) {
+	for _, ranks := range units.GroupIndexes(len(j.surveys), func(rank int) int { return j.surveys[rank].Node }) {
 		if size <= 1 || size >= len(ranks) || len(ranks) > maxSearched {
 			all = slices.AppendSeq(all, slices.Chunk(ranks, cmp.Or(size, len(ranks))))
 			continue
