@@ -80,7 +80,7 @@ func (c *Comm) awaitAgreement(n uint64) error {
 	if err != errExpired {
 		return err
 	}
-	missing := c.log.mine.entries[(c.log.pages[last].count.load()+1)&c.log.mask]
+	missing := c.log.mine.signature(c.log.pages[last].count.load() + 1)
 	return &timeoutError{fmt.Sprintf("timed out after %v waiting for %s to join a call (%s of %d %v)\n"+
 		"That rank has died, is frozen or skipped a call. If it is only slow, raise -T.",
 		c.timeout, c.group.Name(last), collective.All[missing.collective].Title, missing.count, missing.typ)}

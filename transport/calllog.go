@@ -8,9 +8,9 @@ import (
 	"yali-bench/ipc"
 )
 
-// A callLog holds the latest signatures of each rank of a group, in host memory that
-// they share. Each entry has the hash of all up to it, so one comparison covers a
-// whole history.
+// A callLog holds what each rank of a group has done lately, in host memory that they
+// share. An entry is the hash of all signatures up to it, so one comparison covers a
+// whole history. The signatures themselves only serve to name a difference.
 type callLog struct {
 	site   *site
 	region *ipc.Region // nil where the ranks cannot share host memory, and for a lone rank
@@ -18,8 +18,9 @@ type callLog struct {
 	mine   logPage
 	peers  []int
 
-	count, hash uint64 // of this rank
-	agreed      uint64 // the entries that all ranks are known to have alike
+	count, hash     uint64 // of this rank
+	changes, digest uint64 // how many signatures it has kept, and the digest of the last
+	agreed          uint64 // the entries that all ranks are known to have alike
 	// A rank that is two periods ahead of a peer waits, so that no entry is overwritten
 	// before it has been compared.
 	period, mask uint64
@@ -28,7 +29,8 @@ type callLog struct {
 // A logPage is one rank's part of the log. Only that rank writes it.
 type logPage struct {
 	*logHeader
-	entries []logEntry // entry n, counted from 1, is at n&mask
+	hashes  []uint64 // entry n, counted from 1, is at n&mask
+	changes []change // the latest, in a circle too
 }
 
 type logHeader struct {
@@ -41,9 +43,21 @@ type logHeader struct {
 
 const verdictBytes = 4*lineGap - 8
 
-type logEntry struct {
-	hash uint64
+// A change is a signature that differs from the one before. A loop of one call makes none.
+type change struct {
+	entry uint64
 	signature
+}
+
+// signature returns that of entry n.
+func (p logPage) signature(n uint64) *signature {
+	var latest change
+	for _, c := range p.changes {
+		if latest.entry < c.entry && c.entry <= n {
+			latest = c
+		}
+	}
+	return &latest.signature
 }
 
 // On the host a short log stays in the cache. A GPU's is longer than its stream's queue.
@@ -60,9 +74,11 @@ func openLog(s *site) (*callLog, error) {
 		l.period = gpuLogPeriod
 	}
 	entries := logPeriods * l.period
+	hashesAt := unsafe.Sizeof(logHeader{})
+	changesAt := hashesAt + uintptr(entries)*unsafe.Sizeof(l.hash)
 	if s.group.Size() > 1 {
 		var err error
-		l.region, err = ipc.Share(s.group, ipc.Host, int64(unsafe.Sizeof(logHeader{})+uintptr(entries)*unsafe.Sizeof(logEntry{})))
+		l.region, err = ipc.Share(s.group, ipc.Host, int64(changesAt+uintptr(entries)*unsafe.Sizeof(change{})))
 		if err != nil && (s.place.GPU == nil || !agreed(err)) { // GPUs work across network namespaces
 			return nil, err
 		}
@@ -72,7 +88,7 @@ func openLog(s *site) (*callLog, error) {
 	}
 	for rank := range s.group.Size() {
 		addr := l.region.Addr(rank)
-		l.pages = append(l.pages, logPage{mem.At[logHeader](addr), unsafe.Slice(mem.At[logEntry](addr+unsafe.Sizeof(logHeader{})), entries)})
+		l.pages = append(l.pages, logPage{mem.At[logHeader](addr), unsafe.Slice(mem.At[uint64](addr+hashesAt), entries), unsafe.Slice(mem.At[change](addr+changesAt), entries)})
 		if rank != s.group.Rank() {
 			l.peers = append(l.peers, rank)
 		}
@@ -83,15 +99,19 @@ func openLog(s *site) (*callLog, error) {
 
 // privateLog keeps only a running hash.
 func privateLog(s *site) *callLog {
-	return &callLog{site: s, mine: logPage{new(logHeader), make([]logEntry, 1)}, period: gpuLogPeriod}
+	return &callLog{site: s, mine: logPage{new(logHeader), make([]uint64, 1), make([]change, 1)}, period: gpuLogPeriod}
 }
 
 // add appends a signature, and reports whether it is time to wait for ranks that lag.
 func (l *callLog) add(s *signature, digest uint64) (ahead bool) {
 	l.count++
 	l.hash = chain(l.hash, digest)
-	entry := &l.mine.entries[l.count&l.mask]
-	entry.hash, entry.signature = l.hash, *s
+	l.mine.hashes[l.count&l.mask] = l.hash
+	if digest != l.digest || s.verb == loading {
+		c := &l.mine.changes[l.changes&l.mask]
+		c.entry, c.signature = l.count, *s
+		l.changes, l.digest = l.changes+1, digest
+	}
 	l.mine.count.publish(l.count)
 	return l.count-l.agreed >= 2*l.period
 }
@@ -125,7 +145,7 @@ func (l *callLog) compare() (last int, alike uint64, verdict string) {
 }
 
 func (l *callLog) differ(peer int, n uint64) bool {
-	return atomic.LoadUint64(&l.mine.entries[n&l.mask].hash) != atomic.LoadUint64(&l.pages[peer].entries[n&l.mask].hash)
+	return atomic.LoadUint64(&l.mine.hashes[n&l.mask]) != atomic.LoadUint64(&l.pages[peer].hashes[n&l.mask])
 }
 
 // explain goes back from entry n, which differs, to the first that does. It returns ""
@@ -142,7 +162,7 @@ func (l *callLog) explain(peer int, n uint64) string {
 	}
 	group := l.site.group
 	a, b := min(peer, group.Rank()), max(peer, group.Rank())
-	return difference(&l.pages[a].entries[n&l.mask].signature, &l.pages[b].entries[n&l.mask].signature, group.Name(a), group.Name(b))
+	return difference(l.pages[a].signature(n), l.pages[b].signature(n), group.Name(a), group.Name(b))
 }
 
 // post tells the peers why this rank gives up. It may be called once.

@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"slices"
+
 	"yali-bench/internal/collective"
 	"yali-bench/internal/fault"
 	"yali-bench/internal/hostloop"
@@ -30,23 +32,40 @@ type directCall struct {
 	extents *extents
 	loop    hostloop.Loop
 	// The tasks out of place, and in place.
-	apart, inPlace []plan.Task
+	apart, inPlace []hostTask
 	outs, ins      []uintptr // by rank
 }
 
 func newDirectCall(call hostCall) *directCall {
 	p := call.plan
-	c := &directCall{hostCall: call, extents: newExtents(p), loop: call.copy, apart: p.Work(call.me)}
+	c := &directCall{hostCall: call, extents: newExtents(p), loop: call.copy}
+	c.apart = c.tasks(p)
 	c.outs, c.ins = make([]uintptr, c.ranks), make([]uintptr, c.ranks)
 	if p.Collective == collective.AllReduce { // no rank may write what another has yet to read
 		p.Steps = 2
 	}
-	c.inPlace = p.Work(c.me)
+	c.inPlace = c.tasks(p)
 	if p.Collective.Reduces && p.Part != plan.Gather {
 		c.loop = c.reduce
 	}
 	c.cold = c.cold && p.Part != plan.Scatter // the next stage reads the share at once
 	return c
+}
+
+// A hostTask has its ranks as lists.
+type hostTask struct {
+	plan.Task
+	sources, destinations []int
+}
+
+// tasks has each rank start at a different peer.
+func (c *directCall) tasks(p plan.Plan) (tasks []hostTask) {
+	work := p.Work(c.me)
+	for i := range work {
+		t := work[(i+c.me)%len(work)]
+		tasks = append(tasks, hostTask{t, slices.Collect(t.Sources.All()), slices.Collect(t.Destinations.All())})
+	}
+	return tasks
 }
 
 func (c *directCall) run(dst, src uintptr) error {
@@ -62,9 +81,8 @@ func (c *directCall) run(dst, src uintptr) error {
 		if err := c.handshake(c.direct[lane].entry, waitEntry, lane); err != nil {
 			return err
 		}
-		// Each rank starts at a different peer.
 		for i := range tasks {
-			if err := c.do(&tasks[(i+c.me)%len(tasks)], lane); err != nil {
+			if err := c.do(&tasks[i], lane); err != nil {
 				return err
 			}
 		}
@@ -87,13 +105,13 @@ func (c *directCall) handshake(flags []*hostFlag, kind waitKind, lane int) error
 }
 
 // do does a lane's chunks of a task. One pass writes all its destinations.
-func (c *directCall) do(t *plan.Task, lane int) error {
+func (c *directCall) do(t *hostTask, lane int) error {
 	first := int64(lane) * c.plan.ChunkBytes
 	srcs, dsts := c.srcs[:0], c.dsts[:0]
-	for rank := range t.Sources.All() {
+	for _, rank := range t.sources {
 		srcs = append(srcs, c.ins[rank]+uintptr(t.From+first))
 	}
-	for rank := range t.Destinations.All() {
+	for _, rank := range t.destinations {
 		if dst := c.outs[rank] + uintptr(t.At+first); len(srcs) > 1 || dst != srcs[0] {
 			dsts = append(dsts, dst)
 		}

@@ -34,7 +34,8 @@ type notices struct {
 
 type notice struct {
 	count uint64 // of the steps that all ranks take
-	logEntry
+	hash  uint64
+	signature
 	verdictBytes int
 	verdict      [verdictBytes]byte
 }
