@@ -26,7 +26,7 @@ type misuse string
 
 func (m misuse) Error() string { return string(m) }
 
-// record logs one step of the communicator's life, which all ranks of the world take.
+// record logs a run, which all ranks of the world make.
 func (c *Comm) record(s *signature, digest uint64) error {
 	if c.notices != nil {
 		c.notices.add(s, digest)

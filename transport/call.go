@@ -54,6 +54,8 @@ type Call struct {
 	onRegistered *Call
 	// conclusive is whether a run that returns has shown that all ranks agree.
 	conclusive bool
+	// guarded is whether a GPU may write the peers' buffers in a run.
+	guarded bool
 }
 
 // Prepare plans a call. It waits for the stream and for the peers only where a GPU
@@ -143,7 +145,9 @@ func (c *Comm) newCall(p plan.Plan, s signature, run runFunc) *Call {
 	if k.sign(s); p.Algo == plan.Direct {
 		k.onRegistered = k
 	}
-	if c.place.GPU == nil { // where a rank takes flags only from peers that agree
+	if c.place.GPU != nil {
+		k.guarded = p.Algo == plan.Direct || c.bridge != nil
+	} else { // where a rank takes flags only from peers that agree
 		k.conclusive = p.Algo == plan.Direct || c.bridge != nil || slices.ContainsFunc(p.Routes(c.rank), func(r plan.Route) bool {
 			return (r.From | 1<<c.rank).Len() == p.Ranks
 		})
@@ -202,12 +206,13 @@ func (k *Call) Run(dst, src uintptr) error {
 	if err := c.record(&k.signature, digest); err != nil {
 		return c.poison(err)
 	}
-	if c.place.GPU != nil && chosen.reachesPeers() {
+	if chosen.guarded {
 		if err := c.guardPeers(); err != nil {
 			return c.poison(err)
 		}
 	}
-	if err := chosen.enqueue(dst, src); err != nil {
+	c.ledger.add(chosen)
+	if err := chosen.run(dst, src); err != nil {
 		return c.poison(err)
 	}
 	if chosen.conclusive {
@@ -215,9 +220,6 @@ func (k *Call) Run(dst, src uintptr) error {
 	}
 	return nil
 }
-
-// reachesPeers reports whether k may write the peers' buffers.
-func (k *Call) reachesPeers() bool { return k.plan.Algo == plan.Direct || k.comm.bridge != nil }
 
 // locate puts the buffers into k's signature, if both are registered.
 func (k *Call) locate(dst, src uintptr) bool {

@@ -104,16 +104,15 @@ func privateLog(s *site) *callLog {
 
 // add appends a signature, and reports whether it is time to wait for ranks that lag.
 func (l *callLog) add(s *signature, digest uint64) (ahead bool) {
-	l.count++
-	l.hash = chain(l.hash, digest)
-	l.mine.hashes[l.count&l.mask] = l.hash
-	if digest != l.digest || s.verb == loading {
+	count, hash := l.count+1, chain(l.hash, digest)
+	if digest != l.digest || s.verb == loading { // whose digests are all one
 		c := &l.mine.changes[l.changes&l.mask]
-		c.entry, c.signature = l.count, *s
+		c.entry, c.signature = count, *s
 		l.changes, l.digest = l.changes+1, digest
 	}
-	l.mine.count.publish(l.count)
-	return l.count-l.agreed >= 2*l.period
+	l.count, l.hash, l.mine.hashes[count&l.mask] = count, hash, hash
+	l.mine.count.publish(count)
+	return count-l.agreed >= 2*l.period
 }
 
 // fence orders the last add before the next compare. Of two ranks that both do this, at

@@ -11,7 +11,7 @@ type Graph struct {
 	replayer replayer
 	runs     []recordedRun
 	buffers  []*Buffer // the registered ones that the runs use
-	direct   bool      // some run reaches the peers' buffers
+	guarded  bool      // some run is
 }
 
 type recordedRun struct {
@@ -21,7 +21,7 @@ type recordedRun struct {
 }
 
 func (g *Graph) add(k *Call, s signature, digest uint64, dst, src uintptr) {
-	g.runs, g.direct = append(g.runs, recordedRun{k, s, digest}), g.direct || k.reachesPeers()
+	g.runs, g.guarded = append(g.runs, recordedRun{k, s, digest}), g.guarded || k.guarded
 	for _, addr := range []uintptr{dst, src} {
 		if b := g.comm.buffers.holding(addr, 1); b != nil && !slices.Contains(g.buffers, b) {
 			g.buffers = append(g.buffers, b)
@@ -75,7 +75,7 @@ func (g *Graph) Launch() error {
 		}
 		c.ledger.add(run.call)
 	}
-	if g.direct {
+	if g.guarded {
 		if err := c.guardPeers(); err != nil {
 			return c.poison(err)
 		}

@@ -51,7 +51,7 @@ func openHost(s *site) (engine, error) {
 		offset, e.bytes = e.bytes, e.bytes+bytes
 		return offset
 	}
-	ringAt, packetAt := room(int64(ring.Lanes*len(e.peers))*linkBytes(ring)), room(int64(packet.Lanes)*outboxBytes(packet))
+	ringAt, packetAt := room(int64(ring.Lanes*len(e.peers))*linkBytes(ring)), room(int64(packet.Lanes)*packetLaneBytes(packet))
 	ringCreditsAt, packetCreditsAt := room(int64(ring.Lanes)*creditBytes), room(int64(packet.Lanes)*creditBytes)
 	directAt, spareAt := room(int64(direct.Lanes)*directLaneBytes), room(max(ring.SlotBytes, packet.SlotBytes))
 	var err error
@@ -115,7 +115,7 @@ func (e *hostEngine) prepare(p plan.Plan, t kernels.Type, op kernels.Op) (runFun
 	case plan.Ring:
 		run = newRingCall(c).run
 	case plan.Packet:
-		run = newPacketCall(c).run
+		run = newPacketCall(c)
 	default:
 		run = newDirectCall(c).run
 	}

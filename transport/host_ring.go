@@ -62,7 +62,7 @@ func newRingCall(call hostCall) *ringCall {
 // ringStep is the protocol.
 func (c *ringCall) ringStep(lane int, s *hostStep, dst, src uintptr) error {
 	c.base[lane]++
-	seq, links := c.base[lane], c.ring[lane]
+	seq, links, credits := c.base[lane], c.ring[lane], &c.credits[lane]
 	slot, lap := uintptr(seq&(c.slots-1)), min(seq&c.slots, 1)
 
 	for _, p := range s.sends {
@@ -74,18 +74,23 @@ func (c *ringCall) ringStep(lane int, s *hostStep, dst, src uintptr) error {
 		c.send(out.slots[lap]+slot*c.slotBytes, src+p.at, p.bytes)
 		out.flag(slot).publish(c.stamp(seq))
 	}
-	c.keep(s, dst, src)
+	if !s.reduce {
+		c.keep(s, dst, src)
+	}
 	for i := range s.receives {
 		// Wait.
 		p := &s.receives[i]
 		in := &links[p.peer].in
-		if err := c.awaitData(in.flag(slot), seq, waitSlot, p.peer, lane); err != nil {
+		credits.hear(p.peer, seq)
+		if err := c.await(in.flag(slot), seq, waitSlot, p.peer, lane); err != nil {
 			return err
 		}
 		c.take(s, p, dst, in.slots[lap]+slot*c.slotBytes)
 	}
 	// Reduce, return credit.
-	c.combine(s, dst, src)
-	c.returnCredit(lane, seq)
+	if s.reduce {
+		c.combine(s, dst, src)
+	}
+	credits.mine.publish(seq)
 	return nil
 }

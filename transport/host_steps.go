@@ -8,15 +8,16 @@ import (
 
 // A piece is the range of a chunk that goes to a peer, or comes from it.
 type piece struct {
-	peer  int
-	at    uintptr
-	bytes int64
+	peer   int
+	at     uintptr
+	bytes  int64
+	packed uintptr // where it is in a packet
 }
 
 // A hostStep is what one step of the ring or of packets does with a chunk.
 type hostStep struct {
 	sends, receives []piece
-	// room is the longest piece that any rank sends. With alike, a rank sends all its
+	// room is the most that any rank puts in a slot. With alike, a rank sends all its
 	// peers the same one. With everyone, every rank sends to every other.
 	room            int64
 	alike, everyone bool
@@ -26,7 +27,7 @@ type hostStep struct {
 	own     piece
 	ownFrom uintptr
 	reduce  bool
-	cold    bool
+	cold    int // 1 if stores to the output bypass the cache
 }
 
 // A stepCall is a call of the ring or of packets.
@@ -79,7 +80,9 @@ func (c *stepCall) stepsFor(routes [][]plan.Route, bytes int64) []hostStep {
 		steps[1].alike, steps[1].own, bytes = true, piece{}, share(0).bytes // the first step put its own in place
 	}
 	steps[0].reduce = c.plan.Collective.Reduces && first.From != 0
-	steps[len(steps)-1].cold = c.cold
+	if c.cold {
+		steps[len(steps)-1].cold = 1
+	}
 	for i := range steps {
 		steps[i].room, steps[i].everyone = bytes, true
 		for rank, theirs := range routes {
@@ -93,10 +96,10 @@ func (c *stepCall) stepsFor(routes [][]plan.Route, bytes int64) []hostStep {
 func (c *stepCall) newStep(r plan.Route, to, from func(rank int) piece) (s hostStep) {
 	for _, peer := range c.peers {
 		if p := to(peer); r.To.Has(peer) {
-			s.sends = append(s.sends, piece{peer, p.at, p.bytes})
+			s.sends = append(s.sends, piece{peer: peer, at: p.at, bytes: p.bytes})
 		}
 		if p := from(peer); r.From.Has(peer) {
-			s.receives = append(s.receives, piece{peer, p.at, p.bytes})
+			s.receives = append(s.receives, piece{peer: peer, at: p.at, bytes: p.bytes})
 		}
 	}
 	if r.From.Has(c.me) {
@@ -142,7 +145,7 @@ func (c *stepCall) send(dst, src uintptr, bytes int64) {
 
 // keep moves this rank's own piece, which needs no peer.
 func (c *stepCall) keep(s *hostStep, dst, src uintptr) {
-	if to, from := dst+s.own.at, src+s.ownFrom; !s.reduce && s.own.bytes > 0 && to != from {
+	if to, from := dst+s.own.at, src+s.ownFrom; s.own.bytes > 0 && to != from {
 		c.move(to, from, s.own.bytes, s.cold)
 	}
 }
@@ -158,19 +161,12 @@ func (c *stepCall) take(s *hostStep, p *piece, dst, slot uintptr) {
 
 // combine reduces the pieces that were taken, and this rank's own.
 func (c *stepCall) combine(s *hostStep, dst, src uintptr) {
-	if !s.reduce {
-		return
-	}
 	c.dsts[0], c.srcs[c.me] = dst+s.own.at, src+s.ownFrom
-	if s.cold {
-		c.reduce(c.dsts[:1], c.srcs, s.own.bytes, 1)
-	} else {
-		c.reduce(c.dsts[:1], c.srcs, s.own.bytes, 0)
-	}
+	c.reduce(c.dsts[:1], c.srcs, s.own.bytes, s.cold)
 }
 
-func (c *stepCall) move(dst, src uintptr, bytes int64, cold bool) {
-	if !cold {
+func (c *stepCall) move(dst, src uintptr, bytes int64, cold int) {
+	if cold == 0 {
 		mem.Copy(dst, src, bytes)
 		return
 	}

@@ -50,6 +50,12 @@ const tile = 32
 func nativeLoop[T, W number](op kernels.Op, ranks W) scalarLoop {
 	return func(dsts, srcs []uintptr, at, end uintptr) {
 		size := unsafe.Sizeof(T(0))
+		if len(srcs) == 2 && len(dsts) == 1 && op == kernels.Sum { // a short call of a pair spends its time here
+			for dst, a, b := dsts[0], srcs[0], srcs[1]; at < end; at += size {
+				*mem.At[T](dst + at) = *mem.At[T](a + at) + *mem.At[T](b + at)
+			}
+			return
+		}
 		var space [tile]T
 		for ; at < end; at += tile * size {
 			count := int(min(tile, (end-at)/size))
