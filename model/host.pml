@@ -21,22 +21,20 @@ byte seen[CHANNELS]; /* what a sender knows of the receiver's done */
 #define DATA(sender) (1 + seq * RANKS + (sender))
 
 #ifdef PACKET
-/* All receivers read one outbox. A long payload from all to all goes to one of two
- * places apart, in which a pair takes turns. */
-#define FLAGS (RANKS * SLOTS)
+/* All receivers read one outbox. A step from all to all is an exchange. Those alternate between
+ * two outboxes of their own, with no credit, and a pair takes turns in the places for long payloads. */
+#define EXCHANGE (route == ALL)
+#define FLAGS (RANKS * (SLOTS + 2))
 #define PLACES (FLAGS + 2 * RANKS)
-#define LONG (size == 2 && route == ALL)
 #define READERS (SENDS(0) + (PEERS > 1 && SENDS(1)))
-#define DEPTH (LONG -> 2 : SLOTS)
-#define FLAG(receiver, sender) ((sender) * SLOTS + seq % SLOTS)
+#define FLAG(receiver, sender) ((sender) * (SLOTS + 2) + (EXCHANGE -> SLOTS + odd : seq % SLOTS))
 #define PLACE(receiver, sender) \
-  (LONG -> FLAGS + (RANKS == 2 -> ((sender) + seq) % 2 : 2 * (sender) + seq % 2) : FLAG(receiver, sender))
+  (EXCHANGE && size == 2 -> FLAGS + (RANKS == 2 -> ((sender) + odd) % 2 : 2 * (sender) + odd) : FLAG(receiver, sender))
 #else
 /* A pair trades slots on odd laps. */
 #define FLAGS (CHANNELS * SLOTS)
 #define PLACES FLAGS
 #define READERS 1
-#define DEPTH SLOTS
 #define FLAG(receiver, sender) (CHANNEL(receiver, sender) * SLOTS + seq % SLOTS)
 #define PLACE(receiver, sender) (SLOTS > 1 && seq / SLOTS % 2 -> FLAG(sender, receiver) : FLAG(receiver, sender))
 #endif
@@ -53,8 +51,8 @@ inline age(i) { seen[TO(i)] = (seen[TO(i)] == BACK(seq, SLOTS + 2) -> NEXT(seen[
 
 inline wait_for_credit(i) {
   if
-  :: !CREDIT || KNOWS(i, DEPTH)
-  :: atomic { CREDIT && !KNOWS(i, DEPTH) && REACHED(done[PEER(i)], BACK(seq, DEPTH)) -> seen[TO(i)] = done[PEER(i)] }
+  :: !CREDIT || KNOWS(i, SLOTS)
+  :: atomic { CREDIT && !KNOWS(i, SLOTS) && REACHED(done[PEER(i)], BACK(seq, SLOTS)) -> seen[TO(i)] = done[PEER(i)] }
   OR_EXPIRE
   fi
 }
@@ -103,7 +101,12 @@ inline serve(i) {
 inline step() {
 #ifdef PACKET
   if
-  :: SENDS(0) || SENDS(1) ->
+  :: EXCHANGE ->
+#ifndef BUG_ONE_SLOT
+     odd = !odd;
+#endif
+     send(0)
+  :: !EXCHANGE && (SENDS(0) || SENDS(1)) ->
      wait_for_credit(0);
 #if PEERS > 1
      wait_for_credit(1);
@@ -123,6 +126,7 @@ inline step() {
 
 active [RANKS] proctype lane() {
   byte me = _pid - 1, seq, size, route, steps;
+  bit odd;
   do
   :: atomic { next_call(size, route, steps); LOAD_BASE(seq); seq = NEXT(seq); age(0); age(1) };
      step();

@@ -74,6 +74,7 @@ func TestBrokenProtocolsAreRejected(t *testing.T) {
 		"packet BUG_NO_WRAP_HANDSHAKE":    "NO_OVERWRITE",
 		"host BUG_PUBLISH_FIRST":          "NO_STALE",
 		"host PACKET BUG_PUBLISH_FIRST":   "NO_STALE",
+		"host PACKET BUG_ONE_SLOT":        "NO_OVERWRITE",
 		"direct BUG_NO_ENTRY_HANDSHAKE":   "NO_TRESPASS",
 		"direct BUG_NO_EXIT_HANDSHAKE":    "NO_STALE",
 		"direct BUG_PUBLISH_FIRST":        "NO_TRESPASS",
