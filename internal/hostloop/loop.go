@@ -46,10 +46,7 @@ func newLoop(t kernels.Type, op kernels.Op, ranks int, l level) Loop {
 	if vector == nil {
 		return func(dsts, srcs []uintptr, bytes int64, _ int) { scalar(dsts, srcs, 0, uintptr(bytes)) }
 	}
-	divisor := 0
-	if op == kernels.Avg {
-		divisor = ranks
-	}
+	divisor := divisorFor(t, op, ranks)
 	return func(dsts, srcs []uintptr, bytes int64, cold int) {
 		at, end := uintptr(0), uintptr(bytes)
 		if cold > 0 {
@@ -66,6 +63,17 @@ func newLoop(t kernels.Type, op kernels.Op, ranks int, l level) Loop {
 			scalar(dsts, srcs, at, end)
 		}
 	}
+}
+
+// divisorFor returns what a vectorLoop takes for one.
+func divisorFor(t kernels.Type, op kernels.Op, ranks int) int {
+	switch {
+	case op != kernels.Avg || ranks == 1:
+		return 0
+	case t == kernels.Int8 || t == kernels.Uint8: // a reciprocal, which is exact for any byte
+		return (1<<16 + ranks - 1) / ranks
+	}
+	return ranks
 }
 
 // bypassable counts the leading destinations whose stores can bypass the cache:

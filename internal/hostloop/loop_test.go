@@ -99,6 +99,29 @@ func TestHostLoopsRoundEveryNarrowValue(t *testing.T) {
 	})
 }
 
+func TestHostLoopsDivideEveryByteByAnyNumberOfRanks(t *testing.T) {
+	atEachLevel(t, func(t *testing.T, level int) {
+		addrs := buffers(t, 2, 256)
+		got, sums := mem.Bytes(addrs[0], 256), mem.Bytes(addrs[1], 256)
+		for i := range sums {
+			sums[i] = byte(i)
+		}
+		for ranks := 1; ranks < 1<<18; ranks += 1 + ranks/300*100 {
+			for typ, value := range map[kernels.Type]func(byte) int{
+				kernels.Uint8: func(b byte) int { return int(b) },
+				kernels.Int8:  func(b byte) int { return int(int8(b)) },
+			} {
+				hostloop.LoopAt(level, typ, kernels.Avg, ranks)(addrs[:1], addrs[1:], 256, 0)
+				for i, sum := range sums {
+					if value(got[i]) != value(sum)/ranks {
+						t.Fatalf("%v: %d / %d is %d", typ, value(sum), ranks, value(got[i]))
+					}
+				}
+			}
+		}
+	})
+}
+
 func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
 	const page, ranks = 4096, 3
 	untouched := bytes.Repeat([]byte{0xa5}, page)

@@ -7,31 +7,31 @@ import "yali-bench/kernels"
 var vectorLoops = [...][kernels.Avg + 1][2]vectorLoop{
 	kernels.Int8: {
 		kernels.Sum:  {sumInt8AVX2, sumInt8AVX512},
-		kernels.Prod: {nil, nil},
+		kernels.Prod: {prodInt8AVX2, prodInt8AVX512},
 		kernels.Min:  {minInt8AVX2, minInt8AVX512},
 		kernels.Max:  {maxInt8AVX2, maxInt8AVX512},
-		kernels.Avg:  {nil, nil},
+		kernels.Avg:  {avgInt8AVX2, avgInt8AVX2},
 	},
 	kernels.Uint8: {
 		kernels.Sum:  {sumInt8AVX2, sumInt8AVX512},
-		kernels.Prod: {nil, nil},
+		kernels.Prod: {prodInt8AVX2, prodInt8AVX512},
 		kernels.Min:  {minUint8AVX2, minUint8AVX512},
 		kernels.Max:  {maxUint8AVX2, maxUint8AVX512},
-		kernels.Avg:  {nil, nil},
+		kernels.Avg:  {avgUint8AVX2, avgUint8AVX2},
 	},
 	kernels.Int32: {
 		kernels.Sum:  {sumInt32AVX2, sumInt32AVX512},
 		kernels.Prod: {prodInt32AVX2, prodInt32AVX512},
 		kernels.Min:  {minInt32AVX2, minInt32AVX512},
 		kernels.Max:  {maxInt32AVX2, maxInt32AVX512},
-		kernels.Avg:  {nil, nil},
+		kernels.Avg:  {avgInt32AVX2, avgInt32AVX2},
 	},
 	kernels.Uint32: {
 		kernels.Sum:  {sumInt32AVX2, sumInt32AVX512},
 		kernels.Prod: {prodInt32AVX2, prodInt32AVX512},
 		kernels.Min:  {minUint32AVX2, minUint32AVX512},
 		kernels.Max:  {maxUint32AVX2, maxUint32AVX512},
-		kernels.Avg:  {nil, nil},
+		kernels.Avg:  {avgUint32AVX2, avgUint32AVX2},
 	},
 	kernels.Int64: {
 		kernels.Sum:  {sumInt64AVX2, sumInt64AVX512},
@@ -93,14 +93,18 @@ var vectorLoops = [...][kernels.Avg + 1][2]vectorLoop{
 
 func sumInt8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt8AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func prodInt8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func prodInt8AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minInt8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minInt8AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxInt8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxInt8AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func avgInt8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minUint8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minUint8AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxUint8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxUint8AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func avgUint8AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt32AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func prodInt32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
@@ -109,10 +113,12 @@ func minInt32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minInt32AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxInt32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxInt32AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func avgInt32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minUint32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minUint32AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxUint32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxUint32AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func avgUint32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func prodInt64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)

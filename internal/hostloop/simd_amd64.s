@@ -117,6 +117,142 @@ done:
 	VZEROUPPER
 	RET
 
+// func prodInt8AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·prodInt8AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y0
+	VMOVUPS    32(R10)(R8*1), Y1
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y2
+	VMOVUPS    32(R10)(R8*1), Y3
+	VPSRLW     $0x08, Y0, Y4
+	VPSRLW     $0x08, Y2, Y5
+	VPMULLW    Y5, Y4, Y4
+	VPMULLW    Y2, Y0, Y0
+	VPSLLW     $0x08, Y0, Y0
+	VPSRLW     $0x08, Y0, Y0
+	VPSLLW     $0x08, Y4, Y4
+	VORPS      Y4, Y0, Y0
+	VPSRLW     $0x08, Y1, Y2
+	VPSRLW     $0x08, Y3, Y4
+	VPMULLW    Y4, Y2, Y2
+	VPMULLW    Y3, Y1, Y1
+	VPSLLW     $0x08, Y1, Y1
+	VPSRLW     $0x08, Y1, Y1
+	VPSLLW     $0x08, Y2, Y2
+	VORPS      Y2, Y1, Y1
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y1, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y1, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func prodInt8AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·prodInt8AVX512(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Z0
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Z1
+	VPSRLW     $0x08, Z0, Z2
+	VPSRLW     $0x08, Z1, Z3
+	VPMULLW    Z3, Z2, Z2
+	VPMULLW    Z1, Z0, Z0
+	VPSLLW     $0x08, Z0, Z0
+	VPSRLW     $0x08, Z0, Z0
+	VPSLLW     $0x08, Z2, Z2
+	VORPS      Z2, Z0, Z0
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Z0, (R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Z0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func minInt8AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·minInt8AVX2(SB), NOSPLIT, $0-80
@@ -347,6 +483,92 @@ done:
 	VZEROUPPER
 	RET
 
+// func avgInt8AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·avgInt8AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VMOVQ        R9, X0
+	VPBROADCASTW X0, Y0
+
+turn:
+	XORL       R10, R10
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y1
+	VMOVUPS    32(R11)(R8*1), Y2
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y3
+	VMOVUPS    32(R11)(R8*1), Y4
+	VPADDB     Y3, Y1, Y1
+	VPADDB     Y4, Y2, Y2
+
+nextsource:
+	INCQ     R10
+	CMPQ     R10, BX
+	JL       source
+	TESTQ    R9, R9
+	JZ       result
+	VPABSB   Y1, Y3
+	VPSRLW   $0x08, Y3, Y4
+	VPSLLW   $0x08, Y3, Y3
+	VPSRLW   $0x08, Y3, Y3
+	VPMULHUW Y0, Y3, Y3
+	VPMULHUW Y0, Y4, Y4
+	VPSLLW   $0x08, Y4, Y4
+	VORPS    Y4, Y3, Y3
+	VPSIGNB  Y1, Y3, Y1
+	VPABSB   Y2, Y3
+	VPSRLW   $0x08, Y3, Y4
+	VPSLLW   $0x08, Y3, Y3
+	VPSRLW   $0x08, Y3, Y3
+	VPMULHUW Y0, Y3, Y3
+	VPMULHUW Y0, Y4, Y4
+	VPSLLW   $0x08, Y4, Y4
+	VORPS    Y4, Y3, Y3
+	VPSIGNB  Y2, Y3, Y2
+
+result:
+	XORL R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y2, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y2, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func minUint8AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·minUint8AVX2(SB), NOSPLIT, $0-80
@@ -565,6 +787,92 @@ bypass:
 nextdestination:
 	INCQ  R9
 	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func avgUint8AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·avgUint8AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VMOVQ        R9, X0
+	VPBROADCASTW X0, Y0
+
+turn:
+	XORL       R10, R10
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y1
+	VMOVUPS    32(R11)(R8*1), Y2
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y3
+	VMOVUPS    32(R11)(R8*1), Y4
+	VPADDB     Y3, Y1, Y1
+	VPADDB     Y4, Y2, Y2
+
+nextsource:
+	INCQ     R10
+	CMPQ     R10, BX
+	JL       source
+	TESTQ    R9, R9
+	JZ       result
+	VMOVUPS  Y1, Y1
+	VPSRLW   $0x08, Y1, Y3
+	VPSLLW   $0x08, Y1, Y1
+	VPSRLW   $0x08, Y1, Y1
+	VPMULHUW Y0, Y1, Y1
+	VPMULHUW Y0, Y3, Y3
+	VPSLLW   $0x08, Y3, Y3
+	VORPS    Y3, Y1, Y1
+	VMOVUPS  Y1, Y1
+	VMOVUPS  Y2, Y2
+	VPSRLW   $0x08, Y2, Y3
+	VPSLLW   $0x08, Y2, Y2
+	VPSRLW   $0x08, Y2, Y2
+	VPMULHUW Y0, Y2, Y2
+	VPMULHUW Y0, Y3, Y3
+	VPSLLW   $0x08, Y3, Y3
+	VORPS    Y3, Y2, Y2
+	VMOVUPS  Y2, Y2
+
+result:
+	XORL R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y2, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y2, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI
@@ -1037,6 +1345,90 @@ done:
 	VZEROUPPER
 	RET
 
+// func avgInt32AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·avgInt32AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VCVTSI2SDQ   R9, X0, X0
+	VBROADCASTSD X0, Y0
+
+turn:
+	XORL       R10, R10
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y1
+	VMOVUPS    32(R11)(R8*1), Y2
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y3
+	VMOVUPS    32(R11)(R8*1), Y4
+	VPADDD     Y3, Y1, Y1
+	VPADDD     Y4, Y2, Y2
+
+nextsource:
+	INCQ         R10
+	CMPQ         R10, BX
+	JL           source
+	TESTQ        R9, R9
+	JZ           result
+	VEXTRACTI128 $0x01, Y1, X3
+	VCVTDQ2PD    X1, Y1
+	VDIVPD       Y0, Y1, Y1
+	VCVTTPD2DQY  Y1, X1
+	VCVTDQ2PD    X3, Y3
+	VDIVPD       Y0, Y3, Y3
+	VCVTTPD2DQY  Y3, X3
+	VINSERTI128  $0x01, X3, Y1, Y1
+	VEXTRACTI128 $0x01, Y2, X3
+	VCVTDQ2PD    X2, Y2
+	VDIVPD       Y0, Y2, Y2
+	VCVTTPD2DQY  Y2, X2
+	VCVTDQ2PD    X3, Y3
+	VDIVPD       Y0, Y3, Y3
+	VCVTTPD2DQY  Y3, X3
+	VINSERTI128  $0x01, X3, Y2, Y2
+
+result:
+	XORL R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y2, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y2, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func minUint32AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, MMX+
 TEXT ·minUint32AVX2(SB), NOSPLIT, $0-80
@@ -1255,6 +1647,102 @@ bypass:
 nextdestination:
 	INCQ  R9
 	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func avgUint32AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·avgUint32AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VCVTSI2SDQ   R9, X0, X0
+	VBROADCASTSD X0, Y0
+
+turn:
+	XORL       R10, R10
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y1
+	VMOVUPS    32(R11)(R8*1), Y2
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y3
+	VMOVUPS    32(R11)(R8*1), Y4
+	VPADDD     Y3, Y1, Y1
+	VPADDD     Y4, Y2, Y2
+
+nextsource:
+	INCQ         R10
+	CMPQ         R10, BX
+	JL           source
+	TESTQ        R9, R9
+	JZ           result
+	VPCMPEQD     Y1, Y1, Y4
+	VPSLLD       $0x1f, Y4, Y4
+	VPXOR        Y4, Y1, Y1
+	VCVTDQ2PD    X4, Y4
+	VEXTRACTI128 $0x01, Y1, X3
+	VCVTDQ2PD    X1, Y1
+	VSUBPD       Y4, Y1, Y1
+	VDIVPD       Y0, Y1, Y1
+	VCVTTPD2DQY  Y1, X1
+	VCVTDQ2PD    X3, Y3
+	VSUBPD       Y4, Y3, Y3
+	VDIVPD       Y0, Y3, Y3
+	VCVTTPD2DQY  Y3, X3
+	VINSERTI128  $0x01, X3, Y1, Y1
+	VPCMPEQD     Y2, Y2, Y4
+	VPSLLD       $0x1f, Y4, Y4
+	VPXOR        Y4, Y2, Y2
+	VCVTDQ2PD    X4, Y4
+	VEXTRACTI128 $0x01, Y2, X3
+	VCVTDQ2PD    X2, Y2
+	VSUBPD       Y4, Y2, Y2
+	VDIVPD       Y0, Y2, Y2
+	VCVTTPD2DQY  Y2, X2
+	VCVTDQ2PD    X3, Y3
+	VSUBPD       Y4, Y3, Y3
+	VDIVPD       Y0, Y3, Y3
+	VCVTTPD2DQY  Y3, X3
+	VINSERTI128  $0x01, X3, Y2, Y2
+
+result:
+	XORL R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y2, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y2, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
 	JL    destination
 	ADDQ  $0x40, R8
 	CMPQ  R8, SI

@@ -52,6 +52,8 @@ func emitLoop(name string, l level, t dataType, op string) {
 	finish := func([]reg.VecVirtual) {}
 	if op == "Sum" && t.divide != nil {
 		finish = p.divider(t.divide)
+	} else if op == "Avg" {
+		op, finish = "Sum", p.divider(t.truncate)
 	}
 
 	build.Label("turn")

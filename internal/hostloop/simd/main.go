@@ -22,7 +22,7 @@ func main() {
 		for _, op := range []string{"Sum", "Prod", "Min", "Max", "Avg"} {
 			fmt.Fprintf(&table, "kernels.%s: {", op)
 			for _, l := range levels {
-				if t.onlyAVX2 {
+				if t.onlyAVX2 || op == "Avg" && t.truncate != nil {
 					l = levels[0]
 				}
 				name := loopName(t, op, l)
@@ -56,6 +56,7 @@ func loopName(t dataType, op string, l level) string {
 	switch {
 	case op == "Avg" && t.divide != nil:
 		op = "Sum"
+	case op == "Avg" && t.truncate != nil:
 	case t.ops[op] == nil, t.onlyAVX512[op] && l.bytes < lineBytes:
 		return "nil"
 	case op == "Sum", op == "Prod": // these wrap, so the sign makes no difference

@@ -15,6 +15,7 @@ type dataType struct {
 	onlyAVX512 map[string]bool
 	onlyAVX2   bool      // which AVX-512 then uses too
 	divide     *division // makes Avg of Sum
+	truncate   *division // makes an Avg of integers, in an AVX2 loop of its own
 }
 
 var (
@@ -28,10 +29,10 @@ var (
 )
 
 var dataTypes = []dataType{
-	{name: "Int8", codec: plainCodec, ops: integerOps(build.VPADDB, nil, build.VPMINSB, build.VPMAXSB)},
-	{name: "Uint8", codec: plainCodec, ops: integerOps(build.VPADDB, nil, build.VPMINUB, build.VPMAXUB)},
-	{name: "Int32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINSD, build.VPMAXSD)},
-	{name: "Uint32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINUD, build.VPMAXUD)},
+	{name: "Int8", codec: plainCodec, ops: byteOps(build.VPMINSB, build.VPMAXSB), truncate: byteDivision(true)},
+	{name: "Uint8", codec: plainCodec, ops: byteOps(build.VPMINUB, build.VPMAXUB), truncate: byteDivision(false)},
+	{name: "Int32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINSD, build.VPMAXSD), truncate: wordDivision(true)},
+	{name: "Uint32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINUD, build.VPMAXUD), truncate: wordDivision(false)},
 	{name: "Int64", codec: plainCodec, ops: integerOps(build.VPADDQ, build.VPMULLQ, build.VPMINSQ, build.VPMAXSQ), onlyAVX512: needs512},
 	{name: "Uint64", codec: plainCodec, ops: integerOps(build.VPADDQ, build.VPMULLQ, build.VPMINUQ, build.VPMAXUQ), onlyAVX512: needs512},
 	{name: "Float16", codec: float16Codec, ops: singleOps, divide: singleDivision},
@@ -54,14 +55,15 @@ type division struct {
 }
 
 func single(i instruction) combiner {
-	if i == nil {
-		return nil
-	}
 	return func(_ level, value, acc reg.VecVirtual) { i(value, acc, acc) }
 }
 
 func integerOps(add, multiply, least, greatest instruction) map[string]combiner {
 	return map[string]combiner{"Sum": single(add), "Prod": single(multiply), "Min": single(least), "Max": single(greatest)}
+}
+
+func byteOps(least, greatest instruction) map[string]combiner {
+	return map[string]combiner{"Sum": single(build.VPADDB), "Prod": multiplyBytes, "Min": single(least), "Max": single(greatest)}
 }
 
 // floatOps needs more than one instruction for Min and Max. The CPU's give their
