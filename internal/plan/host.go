@@ -78,12 +78,21 @@ func (l Layout) hostSteps(r Request) int {
 	return l.usualSteps(r)
 }
 
-func (l Layout) candidatesHost(r Request) []Request {
-	var all []Request
-	for _, r.Algo = range Algos {
-		if r.Algo != Packet || r.Bytes <= hostPacketReach/int64(l.Ranks) {
-			all = append(all, r)
+func (l Layout) candidatesHost(r Request) (all []Request) {
+	add := func(wanted bool, algo string, steps int) {
+		if next := r; wanted {
+			next.Algo, next.Steps = algo, steps
+			all = append(all, next)
 		}
 	}
+	short := r.Bytes <= hostPacketReach/int64(l.Ranks)
+	add(true, Ring, r.Steps)
+	add(short, Packet, r.Steps)
+	add(true, Direct, r.Steps)
+	// Among more than two ranks, a second step spares each from reading every packet whole,
+	// and a single one lets the senders of a rooted call run ahead.
+	choice := r.Steps == 0 && r.Collective.OneResult && l.Ranks > 2 && r.Bytes <= hostPacketReach
+	add(choice && r.Bytes >= int64(l.Ranks)*shareAlign, Packet, 2)
+	add(choice && r.Collective.Rooted, Ring, 1)
 	return all
 }

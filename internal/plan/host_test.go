@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"fmt"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"yali-bench/internal/collective"
+	"yali-bench/internal/testkit/expect"
 )
 
 func TestHostPlansCoverTheMessageWithinTheirSlots(t *testing.T) {
@@ -64,4 +66,16 @@ func TestHostCandidatesDropPacketsForLargeMessages(t *testing.T) {
 			t.Errorf("%d bytes have candidates %+v, want %d", bytes, got, want)
 		}
 	}
+}
+
+func TestHostCandidatesOfManyRanksDifferInSteps(t *testing.T) {
+	layout, err := NewLayout(Limits{Ranks: 4}, Area{})
+	expect.NoError(t, err)
+	var got []string
+	for _, r := range layout.Candidates(Request{Collective: collective.Reduce, Root: 3, Bytes: 64 << 10}) {
+		p, err := layout.Plan(r)
+		expect.NoError(t, err)
+		got = append(got, fmt.Sprint(p.Algo, p.Steps, p.Root))
+	}
+	expect.Equal(t, []string{"ring2 3", "packet1 3", "direct2 3", "packet2 3", "ring1 3"}, got)
 }
