@@ -81,12 +81,21 @@ func (r *rig) expectVerdict(err error, texts ...string) {
 	expect.NoError(r.t, r.world.Barrier("test"))
 }
 
-func disagreementsAreNamed(t *testing.T, j job) {
-	for _, d := range disagreements {
-		if d.algo != plan.Direct || j.device != pinnedDevice {
-			r := j.connect(t, Options{Lanes: 2})
-			r.expectVerdict(r.try(d), d.texts...)
+// sampleDisagreements returns every nth that j can try, since each takes a communicator and a watchPeriod.
+func (j job) sampleDisagreements(first, nth int) (sample []disagreement) {
+	for i := first; i < len(disagreements); i += nth {
+		if d := disagreements[i]; d.algo != plan.Direct || j.device != pinnedDevice {
+			sample = append(sample, d)
 		}
+	}
+	return sample
+}
+
+// Three ranks try them all.
+func disagreementsAreNamed(t *testing.T, j job) {
+	for _, d := range j.sampleDisagreements(0, map[int]int{2: 4, 3: 1}[j.world.Size()]) {
+		r := j.connect(t, Options{Lanes: 2})
+		r.expectVerdict(r.try(d), d.texts...)
 	}
 
 	r := j.connect(t, Options{Lanes: 1})
@@ -101,8 +110,8 @@ func disagreementsAreNamed(t *testing.T, j job) {
 
 // The last rank is a group of its own in some of the jobs, and has a neighbour in others.
 func disagreementsCrossGroups(t *testing.T, s split) {
-	for _, d := range disagreements {
-		if d.collective == "" && (d.algo != plan.Direct || s.device != pinnedDevice) {
+	for _, d := range s.sampleDisagreements((s.groupSize+2)%3, 3) {
+		if d.collective == "" {
 			r := s.connect(t, Options{Lanes: 2})
 			r.expectVerdict(r.try(d), d.texts...)
 		}
