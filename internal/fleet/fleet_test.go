@@ -249,3 +249,12 @@ func TestARowThatCannotBeCheckedDrawsNoNote(t *testing.T) {
 	}
 	expect.Equal(t, []string{"n2: some rows' data was not checked"}, Judge(files, standard).Notes)
 }
+
+func TestAStrayFileOrAnEmptyFolderInventsNoHost(t *testing.T) {
+	files := append(fleetOf(1, 1, 1), unreadable("runs/notes.txt"))
+	wantFindings(t, Judge(files, Options{Tolerance: 0.05, Expect: []string{"n1", "n2", "n3"}}), "unreadable")
+	files[3] = &runs.File{Path: "rack2", Err: runs.NoResults("rack2"), Folder: true}
+	wantFindings(t, Judge(files, standard), "unreadable")
+	files[3].Path = "n4"
+	wantFindings(t, Judge(files, standard), "unreadable n4")
+}

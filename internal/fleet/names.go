@@ -175,7 +175,11 @@ func (n *namer) ofUnread(f *runs.File) (name string, hosts []string) {
 	if hosts = n.spelt(slices.Clone(f.Hosts)); len(hosts) == n.perRun {
 		return n.ofStated(f.Path, hosts)
 	}
-	return n.ofFile(f.Path, n.perRun)
+	// A folder may be a rack's, and a name that is not expected a stray file's.
+	if name, hosts = n.ofFile(f.Path, n.perRun); (f.Folder || len(n.expected) > 0) && n.inName(f.Path) == nil {
+		hosts = nil
+	}
+	return name, hosts
 }
 
 // ofStated takes a file's word for its hosts, unless they are containers, whose names are not their nodes'.

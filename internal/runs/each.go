@@ -26,7 +26,7 @@ func LoadEach(collectives []string, paths ...string) ([]*File, error) {
 			return nil, exit.Usagef("read results: %w", err)
 		}
 		if files == nil && len(paths) > 1 {
-			files = []*File{{Path: path, Err: NoResults(path)}}
+			files = []*File{{Path: path, Err: NoResults(path), Folder: true}}
 		}
 		slices.SortStableFunc(files, func(a, b *File) int { return units.CompareNames(a.Path, b.Path) })
 		for _, f := range files {

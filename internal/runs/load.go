@@ -66,8 +66,9 @@ type File struct {
 	Err  error // which starts with the path
 
 	// LoadEach fills these for a file that has an error.
-	Hosts []string // those that it names all the same
-	Other bool     // it is not damaged, but has no collective that is asked for or can be told
+	Hosts  []string // those that it names all the same
+	Folder bool     // it is an empty one
+	Other  bool     // it is not damaged, but has no collective that is asked for or can be told
 
 	inFolder bool
 	each     bool // it is for LoadEach
