@@ -55,7 +55,7 @@ func TestGPURankThatSkipsACallIsTimedOut(t *testing.T) {
 }
 
 func TestGPUFailedAllocationOnOneRankIsReportedOnce(t *testing.T) {
-	j := startOnGPU(t, quickGPUSweep+"--sizes 1k", "YALI_FAULT=alloc=3@1")
+	j := startOnGPU(t, quickGPUSweep+"--sizes 1k", "YALI_FAULT=alloc=4@1") // the buffers
 	j.expect(exit.Failure, `rank 1 \(\S+\): .*allocate`)
 	j.expectOneMessage()
 	j.expectNoResult()

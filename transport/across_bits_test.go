@@ -146,7 +146,10 @@ func (r *rig) foldBits(p port, t kernels.Type, op kernels.Op, groups, count int,
 	const room = 2 << 20
 	buffer, err := r.Register(int64(groups) * room)
 	expect.NoError(r.t, err)
+	placed := r.place.Groups
+	r.place.Groups = groups
 	fold, err := p.folder(t, op, groups)
+	r.place.Groups = placed
 	expect.NoError(r.t, err)
 	c, srcs := bittest.New(t, groups, count), make([]uintptr, groups)
 	for group := range srcs {

@@ -70,7 +70,7 @@ func TestGPUEveryModeGivesCheckedRowsThroughPinnedMemory(t *testing.T) {
 						return b.copyBytes(dst+toHost, src, c.Bytes)
 					}
 				})
-				wantWrong(t, b, "in the timed calls")
+				wantWrong(t, b, "wrong data from the candidate up ")
 			})
 		}
 	})

@@ -76,7 +76,7 @@ func gpuAreas(l Limits, want Area) (map[string]Area, error) {
 	}
 	slots := cmp.Or(want.Slots, 2)
 	ring := Area{lanes, slots, slotBytes(slots, int64(l.widest(lanes, maxThreads))*heldBytes)}
-	if (l.RanksPerGPU == 3 || l.RanksPerGPU == 4) && want.Lanes == 0 {
+	if l.Ranks > 2 && (l.RanksPerGPU == 3 || l.RanksPerGPU == 4) && want.Lanes == 0 {
 		// A step has two waits, and twice as many blocks on a multiprocessor fill them better.
 		// More ranks would have slots too small for that.
 		const sharedBytes, unit = 44 << 20, 3 << 10

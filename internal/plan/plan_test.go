@@ -20,7 +20,7 @@ func anyLayout(t *rapid.T) Layout {
 	}).Draw(t, "device")
 	l.Ranks = rapid.IntRange(1, MaxRanks).Draw(t, "ranks")
 	if l.GPU() {
-		l.RanksPerGPU = rapid.IntRange(1, l.Ranks).Draw(t, "ranks per GPU")
+		l.RanksPerGPU = rapid.IntRange(1, MaxRanks).Draw(t, "ranks per GPU") // other groups may share it
 	}
 	want := Area{
 		Lanes:     rapid.SampledFrom([]int{0, 0, 1, 3, 24, 264}).Draw(t, "lanes"),
@@ -149,9 +149,9 @@ func TestEveryBlockOfEveryRankIsResident(t *testing.T) {
 }
 
 func TestTheDefaultScratchStaysWithin64MiB(t *testing.T) {
-	for ranks := 2; ranks <= MaxRanks; ranks++ {
+	for ranks := 1; ranks <= MaxRanks; ranks++ {
 		for _, l := range []Limits{h200, {SMs: 170, Arch: 120}, {SMs: 108, Arch: 80}, {SMs: 188, Arch: 120}, {SMs: 128, Arch: 89}} {
-			for l.Ranks, l.RanksPerGPU = ranks, 1; l.RanksPerGPU <= ranks; l.RanksPerGPU++ {
+			for l.Ranks, l.RanksPerGPU = ranks, 1; l.RanksPerGPU <= MaxRanks; l.RanksPerGPU++ {
 				layout, err := NewLayout(l, Area{})
 				const counters = 1 << 18
 				if bytes := layout.Areas[Ring].Bytes(ranks) + layout.Areas[Packet].Bytes(ranks) + counters; err != nil || bytes > 64<<20 {

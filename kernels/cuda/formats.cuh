@@ -16,6 +16,12 @@ struct Plain {
   static INLINE S down(A x) { return x; }
 };
 
+// The hardware gives float one NaN, but passes on a double's payload by the order of the
+// operands, which two ranks have the other way round.
+struct Double : Plain<double> {
+  static INLINE double down(double x) { return x != x ? __longlong_as_double(0x7fffffffffffffff) : x; }
+};
+
 struct Half {
   using Stored = __half;
   using Summed = float;

@@ -90,7 +90,7 @@ TYPE(uint64, Plain<u64>)
 TYPE(float16, Half)
 TYPE(bfloat16, Brain)
 TYPE(float32, Plain<float>)
-TYPE(float64, Plain<double>)
+TYPE(float64, Double)
 TYPE(f8e4m3, E4M3)
 TYPE(f8e5m2, E5M2)
 

@@ -32,19 +32,24 @@ func Install(t *testing.T, settings ...string) {
 		t.Skipf("cannot build the mock driver: %v", err)
 	}
 	dir := t.TempDir()
-	build := exec.Command("gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-x", "c", "-o", filepath.Join(dir, "libcuda.so.1"), "-")
-	build.Stdin = strings.NewReader(driver + otherCalls())
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("build the mock driver: %v\n%s", err, output)
-	}
-	if err := os.Symlink("libcuda.so.1", filepath.Join(dir, "libnvidia-ml.so.1")); err != nil {
-		t.Fatal(err)
-	}
+	cudaPath, nvmlPath := filepath.Join(dir, "libcuda.so.1"), filepath.Join(dir, "libnvidia-ml.so.1")
+	build(t, cudaPath, driver+otherCalls())
+	build(t, nvmlPath, "", "-Wl,--no-as-needed,-rpath,"+dir, cudaPath)
 	t.Setenv(installedVariable, dir)
-	t.Setenv("LD_LIBRARY_PATH", strings.TrimSuffix(dir+":"+os.Getenv("LD_LIBRARY_PATH"), ":"))
+	// Preloaded, since Open MPI puts its own folder first in LD_LIBRARY_PATH, and a real driver may be there.
+	t.Setenv("LD_PRELOAD", strings.TrimSuffix(cudaPath+":"+nvmlPath+":"+os.Getenv("LD_PRELOAD"), ":"))
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
 		t.Setenv("MOCK_"+name, value)
+	}
+}
+
+func build(t *testing.T, path, source string, flags ...string) {
+	t.Helper()
+	gcc := exec.Command("gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-Wl,-soname,"+filepath.Base(path), "-o", path, "-x", "c", "-", "-x", "none")
+	gcc.Args, gcc.Stdin = append(gcc.Args, flags...), strings.NewReader(source)
+	if output, err := gcc.CombinedOutput(); err != nil {
+		t.Fatalf("build the mock driver: %v\n%s", err, output)
 	}
 }
 
