@@ -41,6 +41,7 @@ type chunk struct {
 
 // prepareAcross plans a call over the world.
 func (c *Comm) prepareAcross(r plan.Request, t kernels.Type, op kernels.Op) (_ *Call, err error) {
+	c.preparing = sign(r, c.world.Size(), t, op)
 	a := &acrossCall{
 		bridge: c.bridge, comm: c, bytes: r.Bytes, chunkBytes: c.bridge.ChunkBytes(r.Algo),
 		windowed: r.Algo == plan.Ring && c.layout.Ranks > 1, srcs: make([]uintptr, c.place.Groups),
@@ -59,7 +60,7 @@ func (c *Comm) prepareAcross(r plan.Request, t kernels.Type, op kernels.Op) (_ *
 	}
 	// It has no lanes of its own: the calls of its chunk plans keep the ledger.
 	whole := plan.Plan{Algo: r.Algo, Collective: r.Collective, Ranks: c.layout.Ranks, Bytes: r.Bytes}
-	return c.newCall(whole, sign(r, c.world.Size(), t, op), a.run), nil
+	return c.newCall(whole, c.preparing, a.run), nil
 }
 
 func (a *acrossCall) newChunkPlan(r plan.Request, bytes int64, t kernels.Type, op kernels.Op) (_ *chunkPlan, err error) {

@@ -122,12 +122,15 @@ func (c *Comm) prepare(r plan.Request, t kernels.Type, op kernels.Op) (*Call, er
 	}
 	// Ranks need to agree only on what the plan makes of their settings.
 	r.Collective, r.Root, r.Steps, r.Lanes, r.Delivery = p.Collective, p.Root, p.Steps, p.Lanes, p.Delivery
-	c.preparing = sign(r, p.Ranks, t, op)
+	signed := sign(r, p.Ranks, t, op)
+	if c.bridge == nil { // or else this is a stage of the call that the caller knows
+		c.preparing = signed
+	}
 	run, err := c.engine.prepare(p, t, op)
 	if err != nil {
 		return nil, c.unprepared(err)
 	}
-	return c.newCall(p, c.preparing, run), nil
+	return c.newCall(p, signed, run), nil
 }
 
 // unprepared leaves the communicator usable after the hardware has refused a kernel.
