@@ -45,6 +45,10 @@ type ncclSetup struct {
 
 // offered returns the set-ups that the library has and the user allows.
 func (n *ncclBaseline) offered() (all []ncclSetup) {
+	if n.lib.HasBuffers() && n.b.cfg.NCCLSetup == Plain {
+		// As under nccl-tests' -R 0, the memory is NCCL's, which it registers by itself in a graph.
+		all = append(all, ncclSetup{label: Plain, register: func(*nccl.Buffer) (bool, error) { return true, nil }})
+	}
 	if n.lib.HasBuffers() {
 		all = append(all, ncclSetup{label: Registered, register: (*nccl.Buffer).Register})
 	}
@@ -177,7 +181,7 @@ func (n *ncclBaseline) methods(c Case) ([]method, error) {
 		plain.group = comm.Group
 	}
 	var methods []method
-	if n.allows(Plain) {
+	if n.allows(Plain) && !slices.ContainsFunc(n.setups, func(s ncclSetup) bool { return s.label == Plain }) {
 		methods = append(methods, plain)
 	}
 	for _, setup := range n.setups {
