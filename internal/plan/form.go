@@ -12,6 +12,7 @@ const (
 	formTwoVectors
 	formStreams
 	formStaggers
+	formEveryone
 )
 
 // streamBytes is how much all ranks must write together for a direct move to tell L2
@@ -33,6 +34,8 @@ func (p Plan) form(pinned bool) (f Form) {
 		set(formGathers, route.ReceiveStride > 0)
 		set(formTwoVectors, p.ChunkBytes > int64(p.Threads)*vectorBytes)
 		set(formStaggers, pinned)
+		set(formWhole, p.Shape().Part()%vectorBytes == 0)
+		set(formEveryone, p.Ranks == 2 && !p.Collective.Rooted)
 	case Direct:
 		set(formStreams, !p.Collective.Reduces && p.Ranks > 2 && p.Bytes*int64(p.Ranks) >= streamBytes)
 	case Ring, "ring_one_step", Packet, "packet_two_steps":

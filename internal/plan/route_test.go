@@ -78,7 +78,7 @@ func TestFormsHaveTheKernelsValues(t *testing.T) {
 	source := cstruct.Read(t, "../../kernels/cuda/types.cuh")
 	for name, form := range map[string]Form{
 		"Whole": formWhole, "Moves": formMoves, "Scatters": formScatters, "Gathers": formGathers,
-		"TwoVectors": formTwoVectors, "Streams": formStreams, "Staggers": formStaggers,
+		"TwoVectors": formTwoVectors, "Streams": formStreams, "Staggers": formStaggers, "Everyone": formEveryone,
 	} {
 		expect.Equal(t, source.Number(name), int(form))
 	}

@@ -55,7 +55,7 @@ func requests(ranks int) iter.Seq[plan.Request] {
 		var r plan.Request
 		for _, r.Collective = range collective.All {
 			for _, r.Algo = range plan.Algos {
-				for _, part := range []int64{1 << 10, 300 << 10, 1 << 20, 1 << 30} {
+				for _, part := range []int64{1000, 1 << 10, 300 << 10, 1<<20 - 8, 1 << 20, 1 << 30} {
 					for i := range 4 {
 						r.Bytes, r.Steps, r.Delivery = part, 1+i%2, []string{plan.Vector, plan.Bulk}[i/2]
 						if r.Collective.Parted {
@@ -126,7 +126,7 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 	}
 	for _, arch := range []int{70, 90} {
 		for i, k := range loadable(t, arch) {
-			if i%263 != 0 && !*assembleAll {
+			if i%331 != 0 && !*assembleAll {
 				continue
 			}
 			t.Run(fmt.Sprint("sm_", arch, " ", k), func(t *testing.T) {

@@ -8,15 +8,8 @@ KERNEL direct(const __grid_constant__ Call call) {
       u32 ticket = 0;
       if (threadIdx.x == 0) ticket = draw_ticket(call);  // in flight during the chunk
       const Chunk c(call, index);
-      auto in = [&](u32 r) { return c.in(r); };
-      auto out = [&](u32 r) { return c.out(r); };
-      // Two ranks do the most arithmetic for each byte, and have no time to look for ragged ends.
-      if (fan_in() == 2 && aligned(address(out(0)) | c.bytes) && !aligned(address(in(0))) &&
-          !aligned(address(in(1)))) {
-        reduce_at_once<Shifted, 2, 2>(in, 2, 0, out, call.outs, c.bytes, call.divisor, 0);
-      } else {
-        reduce(in, in(0), call.ins, call.first, out, out(0), call.outs, c.bytes, call.divisor);
-      }
+      reduce([&](u32 r) { return c.in(r); }, c.in(0), call.ins, call.first, [&](u32 r) { return c.out(r); },
+             c.out(0), call.outs, c.bytes, call.divisor);
       if (call.chunks <= gridDim.x) break;
       if (threadIdx.x == 0) upcoming[turn] = ticket;
       __syncthreads();

@@ -62,15 +62,6 @@ class Ragged {
   u32 shift_ = 0;
 };
 
-// Whole vectors, of which those that are loaded are not aligned.
-struct Shifted : Whole {
-  static INLINE Vec load(const u8* from) {
-    const u32 shift = address(from) % sizeof(Vec);
-    const Vec first = Whole::load(from - shift);
-    return shifted(first, Whole::load(from - shift + sizeof(Vec)), shift);
-  }
-};
-
 // Stores the start of v at any address: no more than a vector, or than bytes.
 INLINE void store_ragged(u8* to, Vec v, u32 bytes) {
   if (bytes >= sizeof(Vec) && aligned(address(to))) return Whole::store(to, v);

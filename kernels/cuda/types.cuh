@@ -28,6 +28,7 @@ enum class Form : u64 {
   TwoVectors = 16,  // a thread has two vectors of a chunk
   Streams = 32,     // the outputs are far larger than L2
   Staggers = 64,    // Call::stagger may be more than zero
+  Everyone = 128,   // data passes both ways between two ranks
 };
 
 // Faults that tests inject. Elsewhere fault() is the constant None.
