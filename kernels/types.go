@@ -1,4 +1,4 @@
-// Package kernels defines the arithmetic of an all-reduce: its data types and
+// Package kernels defines the arithmetic of a reduction: its data types and
 // operators. The sources of the CUDA kernels are in cuda/.
 //
 // Every implementation gives the same bits, NaN payloads aside:
