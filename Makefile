@@ -50,10 +50,16 @@ run: build
 build-faults:
 	@go build -tags faults -ldflags '$(STAMP)' -o bin/yali-bench-faults ./cmd/yali-bench
 
-# One package at a time: ranks spin, and two jobs on the same cores starve each other.
+# The packages whose tests start ranks, and the rest.
+packages = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '$(1)/ .*testkit\/mpitest/ { print $$1 }')
+
+# Those with ranks go one at a time: ranks spin, and two jobs on the same cores starve each other.
 test: lint build build-faults
 	@scripts/setup.sh mpi model
-	YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -p 1 -count 1 -vet off $(TESTFLAGS) ./...
+	@export YALI_TEST_BIN_DIR='$(CURDIR)/bin'; status=0; \
+	go test -count 1 -vet off $(TESTFLAGS) $(call packages,!) || status=1; \
+	go test -p 1 -count 1 -vet off $(TESTFLAGS) $(call packages,) || status=1; \
+	exit $$status
 
 # Four at a time, since most of the time goes in waiting for sbatch.
 test-launchers: build build-faults

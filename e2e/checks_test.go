@@ -23,7 +23,7 @@ func TestAMisplacedPartOrAStrayWriteIsWrongData(t *testing.T) {
 		{"stray-write", "--collective gather --algo ring", `element 0 of part 0 of the output, which the call must leave alone`},
 		{"stray-write", "--collective all_gather --algo direct", `element 0 of the input, which the call must leave alone`},
 	} {
-		j := start(t, mpitest.Default(t).Command(2, command(t, quickCheck+c.flags)...), faults(c.fault+"@1"))
+		j := start(t, mpitest.Default(t).Command(2, command(t, quickCheck+c.flags)...), faults(c.fault+"@1"), mpitest.NoKillDelay)
 		j.expect(exit.WrongData, `wrong data .*: \d+ wrong; the first is `+c.want)
 	}
 }

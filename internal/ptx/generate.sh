@@ -13,13 +13,16 @@ ptx() {
 }
 
 # Nothing is fused into a multiply-add, which would round differently from the host.
-for arch in 70 90; do
-	ptx "$arch" kernels/cuda/library.cu "internal/ptx/library_$arch.ptx" -rdc=true -fmad=false
-done
+{
+	for arch in 70 90; do
+		ptx "$arch" kernels/cuda/library.cu "internal/ptx/library_$arch.ptx" -rdc=true -fmad=false
+	done
+	ptx 90 kernels/cuda/direct_bulk.cu internal/ptx/direct_bulk.ptx
+	for source in internal/verify/*.cu; do
+		ptx 70 "$source" "${source%.cu}.ptx"
+	done
+} &
 for kernel in ring ring_one_step ring_pair packet packet_two_steps packet_pair packet_short direct direct_pair copy; do
 	ptx 70 "kernels/cuda/$kernel.cu" "internal/ptx/$kernel.ptx"
 done
-ptx 90 kernels/cuda/direct_bulk.cu internal/ptx/direct_bulk.ptx
-for source in internal/verify/*.cu; do
-	ptx 70 "$source" "${source%.cu}.ptx"
-done
+wait $!

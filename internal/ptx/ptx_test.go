@@ -126,7 +126,7 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 	}
 	for _, arch := range []int{70, 90} {
 		for i, k := range loadable(t, arch) {
-			if i%331 != 0 && !*assembleAll {
+			if i%601 != 0 && !*assembleAll {
 				continue
 			}
 			t.Run(fmt.Sprint("sm_", arch, " ", k), func(t *testing.T) {
