@@ -135,7 +135,7 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 				expect.NoError(t, err)
 				file := filepath.Join(t.TempDir(), "kernel.ptx")
 				expect.NoError(t, os.WriteFile(file, []byte(ptx), 0o600))
-				if out, err := exec.Command(ptxas, "-O0", "-arch=sm_"+strconv.Itoa(arch), "-o", os.DevNull, file).CombinedOutput(); err != nil {
+				if out, err := exec.Command(ptxas, "-O1", "-arch=sm_"+strconv.Itoa(arch), "-o", os.DevNull, file).CombinedOutput(); err != nil {
 					t.Errorf("%v\n%s", err, out)
 				}
 			})
