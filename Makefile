@@ -1,5 +1,6 @@
 # make run [ARGS=...]   build, and run the default sweep on two ranks
-# make test             run the linters and all tests
+# make test             run the linters and the tests
+# make test-long        run the few tests that take too long for that
 # make test-launchers   run the tests under Slurm and four more MPIs
 # make test-kernels     assemble every kernel that a GPU may load; about 90 minutes of CPU
 # make test-gpu         run the GPU tests, without and with MPS
@@ -38,7 +39,7 @@ comma := ,
 GPUS = $(if $(CUDA_VISIBLE_DEVICES),$(words $(subst $(comma), ,$(CUDA_VISIBLE_DEVICES))),$(shell nvidia-smi -L 2>/dev/null | grep -c '^GPU'))
 MPS = $(if $(filter 1,$(GPUS)),$(if $(shell command -v nvidia-cuda-mps-control),scripts/with-mps.sh))
 
-.PHONY: run test test-launchers test-kernels test-gpu build build-faults build-gpu-tests lint generate check-generated bench manual install dist clean
+.PHONY: run test test-long test-launchers test-kernels test-gpu build build-faults build-gpu-tests lint generate check-generated bench manual install dist clean
 
 build:
 	@go build -ldflags '$(STAMP)' -o bin/yali-bench ./cmd/yali-bench
@@ -50,21 +51,29 @@ run: build
 build-faults:
 	@go build -tags faults -ldflags '$(STAMP)' -o bin/yali-bench-faults ./cmd/yali-bench
 
+GO_TEST = go test -count 1 -vet off $(TESTFLAGS)
 # The packages whose tests start ranks, and the rest.
 packages = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '$(1)/ .*testkit\/mpitest/ { print $$1 }')
 
-# Those with ranks go one at a time: ranks spin, and two jobs on the same cores starve each other.
-test: lint build build-faults
+# Those with ranks go one at a time: ranks spin, and two jobs on the same cores starve each
+# other. The linters and the other tests take the time that they leave.
+test: build build-faults
+	@scripts/setup.sh lint mpi model
+	@export YALI_TEST_BIN_DIR='$(CURDIR)/bin'; status=0; log=$$(mktemp); trap 'rm "$$log"' EXIT; \
+	{ nice scripts/lint.sh || status=1; nice $(GO_TEST) -short $(call packages,!) && exit $$status; } >"$$log" 2>&1 & \
+	$(GO_TEST) -short -p 1 $(call packages,) || status=1; \
+	wait $$! || status=1; \
+	cat "$$log"; exit $$status
+
+# The tests that -short leaves out or cuts down.
+test-long: build build-faults
 	@scripts/setup.sh mpi model
-	@export YALI_TEST_BIN_DIR='$(CURDIR)/bin'; status=0; \
-	go test -count 1 -vet off $(TESTFLAGS) $(call packages,!) || status=1; \
-	go test -p 1 -count 1 -vet off $(TESTFLAGS) $(call packages,) || status=1; \
-	exit $$status
+	YALI_TEST_BIN_DIR='$(CURDIR)/bin' $(GO_TEST) -p 1 -run 'HoldInEveryState|DeadLink|Over2Gi' ./model ./e2e/hosts ./transport
 
 # Four at a time, since most of the time goes in waiting for sbatch.
 test-launchers: build build-faults
 	@scripts/setup.sh both-mpi more-mpi slurm
-	YALI_TEST_ALL_LAUNCHERS=1 YALI_TEST_BIN_DIR='$(CURDIR)/bin' go test -parallel 4 -count 1 -vet off $(TESTFLAGS) ./e2e/launchers
+	YALI_TEST_ALL_LAUNCHERS=1 YALI_TEST_BIN_DIR='$(CURDIR)/bin' $(GO_TEST) -parallel 4 ./e2e/launchers
 
 test-kernels:
 	@scripts/setup.sh nvcc

@@ -43,6 +43,9 @@ func TestProtocolsHoldInEveryState(t *testing.T) {
 	} {
 		t.Run(string(v), func(t *testing.T) {
 			t.Parallel()
+			if testing.Short() && long.MatchString(string(v)) {
+				t.Skip("make test-long has the largest searches")
+			}
 			log := v.search(t)
 			if !strings.Contains(log, "errors: 0") || incomplete.MatchString(log) {
 				t.Fatal(log)
@@ -55,6 +58,7 @@ func TestProtocolsHoldInEveryState(t *testing.T) {
 var (
 	incomplete = regexp.MustCompile(`depth too small|not completed|MEMLIM|out of memory`)
 	large      = regexp.MustCompile(`^ring RANKS=3.*NO_STOP`)
+	long       = regexp.MustCompile(`(RANKS=3|SLOTS=4|LANES=2).*NO_STOP`)
 	violated   = regexp.MustCompile(`pan:1: assertion violated \( *!\(\(\d+&\d+\)\)`) // a REQUIRE
 	states     = regexp.MustCompile(`\d+ states, stored`)
 )

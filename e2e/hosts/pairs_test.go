@@ -49,6 +49,9 @@ func TestPairsBlameASlowHostAndASlowLink(t *testing.T) {
 // Rank 0's own link dies in the first round, when the bytes that may pass at once are
 // spent. Another is so slow that the size asked for would time out.
 func TestPairsGoOnPastADeadLinkAndACrawlingOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits out several time-outs: make test-long runs it")
+	}
 	t.Parallel()
 	blamed, a := pairs(t, 4, "1gbit", "1-4=800bit,12k 2-3=800kbit,2k", "--sizes 2M -T 8 --tolerance 1000000%")
 	expect.Equal(t, "timeout [host1 host4], timeout [host2 host3]", blamed)
