@@ -99,7 +99,7 @@ func (c *Comm) Split(color int) (*Comm, error) {
 	return part, nil
 }
 
-// Close frees a communicator that Split made. On the world it waits for all ranks
+// Close frees a communicator that Split or Pair made. On the world it waits for all ranks
 // and shuts MPI down, after which its parts give only errors. After a time-out it returns
 // that error and waits for nobody. Closing twice does nothing.
 func (c *Comm) Close() error {

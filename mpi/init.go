@@ -55,7 +55,7 @@ type process struct {
 	running  atomic.Bool // between MPI_Init and MPI_Finalize
 	rank     int         // in the world
 	members  []member    // by world rank
-	parts    []*Comm     // from Split, and not yet closed
+	parts    []*Comm     // from Split and Pair, and not yet closed
 }
 
 // A member says where a rank of the world runs.

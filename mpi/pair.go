@@ -49,5 +49,6 @@ func (c *Comm) Pair(peer int) (*Comm, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.parts = append(p.parts, pair)
 	return pair, nil
 }

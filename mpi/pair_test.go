@@ -25,3 +25,16 @@ func TestAPairNeedsNoOtherRank(t *testing.T) {
 		}
 	})
 }
+
+func TestAPairThatOutlivesTheWorldGivesErrors(t *testing.T) {
+	underEach(t, 2, func(t *testing.T, world *mpi.Comm) {
+		pair, err := world.Pair(1 - world.Rank())
+		expect.NoError(t, err)
+		call, err := pair.Prepare("broadcast", "", "", 4, 0)
+		expect.NoError(t, err)
+		_, addr := mapped[byte](t, 4)
+		expect.NoError(t, world.Close())
+		expect.Error(t, call.Run(addr, addr), "close the world last")
+		expect.Error(t, pair.Close(), "close the world last")
+	})
+}
