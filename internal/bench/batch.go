@@ -37,7 +37,7 @@ func (t *trial) run(steps int64, witnessed bool) ([]float64, error) {
 	if err != nil {
 		return nil, during(t.what, err)
 	}
-	byRank, err := mpi.Gather(t.among, t.what, microseconds(mine)/float64(t.calls(steps)))
+	byRank, err := mpi.Gather(t.among, t.what, b.faults.stretched(t, microseconds(mine))/float64(t.calls(steps)))
 	if err != nil {
 		return nil, err
 	}

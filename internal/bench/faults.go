@@ -16,12 +16,12 @@ import (
 
 // faults holds what a test build injects into our algorithms on this rank.
 type faults struct {
-	announce   bool   // announce: the first call of each method says so on standard error
-	untilSkip  int64  // skip-call=N: the Nth call is not made
-	refuse     string // refuse=WORD: methods with that in their names cannot be prepared
-	copyTimes  int64  // slow-copy=N: the copy that ranks are compared by is made N times
-	delay      float64
-	delayBytes int64 // delay=FRACTION:BYTES: calls of that size take longer by the fraction
+	announce  bool   // announce: the first call of each method says so on standard error
+	untilSkip int64  // skip-call=N: the Nth call is not made
+	refuse    string // refuse=WORD: methods with that in their names cannot be prepared
+	copyTimes int64  // slow-copy=N: the copy that ranks are compared by is made N times
+	delay     scale  // delay=FRACTION:BYTES: calls take longer by the fraction
+	stretch   scale  // stretch=FACTOR:BYTES: calls only read longer, so the factor can be beyond any noise
 }
 
 func readFaults(rank int) (f faults, err error) {
@@ -38,16 +38,44 @@ func readFaults(rank int) (f faults, err error) {
 			return f, exit.Usagef("fault skip-call: %w", err)
 		}
 	}
-	if value, ok := fault.Lookup("delay", rank); ok {
-		fraction, size, _ := strings.Cut(value, ":")
-		if f.delay, err = strconv.ParseFloat(fraction, 64); err == nil {
-			f.delayBytes, err = units.ParseBytes(size)
-		}
-		if err != nil {
-			return f, exit.Usagef("fault delay: %w", err)
-		}
+	if f.stretch, err = readScale("stretch", rank); err != nil {
+		return f, err
 	}
-	return f, nil
+	f.delay, err = readScale("delay", rank)
+	return f, err
+}
+
+// A scale is a fault's NUMBER:BYTES. It applies to our calls of that size.
+type scale struct {
+	by    float64
+	bytes int64
+}
+
+func readScale(name string, rank int) (s scale, err error) {
+	value, ok := fault.Lookup(name, rank)
+	if !ok {
+		return s, nil
+	}
+	number, size, _ := strings.Cut(value, ":")
+	if s.by, err = strconv.ParseFloat(number, 64); err == nil {
+		s.bytes, err = units.ParseBytes(size)
+	}
+	if err != nil {
+		return s, exit.Usagef("fault %s: %w", name, err)
+	}
+	return s, nil
+}
+
+func (s scale) appliesTo(t *trial) bool {
+	return fault.Enabled && t.kind == ourCall && t.c.Bytes == s.bytes
+}
+
+// stretched returns a batch's time as this rank is to report it.
+func (f *faults) stretched(t *trial, us float64) float64 {
+	if f.stretch.appliesTo(t) {
+		return us * f.stretch.by
+	}
+	return us
 }
 
 func (f *faults) refusing(m method) method {
@@ -85,10 +113,10 @@ func (f *faults) announcing(c Case, call func(dst, src uintptr) error) func(dst,
 type delay struct{ fraction, stepUS float64 }
 
 func (f *faults) delayOf(t *trial) delay {
-	if t.kind != ourCall || t.c.Bytes != f.delayBytes {
+	if !f.delay.appliesTo(t) {
 		return delay{}
 	}
-	return delay{f.delay, t.pace.StepUS()}
+	return delay{f.delay.by, t.pace.StepUS()}
 }
 
 // enqueueDelayed follows steps with a stall of the device, in proportion to them.

@@ -109,7 +109,7 @@ func TestTheMatrixMeasuresWithinAndBetweenGroups(t *testing.T) {
 }
 
 func TestTheMatrixFailsASlowRankAndNamesOnlyThat(t *testing.T) {
-	slowed := mpitest.OnRank(2, "YALI_FAULT=delay=9:64M", mpitest.Binary(t, "faults"), "doctor", "--device", "host", "--matrix")
+	slowed := mpitest.OnRank(2, "YALI_FAULT=stretch=1000:64M", mpitest.Binary(t, "faults"), "doctor", "--device", "host", "--matrix", "-T", "300")
 	cmd := mpitest.Default(t).Command(3, slowed...)
 	cmd.Env = append(cmd.Env, mpitest.NoKillDelay)
 	stdout, _ := cmd.Output()

@@ -26,7 +26,8 @@ const (
 // measurePairs fills in the pairs' figures on rank 0, and finds the bad ones.
 func (e *exam) measurePairs(cluster *pairs.Cluster) error {
 	cfg := pairs.Config{
-		Sizes: []int64{bandwidthBytes}, Algos: []string{plan.Ring}, Tolerance: pairs.DefaultTolerance, Transport: e.Transport, Paths: map[[2]int]string{},
+		Sizes: []int64{bandwidthBytes}, Algos: []string{plan.Ring}, Tolerance: pairs.DefaultTolerance, Latency: true,
+		Transport: e.Transport, Paths: map[[2]int]string{},
 	}
 	for _, p := range e.Pairs {
 		if p.Probe == Passed {
@@ -66,9 +67,9 @@ func (e *exam) takeFigures(s *pairs.Survey) error {
 		}
 		if f := measured.At(latencyBytes); f.TimeUS > 0 {
 			p.LatencyUS = &f.TimeUS
-			if _, slow := s.Compare(measured, f); slow && !p.Slow {
-				p.Slow, late = true, append(late, p.String())
-			}
+		}
+		if measured.Late && !p.Slow {
+			p.Slow, late = true, append(late, p.String())
 		}
 	}
 	if len(late) > 0 {

@@ -45,7 +45,7 @@ func (s *Survey) followUp() [][][2]int {
 	for _, p := range s.Pairs {
 		ends := s.ends(p.Ranks)
 		m := match{s.side(ends[0]), s.side(ends[1])}
-		unconfirmed := p.bad() && p.attempts < maxAttempts && !tallies[ends[0]].certain() && !tallies[ends[1]].certain()
+		unconfirmed := (p.bad() || p.Late) && p.attempts < maxAttempts && !tallies[ends[0]].certain() && !tallies[ends[1]].certain()
 		if key := ordered(m[0][0], m[1][0]); unconfirmed && s.possible(p.Ranks) && !listed[key] {
 			again, listed[key] = append(again, m), true
 		}

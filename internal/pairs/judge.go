@@ -100,9 +100,9 @@ func (s *Survey) findNorms() {
 	}
 }
 
-// Compare returns how much longer than like pairs a figure of p took, or nil if there
+// compare returns how much longer than like pairs a figure of p took, or nil if there
 // are none, and whether that is slow.
-func (s *Survey) Compare(p *Pair, f Figure) (change *float64, slow bool) {
+func (s *Survey) compare(p *Pair, f Figure) (change *float64, slow bool) {
 	n := s.norms[p.keyOf(f)]
 	if n == nil || n.pairs < 2 {
 		return nil, false
@@ -140,7 +140,7 @@ func (s *Survey) judge() {
 			if !s.judged(p, f) || p.Failure != nil {
 				continue
 			}
-			change, slow := s.Compare(p, f)
+			change, slow := s.compare(p, f)
 			wasSlow := p.Verdict == findings.Slow
 			if change == nil || wasSlow && !slow || slow == wasSlow && p.Change != nil && *change < *p.Change {
 				continue
@@ -148,6 +148,9 @@ func (s *Survey) judge() {
 			if p.Verdict, p.Change, p.worst = findings.OK, change, f; slow {
 				p.Verdict = findings.Slow
 			}
+		}
+		if s.Latency && !s.crowded {
+			_, p.Late = s.compare(p, p.At(LatencyBytes))
 		}
 		if p.Failure != nil {
 			p.Verdict = p.Failure.verdict()

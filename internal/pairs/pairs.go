@@ -27,6 +27,8 @@ type Config struct {
 	Algos     []string
 	Quick     bool
 	Tolerance float64
+	// Latency also has pairs judged at LatencyBytes, apart from their verdicts: see [Pair.Late].
+	Latency bool
 
 	Transport   transport.Options // the job's
 	NCCLLibrary string
@@ -52,6 +54,9 @@ type Pair struct {
 	Verdict findings.Kind
 	Change  *float64 // against like pairs, at the figure that decides the verdict
 	worst   Figure   // that figure
+	// Late says that its latency is slow. Where ranks share CPUs it never does, since
+	// the scheduler then decides that time.
+	Late bool
 
 	class    class
 	usual    []Figure // those of the planned rounds, which alone make the norm

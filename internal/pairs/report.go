@@ -91,7 +91,7 @@ func (s *Survey) figureTable(pairs []*Pair) findings.Table {
 		name := findings.Cell{Value: s.name(p)}
 		for _, f := range p.Figures {
 			if f.Bytes == LatencyBytes || s.judged(p, f) {
-				change, _ := s.Compare(p, f)
+				change, _ := s.compare(p, f)
 				t.Add(false, name, findings.Cell{Value: f.Algo}, findings.Cell{Value: f.Bytes}, findings.Cell{Value: f.TimeUS}, findings.Cell{Value: f.BusBW()}, findings.Cell{Value: change})
 			}
 		}

@@ -46,7 +46,7 @@ func is(pairs ...[2]int) func(a, b int) bool {
 
 // run plays a survey, and panics if a round has a rank twice.
 func (sim simulation) run(c *Cluster, quick bool) (*Survey, error) {
-	s := newSurvey(c, Config{Sizes: []int64{simulatedBytes}, Quick: quick, Tolerance: DefaultTolerance, Transport: transport.Options{Timeout: 30 * time.Second}})
+	s := newSurvey(c, Config{Sizes: []int64{simulatedBytes}, Quick: quick, Tolerance: DefaultTolerance, Latency: true, Transport: transport.Options{Timeout: 30 * time.Second}})
 	return s, s.take(func(round [][2]int, _ int) {
 		busy := map[int]bool{}
 		for _, p := range round {
@@ -172,6 +172,29 @@ func TestOnSharedCPUsTheFastestSampleMustBeSlowToo(t *testing.T) {
 	} {
 		s, _ := sim.run(c, false)
 		expect.Equal(t, want, blamed(s))
+	}
+}
+
+func TestAPairIsLateOnlyIfItStaysSoOnCPUsOfItsOwn(t *testing.T) {
+	for _, c := range []struct {
+		lateAttempts  int
+		crowded, want bool
+	}{{maxAttempts, false, true}, {maxAttempts - 1, false, false}, {maxAttempts, true, false}} {
+		cluster, attempts := hosts(1, 4), 0
+		cluster.crowded = c.crowded
+		s, _ := simulation(func(a, b int) outcome {
+			us := 1.0
+			if a == 0 && b == 1 && attempts < c.lateAttempts {
+				us, attempts = 3, attempts+1
+			}
+			return outcome{Figures: append([]Figure{{"ring", LatencyBytes, us, us}}, took(100).Figures...)}
+		}).run(cluster, false)
+		expect.Equal(t, "", blamed(s))
+		for _, p := range s.Pairs {
+			if p.Late != (c.want && p.Ranks == [2]int{0, 1}) {
+				t.Errorf("%+v: Late of the pair %v is %v", c, p.Ranks, p.Late)
+			}
+		}
 	}
 }
 
