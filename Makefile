@@ -52,18 +52,10 @@ build-faults:
 	@go build -tags faults -ldflags '$(STAMP)' -o bin/yali-bench-faults ./cmd/yali-bench
 
 GO_TEST = go test -count 1 -vet off $(TESTFLAGS)
-# The packages whose tests start ranks, and the rest.
-packages = $(shell go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | awk '$(1)/ .*testkit\/mpitest/ { print $$1 }')
 
-# Those with ranks go one at a time: ranks spin, and two jobs on the same cores starve each
-# other. The linters and the other tests take the time that they leave.
 test: build build-faults
 	@scripts/setup.sh lint mpi model
-	@export YALI_TEST_BIN_DIR='$(CURDIR)/bin'; status=0; log=$$(mktemp); trap 'rm "$$log"' EXIT; \
-	{ nice scripts/lint.sh || status=1; nice $(GO_TEST) -short $(call packages,!) && exit $$status; } >"$$log" 2>&1 & \
-	$(GO_TEST) -short -p 1 $(call packages,) || status=1; \
-	wait $$! || status=1; \
-	cat "$$log"; exit $$status
+	@YALI_TEST_BIN_DIR='$(CURDIR)/bin' scripts/test.sh $(TESTFLAGS)
 
 # The tests that -short leaves out or cuts down.
 test-long: build build-faults
