@@ -18,7 +18,7 @@ recap() {
       for (i = lines[$3] > 40 ? lines[$3] - 40 : 0; i < lines[$3]; i++) print said[$3, i]
       next
     }
-    /^(FAIL\t|panic: |lint: failed)/ { print; next }
+    /^(FAIL\t|panic: |lint: failed|[^ ]+\.go:[0-9]+:[0-9]+: )/ { print; next }
     !/^ *--- (PASS|SKIP): / { said[test, lines[test]++] = $0 }
   ' "$log"
 }

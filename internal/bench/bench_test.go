@@ -195,7 +195,7 @@ func TestSizesRoundDownToDistinctWholeElements(t *testing.T) {
 
 func TestADelayAddsItsShareToTheCalls(t *testing.T) {
 	const nap = 5 * time.Millisecond
-	b := &Bench{cfg: Config{AggIters: 1}, faults: faults{delay: 2, delayBytes: 64}}
+	b := &Bench{cfg: Config{AggIters: 1}, faults: faults{delay: scale{2, 64}}}
 	sleeper := method{arena: newArena(0, arenaShape{span: minSpan, line: 64}), shape: copyShape(64), call: func(_, _ uintptr) error { time.Sleep(nap); return nil }}
 	slowed := b.newTrial(plan.Ring, sleeper, allReduce(kernels.Uint8, 64))
 	slowed.pace.Observe(microseconds(nap))

@@ -66,13 +66,11 @@ func readScale(name string, rank int) (s scale, err error) {
 	return s, nil
 }
 
-func (s scale) appliesTo(t *trial) bool {
-	return fault.Enabled && t.kind == ourCall && t.c.Bytes == s.bytes
-}
+func (s scale) appliesTo(t *trial) bool { return t.kind == ourCall && t.c.Bytes == s.bytes }
 
 // stretched returns a batch's time as this rank is to report it.
 func (f *faults) stretched(t *trial, us float64) float64 {
-	if f.stretch.appliesTo(t) {
+	if fault.Enabled && f.stretch.appliesTo(t) {
 		return us * f.stretch.by
 	}
 	return us
