@@ -93,7 +93,19 @@ func (b *Bench) enrol() error {
 	if limit := b.limit(); limit != nil {
 		b.entrants = append(b.entrants, entrant{Copy, limit, ours})
 	}
+	if b.groups == 1 && slices.Contains(names, Auto) {
+		return b.noteOmittedBulk()
+	}
 	return nil
+}
+
+// noteOmittedBulk is collective.
+func (b *Bench) noteOmittedBulk() error {
+	omitted, err := anyOf(b.world, slices.ContainsFunc(b.cases, func(c Case) bool { return b.layout.OmitsBulk(b.request(Auto, c.Shape)) }))
+	if omitted {
+		b.warnf("auto races without bulk copies, which may fault where no NVLink is seen between the GPUs (--delivery bulk tries them)")
+	}
+	return err
 }
 
 // algos is collective, and returns the names of the algorithms to try.

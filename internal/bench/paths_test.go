@@ -64,6 +64,26 @@ func TestWithoutPeerAccess(t *testing.T) {
 	})
 }
 
+func TestBulkCopiesRaceOverPCIeOnlyIfAskedFor(t *testing.T) {
+	for _, c := range []struct {
+		nvlinks, delivery string
+		bulk, noted       bool
+	}{{"18", "", true, false}, {"0", "", false, true}, {"0", plan.Bulk, true, false}, {"0", plan.Vector, false, false}} {
+		t.Run(c.nvlinks+" NVLinks "+c.delivery, func(t *testing.T) {
+			mockgpu.Install(t, "NVLINKS="+c.nvlinks)
+			mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
+				cfg := onMock(Auto)
+				cfg.Sizes, cfg.Delivery, cfg.NoLimit = []int64{4 << 20}, c.delivery, true
+				b := open(t, world, cfg)
+				methods, err := b.entrants[0].methods(b.cases[0])
+				expect.NoError(t, err)
+				expect.Equal(t, c.bulk, slices.ContainsFunc(methods, func(m method) bool { return m.delivery == plan.Bulk }))
+				expect.Equal(t, c.noted, strings.Contains(strings.Join(b.Warnings(), "\n"), "auto races without bulk copies"))
+			})
+		})
+	}
+}
+
 func TestStagingAndThePinnedLimitCopyWhatEachCollectiveNeeds(t *testing.T) {
 	mockgpu.Install(t, "COPY=1")
 	mpitest.Run(t, 3, func(t *testing.T, world *mpi.Comm) {

@@ -41,10 +41,17 @@ func (l Layout) candidatesGPU(r Request) (all []Request) {
 	}
 	// Fences take turns on a GPU, so many ranks on one do better with fewer still.
 	add(l.RanksPerGPU > 4 && r.Bytes <= fewLanesBytes*4, Direct, usual, Vector, 8)
-	bulk := r.Bytes >= bulkBytes && l.Arch >= 90 || r.Delivery == Bulk
+	bulk := r.Bytes >= bulkBytes && l.trustsBulk() || r.Delivery == Bulk
 	add(bulk, Direct, usual, Bulk, max(l.resident(threadsPerSM), 1))
 	add(bulk, Direct, usual, Bulk, min(32, max(l.resident(threadsPerSM), 1)))
 	return all
+}
+
+// OmitsBulk reports whether r would have bulk candidates if NVLink joined the GPUs.
+func (l Layout) OmitsBulk(r Request) bool {
+	isBulk, linked := func(c Request) bool { return c.Delivery == Bulk }, l
+	linked.PCIe = false
+	return slices.ContainsFunc(linked.Candidates(r), isBulk) && !slices.ContainsFunc(l.Candidates(r), isBulk)
 }
 
 // sentBytes returns the most that a rank sends to its peers, or gets from them, if r takes one step.

@@ -81,10 +81,15 @@ func (l Layout) shapeVector(p *Plan, w load) {
 	l.cutTasks(p, w, chunk, min(chunk/vectorBytes, threads))
 }
 
+// trustsBulk reports whether bulk copies are used unasked. They are known to work on a GPU's
+// own memory and over NVLink. One that faults ends its context, and under MPS those of
+// all clients, so it cannot be tried and then given up.
+func (l Limits) trustsBulk() bool { return l.Arch >= 90 && !l.PCIe }
+
 // bulkPays reports whether the lanes are too few to fill the memory system
 // through registers, and each has enough to do to fill a pipeline.
 func (l Layout) bulkPays(lanes int, bytes int64) bool {
-	return l.Arch >= 90 && 2*lanes*max(l.RanksPerGPU, 1) <= l.SMs && bytes >= int64(lanes)*256<<10
+	return l.trustsBulk() && 2*lanes*max(l.RanksPerGPU, 1) <= l.SMs && bytes >= int64(lanes)*256<<10
 }
 
 // A chunk is at most one pass for a bulk block's warps, but for the one that fills.

@@ -23,6 +23,8 @@ type Limits struct {
 	SharedBytes int  `json:"shared_bytes,omitempty"`
 	RanksPerGPU int  `json:"ranks_per_gpu,omitempty"`
 	Pinned      bool `json:"pinned,omitempty"` // the GPUs share host memory, and not their own
+	// PCIe says that some of the GPUs are not known to be joined by NVLink.
+	PCIe bool `json:"pcie,omitempty"`
 }
 
 // GPU reports whether the limits are those of a GPU.

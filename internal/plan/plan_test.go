@@ -200,9 +200,9 @@ func TestAdvanceSkipsPacketFlagZeroAsTheKernelDoes(t *testing.T) {
 }
 
 func TestFewLanesTakeTheBulkPipelineWhereThereIsOne(t *testing.T) {
-	a100 := h200
-	a100.Arch = 80
-	for limits, want := range map[Limits]string{h200: Bulk, a100: Vector} {
+	a100, unlinked := h200, h200
+	a100.Arch, unlinked.PCIe = 80, true
+	for limits, want := range map[Limits]string{h200: Bulk, a100: Vector, unlinked: Vector} {
 		l, _ := NewLayout(limits, Area{Lanes: 24})
 		p, err := l.Plan(Request{Algo: Direct, Bytes: 1 << 30})
 		if err != nil || p.Delivery != want || p.Lanes != 24 || (p.Stages > 1) != (want == Bulk) {

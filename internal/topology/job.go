@@ -151,6 +151,9 @@ func (j *job) limits(rank int) plan.Limits {
 		g := j.gpus[peer]
 		l.SMs, l.Arch, l.SharedBytes = min(l.SMs, g.SMs), min(l.Arch, g.Arch), min(l.SharedBytes, g.SharedBytes)
 		l.RanksPerGPU = max(l.RanksPerGPU, j.expected[g.UUID])
+		l.PCIe = l.PCIe || slices.ContainsFunc(group, func(other int) bool {
+			return g.PCI != j.gpus[other].PCI && NVLinks(g.End(), j.gpus[other].End()) == 0
+		})
 	}
 	return l
 }

@@ -156,7 +156,7 @@ func TestLimitsAreTheTightestOfTheGroupAndCountEveryTenant(t *testing.T) {
 	j := jobOf(Request{GroupSize: 2}, sees(0, 0), sees(0, 0), a100, sees(0, 0), sees(0, 2))
 	want := []plan.Limits{
 		{Ranks: 2, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 3},
-		{Ranks: 2, SMs: 108, Arch: 80, SharedBytes: 163 << 10, RanksPerGPU: 3},
+		{Ranks: 2, SMs: 108, Arch: 80, SharedBytes: 163 << 10, RanksPerGPU: 3, PCIe: true},
 		{Ranks: 1, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 1},
 	}
 	for rank, group := range j.groupOf {

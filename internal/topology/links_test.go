@@ -159,6 +159,26 @@ func TestTheLimitsNeighboursFollowTheLinks(t *testing.T) {
 	}
 }
 
+func TestAGroupIsOnPCIeUnlessNVLinkJoinsAllItsPairs(t *testing.T) {
+	for name, c := range map[string]struct {
+		ranks []survey
+		want  bool
+	}{
+		"switches":         {wired("00", underSwitches), true},
+		"NVSwitch":         {wired("00001111", onNVSwitch), false},
+		"one bridged pair": {wired("00", bridgedPairs), false},
+		"two of them":      {wired("0000", bridgedPairs), true},
+		"one GPU":          {[]survey{sees(0, 0), sees(0, 0)}, false},
+	} {
+		j := jobOf(Request{}, c.ranks...)
+		for rank := range c.ranks {
+			if got := j.limits(rank).PCIe; got != c.want {
+				t.Errorf("%s: PCIe is %v on rank %d", name, got, rank)
+			}
+		}
+	}
+}
+
 func TestWhatHasNoPeerAccessIsNamedWithAWayOut(t *testing.T) {
 	mig := func(n int) survey { return instance("3g.20gb", 0, n) }
 	for name, c := range map[string]struct {
