@@ -37,13 +37,16 @@ var best = bestLevel()
 // lineBytes is a cache line, the unit of a vectorLoop.
 const lineBytes = 64
 
+// mostDivisor is the largest by which a vectorLoop divides 64-bit integers exactly.
+const mostDivisor = 1 << 20
+
 // A vectorLoop does the whole lines from offset at to end, at least one. The cold
 // destinations must be aligned to a line there. A divisor of zero means none.
 type vectorLoop func(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 
 func newLoop(t kernels.Type, op kernels.Op, ranks int, l level) Loop {
 	scalar, vector := scalarLoopFor(t, op, ranks), vectorLoopFor(t, op, l)
-	if vector == nil {
+	if vector == nil || op == kernels.Avg && ranks > mostDivisor {
 		return func(dsts, srcs []uintptr, bytes int64, _ int) { scalar(dsts, srcs, 0, uintptr(bytes)) }
 	}
 	divisor := divisorFor(t, op, ranks)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"unsafe"
 
@@ -122,12 +123,64 @@ func TestHostLoopsDivideEveryByteByAnyNumberOfRanks(t *testing.T) {
 	})
 }
 
+func TestHostLoopsDivide64BitSumsThatLieNextToAMultiple(t *testing.T) {
+	const count = 512
+	random := rand.New(rand.NewPCG(1, 2))
+	atEachLevel(t, func(t *testing.T, level int) {
+		addrs := buffers(t, 2, 8*count)
+		got, sums := mem.At[[count]uint64](addrs[0]), mem.At[[count]uint64](addrs[1])
+		for _, ranks := range []int{2, 3, 7, 16, 1000, 1<<20 - 1, 1 << 20, 1<<20 + 1, 1<<31 - 1} {
+			for i := range sums {
+				sums[i] = random.Uint64()>>(i%64)/uint64(ranks)*uint64(ranks) + uint64(i%3) - 1
+				if i%5 == 0 {
+					sums[i] = -sums[i]
+				}
+			}
+			copy(sums[:], []uint64{0, 1<<63 - 1, 1 << 63, 1<<64 - 1, uint64(ranks)<<32 - 1})
+			for typ, divide := range map[kernels.Type]func(uint64) uint64{
+				kernels.Uint64: func(sum uint64) uint64 { return sum / uint64(ranks) },
+				kernels.Int64:  func(sum uint64) uint64 { return uint64(int64(sum) / int64(ranks)) },
+			} {
+				hostloop.LoopAt(level, typ, kernels.Avg, ranks)(addrs[:1], addrs[1:], 8*count, 0)
+				for i, sum := range sums {
+					if got[i] != divide(sum) {
+						t.Fatalf("%v: %#x / %d is %#x", typ, sum, ranks, got[i])
+					}
+				}
+			}
+		}
+	})
+}
+
+// A third term, however small, decides a sum that the first two leave at a tie.
+func TestHostLoopsRoundAn8BitSumOnlyOnce(t *testing.T) {
+	const count = 1 << 16
+	atEachLevel(t, func(t *testing.T, level int) {
+		addrs := buffers(t, 4, count)
+		got, a, b, c := mem.Bytes(addrs[0], count), mem.Bytes(addrs[1], count), mem.Bytes(addrs[2], count), mem.Bytes(addrs[3], count)
+		for _, least := range []byte{0x01, 0x81} {
+			for i := range count {
+				a[i], b[i], c[i] = byte(i), byte(i>>8), least
+			}
+			for _, typ := range []kernels.Type{kernels.F8E4M3, kernels.F8E5M2} {
+				hostloop.LoopAt(level, typ, kernels.Sum, 3)(addrs[:1], addrs[1:], count, 1)
+				for i := range count {
+					inputs := []uint64{uint64(a[i]), uint64(b[i]), uint64(c[i])}
+					if want := verify.Reference(typ, kernels.Sum, inputs); !verify.Same(typ, uint64(got[i]), want) {
+						t.Fatalf("the %v sum of %#x is %#x, want %#x", typ, inputs, got[i], want)
+					}
+				}
+			}
+		}
+	})
+}
+
 func TestHostLoopsWriteExactlyTheirDestinationsAtAnyAlignment(t *testing.T) {
 	const page, ranks = 4096, 3
 	untouched := bytes.Repeat([]byte{0xa5}, page)
 	atEachLevel(t, func(t *testing.T, level int) {
 		pages := buffers(t, ranks+3, page)
-		for _, typ := range []kernels.Type{kernels.Uint8, kernels.Float16, kernels.Float64} {
+		for _, typ := range []kernels.Type{kernels.Uint8, kernels.F8E4M3, kernels.Float16, kernels.Float64} {
 			loop, size := hostloop.LoopAt(level, typ, kernels.Sum, ranks), uintptr(typ.Size())
 			for count := range 200 {
 				c, cold := bittest.New(typ, ranks, count), count%4

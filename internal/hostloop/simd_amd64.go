@@ -35,17 +35,17 @@ var vectorLoops = [...][kernels.Avg + 1][2]vectorLoop{
 	},
 	kernels.Int64: {
 		kernels.Sum:  {sumInt64AVX2, sumInt64AVX512},
-		kernels.Prod: {nil, prodInt64AVX512},
-		kernels.Min:  {nil, minInt64AVX512},
-		kernels.Max:  {nil, maxInt64AVX512},
-		kernels.Avg:  {nil, nil},
+		kernels.Prod: {prodInt64AVX2, prodInt64AVX512},
+		kernels.Min:  {minInt64AVX2, minInt64AVX512},
+		kernels.Max:  {maxInt64AVX2, maxInt64AVX512},
+		kernels.Avg:  {avgInt64AVX2, avgInt64AVX2},
 	},
 	kernels.Uint64: {
 		kernels.Sum:  {sumInt64AVX2, sumInt64AVX512},
-		kernels.Prod: {nil, prodInt64AVX512},
-		kernels.Min:  {nil, minUint64AVX512},
-		kernels.Max:  {nil, maxUint64AVX512},
-		kernels.Avg:  {nil, nil},
+		kernels.Prod: {prodInt64AVX2, prodInt64AVX512},
+		kernels.Min:  {minUint64AVX2, minUint64AVX512},
+		kernels.Max:  {maxUint64AVX2, maxUint64AVX512},
+		kernels.Avg:  {avgUint64AVX2, avgUint64AVX2},
 	},
 	kernels.Float16: {
 		kernels.Sum:  {sumFloat16AVX2, sumFloat16AVX512},
@@ -121,11 +121,18 @@ func maxUint32AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func avgUint32AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumInt64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func prodInt64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func prodInt64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func minInt64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minInt64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func maxInt64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxInt64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func avgInt64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func minUint64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func minUint64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func maxUint64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func maxUint64AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
+func avgUint64AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumFloat16AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func sumFloat16AVX512(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)
 func prodFloat16AVX2(dsts, srcs []uintptr, at, end uintptr, cold, divisor int)

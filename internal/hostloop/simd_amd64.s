@@ -25,9 +25,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPADDB     Y2, Y0, Y0
-	VPADDB     Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPADDB     Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -140,23 +140,23 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
-	VPSRLW     $0x08, Y0, Y4
-	VPSRLW     $0x08, Y2, Y5
-	VPMULLW    Y5, Y4, Y4
+	VPSRLW     $0x08, Y0, Y3
+	VPSRLW     $0x08, Y2, Y4
+	VPMULLW    Y4, Y3, Y3
 	VPMULLW    Y2, Y0, Y0
 	VPSLLW     $0x08, Y0, Y0
 	VPSRLW     $0x08, Y0, Y0
-	VPSLLW     $0x08, Y4, Y4
-	VORPS      Y4, Y0, Y0
-	VPSRLW     $0x08, Y1, Y2
-	VPSRLW     $0x08, Y3, Y4
-	VPMULLW    Y4, Y2, Y2
-	VPMULLW    Y3, Y1, Y1
+	VPSLLW     $0x08, Y3, Y3
+	VORPS      Y3, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPSRLW     $0x08, Y1, Y3
+	VPSRLW     $0x08, Y2, Y4
+	VPMULLW    Y4, Y3, Y3
+	VPMULLW    Y2, Y1, Y1
 	VPSLLW     $0x08, Y1, Y1
 	VPSRLW     $0x08, Y1, Y1
-	VPSLLW     $0x08, Y2, Y2
-	VORPS      Y2, Y1, Y1
+	VPSLLW     $0x08, Y3, Y3
+	VORPS      Y3, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -276,9 +276,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMINSB    Y2, Y0, Y0
-	VPMINSB    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMINSB    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -391,9 +391,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMAXSB    Y2, Y0, Y0
-	VPMAXSB    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMAXSB    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -510,9 +510,9 @@ source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
 	VMOVUPS    (R11)(R8*1), Y3
-	VMOVUPS    32(R11)(R8*1), Y4
 	VPADDB     Y3, Y1, Y1
-	VPADDB     Y4, Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y3
+	VPADDB     Y3, Y2, Y2
 
 nextsource:
 	INCQ     R10
@@ -592,9 +592,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMINUB    Y2, Y0, Y0
-	VPMINUB    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMINUB    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -707,9 +707,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMAXUB    Y2, Y0, Y0
-	VPMAXUB    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMAXUB    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -826,9 +826,9 @@ source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
 	VMOVUPS    (R11)(R8*1), Y3
-	VMOVUPS    32(R11)(R8*1), Y4
 	VPADDB     Y3, Y1, Y1
-	VPADDB     Y4, Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y3
+	VPADDB     Y3, Y2, Y2
 
 nextsource:
 	INCQ     R10
@@ -908,9 +908,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPADDD     Y2, Y0, Y0
-	VPADDD     Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPADDD     Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1023,9 +1023,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMULLD    Y2, Y0, Y0
-	VPMULLD    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMULLD    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1138,9 +1138,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMINSD    Y2, Y0, Y0
-	VPMINSD    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMINSD    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1253,9 +1253,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMAXSD    Y2, Y0, Y0
-	VPMAXSD    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMAXSD    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1372,9 +1372,9 @@ source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
 	VMOVUPS    (R11)(R8*1), Y3
-	VMOVUPS    32(R11)(R8*1), Y4
 	VPADDD     Y3, Y1, Y1
-	VPADDD     Y4, Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y3
+	VPADDD     Y3, Y2, Y2
 
 nextsource:
 	INCQ         R10
@@ -1452,9 +1452,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMINUD    Y2, Y0, Y0
-	VPMINUD    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMINUD    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1567,9 +1567,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPMAXUD    Y2, Y0, Y0
-	VPMAXUD    Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPMAXUD    Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1686,9 +1686,9 @@ source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
 	VMOVUPS    (R11)(R8*1), Y3
-	VMOVUPS    32(R11)(R8*1), Y4
 	VPADDD     Y3, Y1, Y1
-	VPADDD     Y4, Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y3
+	VPADDD     Y3, Y2, Y2
 
 nextsource:
 	INCQ         R10
@@ -1778,9 +1778,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VPADDQ     Y2, Y0, Y0
-	VPADDQ     Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPADDQ     Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -1870,6 +1870,80 @@ done:
 	VZEROUPPER
 	RET
 
+// func prodInt64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·prodInt64AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y0
+	VMOVUPS    32(R10)(R8*1), Y1
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y2
+	VPSRLQ     $0x20, Y0, Y3
+	VPSRLQ     $0x20, Y2, Y4
+	VPMULUDQ   Y2, Y3, Y3
+	VPMULUDQ   Y0, Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+	VPSLLQ     $0x20, Y3, Y3
+	VPMULUDQ   Y2, Y0, Y0
+	VPADDQ     Y3, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPSRLQ     $0x20, Y1, Y3
+	VPSRLQ     $0x20, Y2, Y4
+	VPMULUDQ   Y2, Y3, Y3
+	VPMULUDQ   Y1, Y4, Y4
+	VPADDQ     Y4, Y3, Y3
+	VPSLLQ     $0x20, Y3, Y3
+	VPMULUDQ   Y2, Y1, Y1
+	VPADDQ     Y3, Y1, Y1
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y1, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y1, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func prodInt64AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·prodInt64AVX512(SB), NOSPLIT, $0-80
@@ -1909,6 +1983,68 @@ destination:
 
 bypass:
 	VMOVNTPS Z0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func minInt64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·minInt64AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y0
+	VMOVUPS    32(R10)(R8*1), Y1
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y2
+	VPCMPGTQ   Y2, Y0, Y3
+	VBLENDVPD  Y3, Y2, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPCMPGTQ   Y2, Y1, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y1, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y1, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -1980,6 +2116,68 @@ done:
 	VZEROUPPER
 	RET
 
+// func maxInt64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·maxInt64AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y0
+	VMOVUPS    32(R10)(R8*1), Y1
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VBLENDVPD  Y3, Y2, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPCMPGTQ   Y1, Y2, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y1, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y1, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func maxInt64AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·maxInt64AVX512(SB), NOSPLIT, $0-80
@@ -2019,6 +2217,200 @@ destination:
 
 bypass:
 	VMOVNTPS Z0, (R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+// func avgInt64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·avgInt64AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VCVTSI2SDQ   R9, X0, X0
+	VBROADCASTSD X0, Y0
+
+turn:
+	XORL       R10, R10
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y1
+	VMOVUPS    32(R11)(R8*1), Y2
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y3
+	VPADDQ     Y3, Y1, Y1
+	VMOVUPS    32(R11)(R8*1), Y3
+	VPADDQ     Y3, Y2, Y2
+
+nextsource:
+	INCQ         R10
+	CMPQ         R10, BX
+	JL           source
+	TESTQ        R9, R9
+	JZ           result
+	VPXOR        Y3, Y3, Y3
+	VPCMPGTQ     Y1, Y3, Y3
+	VPXOR        Y3, Y1, Y1
+	VPSUBQ       Y3, Y1, Y1
+	VMOVUPS      all43300000<>+0(SB), Y4
+	VPSLLQ       $0x20, Y4, Y4
+	VPSRLQ       $0x20, Y1, Y5
+	VPOR         Y4, Y5, Y5
+	VSUBPD       Y4, Y5, Y5
+	VDIVPD       Y0, Y5, Y6
+	VROUNDPD     $0x01, Y6, Y6
+	VFNMADD231PD Y0, Y6, Y5
+	VADDPD       Y4, Y5, Y5
+	VPSLLQ       $0x20, Y5, Y5
+	VPBLENDD     $0xaa, Y5, Y1, Y1
+	VPOR         Y4, Y1, Y1
+	VSUBPD       Y4, Y1, Y1
+	VDIVPD       Y0, Y1, Y1
+	VROUNDPD     $0x01, Y1, Y1
+	VADDPD       Y4, Y1, Y1
+	VADDPD       Y4, Y6, Y6
+	VPSLLQ       $0x20, Y6, Y6
+	VPBLENDD     $0xaa, Y6, Y1, Y1
+	VPXOR        Y3, Y1, Y1
+	VPSUBQ       Y3, Y1, Y1
+	VPXOR        Y3, Y3, Y3
+	VPCMPGTQ     Y2, Y3, Y3
+	VPXOR        Y3, Y2, Y2
+	VPSUBQ       Y3, Y2, Y2
+	VMOVUPS      all43300000<>+0(SB), Y4
+	VPSLLQ       $0x20, Y4, Y4
+	VPSRLQ       $0x20, Y2, Y5
+	VPOR         Y4, Y5, Y5
+	VSUBPD       Y4, Y5, Y5
+	VDIVPD       Y0, Y5, Y6
+	VROUNDPD     $0x01, Y6, Y6
+	VFNMADD231PD Y0, Y6, Y5
+	VADDPD       Y4, Y5, Y5
+	VPSLLQ       $0x20, Y5, Y5
+	VPBLENDD     $0xaa, Y5, Y2, Y2
+	VPOR         Y4, Y2, Y2
+	VSUBPD       Y4, Y2, Y2
+	VDIVPD       Y0, Y2, Y2
+	VROUNDPD     $0x01, Y2, Y2
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y6, Y6
+	VPSLLQ       $0x20, Y6, Y6
+	VPBLENDD     $0xaa, Y6, Y2, Y2
+	VPXOR        Y3, Y2, Y2
+	VPSUBQ       Y3, Y2, Y2
+
+result:
+	XORL R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y2, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y2, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
+DATA all43300000<>+0(SB)/8, $0x4330000043300000
+DATA all43300000<>+8(SB)/8, $0x4330000043300000
+DATA all43300000<>+16(SB)/8, $0x4330000043300000
+DATA all43300000<>+24(SB)/8, $0x4330000043300000
+DATA all43300000<>+32(SB)/8, $0x4330000043300000
+DATA all43300000<>+40(SB)/8, $0x4330000043300000
+DATA all43300000<>+48(SB)/8, $0x4330000043300000
+DATA all43300000<>+56(SB)/8, $0x4330000043300000
+GLOBL all43300000<>(SB), RODATA|NOPTR, $64
+
+// func minUint64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·minUint64AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y0
+	VMOVUPS    32(R10)(R8*1), Y1
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y2
+	VPCMPGTQ   Y2, Y0, Y3
+	VPXOR      Y0, Y3, Y3
+	VPXOR      Y2, Y3, Y3
+	VBLENDVPD  Y3, Y2, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPCMPGTQ   Y2, Y1, Y3
+	VPXOR      Y1, Y3, Y3
+	VPXOR      Y2, Y3, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y1, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y1, 32(R10)(R8*1)
 
 nextdestination:
 	INCQ  R9
@@ -2090,6 +2482,72 @@ done:
 	VZEROUPPER
 	RET
 
+// func maxUint64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, MMX+
+TEXT ·maxUint64AVX2(SB), NOSPLIT, $0-80
+	MOVQ dsts_base+0(FP), AX
+	MOVQ dsts_len+8(FP), CX
+	MOVQ srcs_base+24(FP), DX
+	MOVQ srcs_len+32(FP), BX
+	MOVQ end+56(FP), SI
+	MOVQ cold+64(FP), DI
+	MOVQ at+48(FP), R8
+
+turn:
+	XORL       R9, R9
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y0
+	VMOVUPS    32(R10)(R8*1), Y1
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R9*8), R10
+	PREFETCHT0 1024(R10)(R8*1)
+	VMOVUPS    (R10)(R8*1), Y2
+	VPCMPGTQ   Y0, Y2, Y3
+	VPXOR      Y2, Y3, Y3
+	VPXOR      Y0, Y3, Y3
+	VBLENDVPD  Y3, Y2, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VPCMPGTQ   Y1, Y2, Y3
+	VPXOR      Y2, Y3, Y3
+	VPXOR      Y1, Y3, Y3
+	VBLENDVPD  Y3, Y2, Y1, Y1
+
+nextsource:
+	INCQ R9
+	CMPQ R9, BX
+	JL   source
+	XORL R9, R9
+
+destination:
+	MOVQ    (AX)(R9*8), R10
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y0, (R10)(R8*1)
+	VMOVUPS Y1, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y0, (R10)(R8*1)
+	VMOVNTPS Y1, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func maxUint64AVX512(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·maxUint64AVX512(SB), NOSPLIT, $0-80
@@ -2145,6 +2603,112 @@ done:
 	VZEROUPPER
 	RET
 
+// func avgUint64AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·avgUint64AVX2(SB), NOSPLIT, $0-80
+	MOVQ         dsts_base+0(FP), AX
+	MOVQ         dsts_len+8(FP), CX
+	MOVQ         srcs_base+24(FP), DX
+	MOVQ         srcs_len+32(FP), BX
+	MOVQ         end+56(FP), SI
+	MOVQ         cold+64(FP), DI
+	MOVQ         at+48(FP), R8
+	MOVQ         divisor+72(FP), R9
+	VXORPS       X0, X0, X0
+	VCVTSI2SDQ   R9, X0, X0
+	VBROADCASTSD X0, Y0
+
+turn:
+	XORL       R10, R10
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y1
+	VMOVUPS    32(R11)(R8*1), Y2
+	JMP        nextsource
+
+source:
+	MOVQ       (DX)(R10*8), R11
+	PREFETCHT0 1024(R11)(R8*1)
+	VMOVUPS    (R11)(R8*1), Y3
+	VPADDQ     Y3, Y1, Y1
+	VMOVUPS    32(R11)(R8*1), Y3
+	VPADDQ     Y3, Y2, Y2
+
+nextsource:
+	INCQ         R10
+	CMPQ         R10, BX
+	JL           source
+	TESTQ        R9, R9
+	JZ           result
+	VMOVUPS      all43300000<>+0(SB), Y3
+	VPSLLQ       $0x20, Y3, Y3
+	VPSRLQ       $0x20, Y1, Y4
+	VPOR         Y3, Y4, Y4
+	VSUBPD       Y3, Y4, Y4
+	VDIVPD       Y0, Y4, Y5
+	VROUNDPD     $0x01, Y5, Y5
+	VFNMADD231PD Y0, Y5, Y4
+	VADDPD       Y3, Y4, Y4
+	VPSLLQ       $0x20, Y4, Y4
+	VPBLENDD     $0xaa, Y4, Y1, Y1
+	VPOR         Y3, Y1, Y1
+	VSUBPD       Y3, Y1, Y1
+	VDIVPD       Y0, Y1, Y1
+	VROUNDPD     $0x01, Y1, Y1
+	VADDPD       Y3, Y1, Y1
+	VADDPD       Y3, Y5, Y5
+	VPSLLQ       $0x20, Y5, Y5
+	VPBLENDD     $0xaa, Y5, Y1, Y1
+	VMOVUPS      all43300000<>+0(SB), Y3
+	VPSLLQ       $0x20, Y3, Y3
+	VPSRLQ       $0x20, Y2, Y4
+	VPOR         Y3, Y4, Y4
+	VSUBPD       Y3, Y4, Y4
+	VDIVPD       Y0, Y4, Y5
+	VROUNDPD     $0x01, Y5, Y5
+	VFNMADD231PD Y0, Y5, Y4
+	VADDPD       Y3, Y4, Y4
+	VPSLLQ       $0x20, Y4, Y4
+	VPBLENDD     $0xaa, Y4, Y2, Y2
+	VPOR         Y3, Y2, Y2
+	VSUBPD       Y3, Y2, Y2
+	VDIVPD       Y0, Y2, Y2
+	VROUNDPD     $0x01, Y2, Y2
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y3, Y5, Y5
+	VPSLLQ       $0x20, Y5, Y5
+	VPBLENDD     $0xaa, Y5, Y2, Y2
+
+result:
+	XORL R10, R10
+
+destination:
+	MOVQ    (AX)(R10*8), R11
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y1, (R11)(R8*1)
+	VMOVUPS Y2, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y1, (R11)(R8*1)
+	VMOVNTPS Y2, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
+	SFENCE
+
+done:
+	VZEROUPPER
+	RET
+
 // func sumFloat16AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·sumFloat16AVX2(SB), NOSPLIT, $0-80
@@ -2175,12 +2739,12 @@ source:
 	PREFETCHT0 1024(R11)(R8*1)
 	VCVTPH2PS  (R11)(R8*1), Y5
 	VCVTPH2PS  16(R11)(R8*1), Y6
-	VCVTPH2PS  32(R11)(R8*1), Y7
-	VCVTPH2PS  48(R11)(R8*1), Y8
 	VADDPS     Y5, Y1, Y1
 	VADDPS     Y6, Y2, Y2
-	VADDPS     Y7, Y3, Y3
-	VADDPS     Y8, Y4, Y4
+	VCVTPH2PS  32(R11)(R8*1), Y5
+	VCVTPH2PS  48(R11)(R8*1), Y6
+	VADDPS     Y5, Y3, Y3
+	VADDPS     Y6, Y4, Y4
 
 nextsource:
 	INCQ   R10
@@ -2326,12 +2890,12 @@ source:
 	PREFETCHT0 1024(R10)(R8*1)
 	VCVTPH2PS  (R10)(R8*1), Y4
 	VCVTPH2PS  16(R10)(R8*1), Y5
-	VCVTPH2PS  32(R10)(R8*1), Y6
-	VCVTPH2PS  48(R10)(R8*1), Y7
 	VMULPS     Y4, Y0, Y0
 	VMULPS     Y5, Y1, Y1
-	VMULPS     Y6, Y2, Y2
-	VMULPS     Y7, Y3, Y3
+	VCVTPH2PS  32(R10)(R8*1), Y4
+	VCVTPH2PS  48(R10)(R8*1), Y5
+	VMULPS     Y4, Y2, Y2
+	VMULPS     Y5, Y3, Y3
 
 nextsource:
 	INCQ        R9
@@ -2459,19 +3023,19 @@ source:
 	PREFETCHT0 1024(R10)(R8*1)
 	VCVTPH2PS  (R10)(R8*1), Y4
 	VCVTPH2PS  16(R10)(R8*1), Y5
-	VCVTPH2PS  32(R10)(R8*1), Y6
-	VCVTPH2PS  48(R10)(R8*1), Y7
-	VMINPS     Y0, Y4, Y8
+	VMINPS     Y0, Y4, Y6
 	VMINPS     Y4, Y0, Y0
-	VORPS      Y8, Y0, Y0
+	VORPS      Y6, Y0, Y0
 	VMINPS     Y1, Y5, Y4
 	VMINPS     Y5, Y1, Y1
 	VORPS      Y4, Y1, Y1
-	VMINPS     Y2, Y6, Y4
-	VMINPS     Y6, Y2, Y2
-	VORPS      Y4, Y2, Y2
-	VMINPS     Y3, Y7, Y4
-	VMINPS     Y7, Y3, Y3
+	VCVTPH2PS  32(R10)(R8*1), Y4
+	VCVTPH2PS  48(R10)(R8*1), Y5
+	VMINPS     Y2, Y4, Y6
+	VMINPS     Y4, Y2, Y2
+	VORPS      Y6, Y2, Y2
+	VMINPS     Y3, Y5, Y4
+	VMINPS     Y5, Y3, Y3
 	VORPS      Y4, Y3, Y3
 
 nextsource:
@@ -2604,25 +3168,25 @@ source:
 	PREFETCHT0 1024(R10)(R8*1)
 	VCVTPH2PS  (R10)(R8*1), Y4
 	VCVTPH2PS  16(R10)(R8*1), Y5
-	VCVTPH2PS  32(R10)(R8*1), Y6
-	VCVTPH2PS  48(R10)(R8*1), Y7
-	VMAXPS     Y0, Y4, Y8
+	VMAXPS     Y0, Y4, Y6
 	VMAXPS     Y4, Y0, Y0
-	VXORPS     Y0, Y8, Y8
-	VORPS      Y8, Y0, Y0
-	VSUBPS     Y8, Y0, Y0
+	VXORPS     Y0, Y6, Y6
+	VORPS      Y6, Y0, Y0
+	VSUBPS     Y6, Y0, Y0
 	VMAXPS     Y1, Y5, Y4
 	VMAXPS     Y5, Y1, Y1
 	VXORPS     Y1, Y4, Y4
 	VORPS      Y4, Y1, Y1
 	VSUBPS     Y4, Y1, Y1
-	VMAXPS     Y2, Y6, Y4
-	VMAXPS     Y6, Y2, Y2
-	VXORPS     Y2, Y4, Y4
-	VORPS      Y4, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMAXPS     Y3, Y7, Y4
-	VMAXPS     Y7, Y3, Y3
+	VCVTPH2PS  32(R10)(R8*1), Y4
+	VCVTPH2PS  48(R10)(R8*1), Y5
+	VMAXPS     Y2, Y4, Y6
+	VMAXPS     Y4, Y2, Y2
+	VXORPS     Y2, Y6, Y6
+	VORPS      Y6, Y2, Y2
+	VSUBPS     Y6, Y2, Y2
+	VMAXPS     Y3, Y5, Y4
+	VMAXPS     Y5, Y3, Y3
 	VXORPS     Y3, Y4, Y4
 	VORPS      Y4, Y3, Y3
 	VSUBPS     Y4, Y3, Y3
@@ -2801,13 +3365,13 @@ source:
 	VMOVUPS    (R11)(R8*1), Y9
 	VPSLLD     $0x10, Y9, Y8
 	VANDPS     Y0, Y9, Y9
-	VMOVUPS    32(R11)(R8*1), Y11
-	VPSLLD     $0x10, Y11, Y10
-	VANDPS     Y0, Y11, Y11
 	VADDPS     Y8, Y4, Y4
 	VADDPS     Y9, Y5, Y5
-	VADDPS     Y10, Y6, Y6
-	VADDPS     Y11, Y7, Y7
+	VMOVUPS    32(R11)(R8*1), Y9
+	VPSLLD     $0x10, Y9, Y8
+	VANDPS     Y0, Y9, Y9
+	VADDPS     Y8, Y6, Y6
+	VADDPS     Y9, Y7, Y7
 
 nextsource:
 	INCQ   R10
@@ -2988,13 +3552,13 @@ source:
 	VMOVUPS    (R10)(R8*1), Y8
 	VPSLLD     $0x10, Y8, Y7
 	VANDPS     Y0, Y8, Y8
-	VMOVUPS    32(R10)(R8*1), Y10
-	VPSLLD     $0x10, Y10, Y9
-	VANDPS     Y0, Y10, Y10
 	VMULPS     Y7, Y3, Y3
 	VMULPS     Y8, Y4, Y4
-	VMULPS     Y9, Y5, Y5
-	VMULPS     Y10, Y6, Y6
+	VMOVUPS    32(R10)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     Y0, Y8, Y8
+	VMULPS     Y7, Y5, Y5
+	VMULPS     Y8, Y6, Y6
 
 nextsource:
 	INCQ   R9
@@ -3157,20 +3721,20 @@ source:
 	VMOVUPS    (R10)(R8*1), Y8
 	VPSLLD     $0x10, Y8, Y7
 	VANDPS     Y0, Y8, Y8
-	VMOVUPS    32(R10)(R8*1), Y10
-	VPSLLD     $0x10, Y10, Y9
-	VANDPS     Y0, Y10, Y10
-	VMINPS     Y3, Y7, Y11
+	VMINPS     Y3, Y7, Y9
 	VMINPS     Y7, Y3, Y3
-	VORPS      Y11, Y3, Y3
+	VORPS      Y9, Y3, Y3
 	VMINPS     Y4, Y8, Y7
 	VMINPS     Y8, Y4, Y4
 	VORPS      Y7, Y4, Y4
-	VMINPS     Y5, Y9, Y7
-	VMINPS     Y9, Y5, Y5
-	VORPS      Y7, Y5, Y5
-	VMINPS     Y6, Y10, Y7
-	VMINPS     Y10, Y6, Y6
+	VMOVUPS    32(R10)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     Y0, Y8, Y8
+	VMINPS     Y5, Y7, Y9
+	VMINPS     Y7, Y5, Y5
+	VORPS      Y9, Y5, Y5
+	VMINPS     Y6, Y8, Y7
+	VMINPS     Y8, Y6, Y6
 	VORPS      Y7, Y6, Y6
 
 nextsource:
@@ -3338,26 +3902,26 @@ source:
 	VMOVUPS    (R10)(R8*1), Y8
 	VPSLLD     $0x10, Y8, Y7
 	VANDPS     Y0, Y8, Y8
-	VMOVUPS    32(R10)(R8*1), Y10
-	VPSLLD     $0x10, Y10, Y9
-	VANDPS     Y0, Y10, Y10
-	VMAXPS     Y3, Y7, Y11
+	VMAXPS     Y3, Y7, Y9
 	VMAXPS     Y7, Y3, Y3
-	VXORPS     Y3, Y11, Y11
-	VORPS      Y11, Y3, Y3
-	VSUBPS     Y11, Y3, Y3
+	VXORPS     Y3, Y9, Y9
+	VORPS      Y9, Y3, Y3
+	VSUBPS     Y9, Y3, Y3
 	VMAXPS     Y4, Y8, Y7
 	VMAXPS     Y8, Y4, Y4
 	VXORPS     Y4, Y7, Y7
 	VORPS      Y7, Y4, Y4
 	VSUBPS     Y7, Y4, Y4
-	VMAXPS     Y5, Y9, Y7
-	VMAXPS     Y9, Y5, Y5
-	VXORPS     Y5, Y7, Y7
-	VORPS      Y7, Y5, Y5
-	VSUBPS     Y7, Y5, Y5
-	VMAXPS     Y6, Y10, Y7
-	VMAXPS     Y10, Y6, Y6
+	VMOVUPS    32(R10)(R8*1), Y8
+	VPSLLD     $0x10, Y8, Y7
+	VANDPS     Y0, Y8, Y8
+	VMAXPS     Y5, Y7, Y9
+	VMAXPS     Y7, Y5, Y5
+	VXORPS     Y5, Y9, Y9
+	VORPS      Y9, Y5, Y5
+	VSUBPS     Y9, Y5, Y5
+	VMAXPS     Y6, Y8, Y7
+	VMAXPS     Y8, Y6, Y6
 	VXORPS     Y6, Y7, Y7
 	VORPS      Y7, Y6, Y6
 	VSUBPS     Y7, Y6, Y6
@@ -3526,9 +4090,9 @@ source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
 	VMOVUPS    (R11)(R8*1), Y3
-	VMOVUPS    32(R11)(R8*1), Y4
 	VADDPS     Y3, Y1, Y1
-	VADDPS     Y4, Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y3
+	VADDPS     Y3, Y2, Y2
 
 nextsource:
 	INCQ   R10
@@ -3656,9 +4220,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VMULPS     Y2, Y0, Y0
-	VMULPS     Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VMULPS     Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -3771,13 +4335,13 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
-	VMINPS     Y0, Y2, Y4
+	VMINPS     Y0, Y2, Y3
 	VMINPS     Y2, Y0, Y0
-	VORPS      Y4, Y0, Y0
-	VMINPS     Y1, Y3, Y2
-	VMINPS     Y3, Y1, Y1
-	VORPS      Y2, Y1, Y1
+	VORPS      Y3, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VMINPS     Y1, Y2, Y3
+	VMINPS     Y2, Y1, Y1
+	VORPS      Y3, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -3892,17 +4456,17 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
-	VMAXPS     Y0, Y2, Y4
+	VMAXPS     Y0, Y2, Y3
 	VMAXPS     Y2, Y0, Y0
-	VXORPS     Y0, Y4, Y4
-	VORPS      Y4, Y0, Y0
-	VSUBPS     Y4, Y0, Y0
-	VMAXPS     Y1, Y3, Y2
-	VMAXPS     Y3, Y1, Y1
-	VXORPS     Y1, Y2, Y2
-	VORPS      Y2, Y1, Y1
-	VSUBPS     Y2, Y1, Y1
+	VXORPS     Y0, Y3, Y3
+	VORPS      Y3, Y0, Y0
+	VSUBPS     Y3, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VMAXPS     Y1, Y2, Y3
+	VMAXPS     Y2, Y1, Y1
+	VXORPS     Y1, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	VSUBPS     Y3, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -4023,9 +4587,9 @@ source:
 	MOVQ       (DX)(R10*8), R11
 	PREFETCHT0 1024(R11)(R8*1)
 	VMOVUPS    (R11)(R8*1), Y3
-	VMOVUPS    32(R11)(R8*1), Y4
 	VADDPD     Y3, Y1, Y1
-	VADDPD     Y4, Y2, Y2
+	VMOVUPS    32(R11)(R8*1), Y3
+	VADDPD     Y3, Y2, Y2
 
 nextsource:
 	INCQ   R10
@@ -4153,9 +4717,9 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
 	VMULPD     Y2, Y0, Y0
-	VMULPD     Y3, Y1, Y1
+	VMOVUPS    32(R10)(R8*1), Y2
+	VMULPD     Y2, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -4268,13 +4832,13 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
-	VMINPD     Y0, Y2, Y4
+	VMINPD     Y0, Y2, Y3
 	VMINPD     Y2, Y0, Y0
-	VORPS      Y4, Y0, Y0
-	VMINPD     Y1, Y3, Y2
-	VMINPD     Y3, Y1, Y1
-	VORPS      Y2, Y1, Y1
+	VORPS      Y3, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VMINPD     Y1, Y2, Y3
+	VMINPD     Y2, Y1, Y1
+	VORPS      Y3, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -4389,17 +4953,17 @@ source:
 	MOVQ       (DX)(R9*8), R10
 	PREFETCHT0 1024(R10)(R8*1)
 	VMOVUPS    (R10)(R8*1), Y2
-	VMOVUPS    32(R10)(R8*1), Y3
-	VMAXPD     Y0, Y2, Y4
+	VMAXPD     Y0, Y2, Y3
 	VMAXPD     Y2, Y0, Y0
-	VXORPS     Y0, Y4, Y4
-	VORPS      Y4, Y0, Y0
-	VSUBPD     Y4, Y0, Y0
-	VMAXPD     Y1, Y3, Y2
-	VMAXPD     Y3, Y1, Y1
-	VXORPS     Y1, Y2, Y2
-	VORPS      Y2, Y1, Y1
-	VSUBPD     Y2, Y1, Y1
+	VXORPS     Y0, Y3, Y3
+	VORPS      Y3, Y0, Y0
+	VSUBPD     Y3, Y0, Y0
+	VMOVUPS    32(R10)(R8*1), Y2
+	VMAXPD     Y1, Y2, Y3
+	VMAXPD     Y2, Y1, Y1
+	VXORPS     Y1, Y3, Y3
+	VORPS      Y3, Y1, Y1
+	VSUBPD     Y3, Y1, Y1
 
 nextsource:
 	INCQ R9
@@ -4493,106 +5057,6 @@ done:
 	VZEROUPPER
 	RET
 
-DATA all40004000<>+0(SB)/8, $0x4000400040004000
-DATA all40004000<>+8(SB)/8, $0x4000400040004000
-DATA all40004000<>+16(SB)/8, $0x4000400040004000
-DATA all40004000<>+24(SB)/8, $0x4000400040004000
-DATA all40004000<>+32(SB)/8, $0x4000400040004000
-DATA all40004000<>+40(SB)/8, $0x4000400040004000
-DATA all40004000<>+48(SB)/8, $0x4000400040004000
-DATA all40004000<>+56(SB)/8, $0x4000400040004000
-GLOBL all40004000<>(SB), RODATA|NOPTR, $64
-
-DATA all00800080<>+0(SB)/8, $0x0080008000800080
-DATA all00800080<>+8(SB)/8, $0x0080008000800080
-DATA all00800080<>+16(SB)/8, $0x0080008000800080
-DATA all00800080<>+24(SB)/8, $0x0080008000800080
-DATA all00800080<>+32(SB)/8, $0x0080008000800080
-DATA all00800080<>+40(SB)/8, $0x0080008000800080
-DATA all00800080<>+48(SB)/8, $0x0080008000800080
-DATA all00800080<>+56(SB)/8, $0x0080008000800080
-GLOBL all00800080<>(SB), RODATA|NOPTR, $64
-
-DATA all43800000<>+0(SB)/8, $0x4380000043800000
-DATA all43800000<>+8(SB)/8, $0x4380000043800000
-DATA all43800000<>+16(SB)/8, $0x4380000043800000
-DATA all43800000<>+24(SB)/8, $0x4380000043800000
-DATA all43800000<>+32(SB)/8, $0x4380000043800000
-DATA all43800000<>+40(SB)/8, $0x4380000043800000
-DATA all43800000<>+48(SB)/8, $0x4380000043800000
-DATA all43800000<>+56(SB)/8, $0x4380000043800000
-GLOBL all43800000<>(SB), RODATA|NOPTR, $64
-
-DATA all7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+32(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+40(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+48(SB)/8, $0x7fffffff7fffffff
-DATA all7fffffff<>+56(SB)/8, $0x7fffffff7fffffff
-GLOBL all7fffffff<>(SB), RODATA|NOPTR, $64
-
-DATA all7f800000<>+0(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+8(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+16(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+24(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+32(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+40(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+48(SB)/8, $0x7f8000007f800000
-DATA all7f800000<>+56(SB)/8, $0x7f8000007f800000
-GLOBL all7f800000<>(SB), RODATA|NOPTR, $64
-
-DATA all80808080<>+0(SB)/8, $0x8080808080808080
-DATA all80808080<>+8(SB)/8, $0x8080808080808080
-DATA all80808080<>+16(SB)/8, $0x8080808080808080
-DATA all80808080<>+24(SB)/8, $0x8080808080808080
-DATA all80808080<>+32(SB)/8, $0x8080808080808080
-DATA all80808080<>+40(SB)/8, $0x8080808080808080
-DATA all80808080<>+48(SB)/8, $0x8080808080808080
-DATA all80808080<>+56(SB)/8, $0x8080808080808080
-GLOBL all80808080<>(SB), RODATA|NOPTR, $64
-
-DATA all43e00000<>+0(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+8(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+16(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+24(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+32(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+40(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+48(SB)/8, $0x43e0000043e00000
-DATA all43e00000<>+56(SB)/8, $0x43e0000043e00000
-GLOBL all43e00000<>(SB), RODATA|NOPTR, $64
-
-DATA all3b800000<>+0(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+8(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+16(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+24(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+32(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+40(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+48(SB)/8, $0x3b8000003b800000
-DATA all3b800000<>+56(SB)/8, $0x3b8000003b800000
-GLOBL all3b800000<>(SB), RODATA|NOPTR, $64
-
-DATA all3c800000<>+0(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+8(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+16(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+24(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+32(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+40(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+48(SB)/8, $0x3c8000003c800000
-DATA all3c800000<>+56(SB)/8, $0x3c8000003c800000
-GLOBL all3c800000<>(SB), RODATA|NOPTR, $64
-
-DATA all49800000<>+0(SB)/8, $0x4980000049800000
-DATA all49800000<>+8(SB)/8, $0x4980000049800000
-DATA all49800000<>+16(SB)/8, $0x4980000049800000
-DATA all49800000<>+24(SB)/8, $0x4980000049800000
-DATA all49800000<>+32(SB)/8, $0x4980000049800000
-DATA all49800000<>+40(SB)/8, $0x4980000049800000
-DATA all49800000<>+48(SB)/8, $0x4980000049800000
-DATA all49800000<>+56(SB)/8, $0x4980000049800000
-GLOBL all49800000<>(SB), RODATA|NOPTR, $64
-
 // func sumF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, F16C, MMX+
 TEXT ·sumF8E4M3AVX2(SB), NOSPLIT, $0-80
@@ -4615,36 +5079,80 @@ turn:
 	VPMOVSXBW    (R11)(R8*1), Y2
 	VPSLLW       $0x07, Y2, Y2
 	VPADDW       all00800080<>+0(SB), Y2, Y1
-	VPXOR        Y2, Y1, Y1
 	VPAND        all40004000<>+0(SB), Y1, Y1
-	VPOR         all40004000<>+0(SB), Y2, Y2
-	VPXOR        all40004000<>+0(SB), Y2, Y2
-	VPOR         Y1, Y2, Y2
+	VPXOR        Y1, Y2, Y2
 	VCVTPH2PS    X2, Y1
 	VEXTRACTF128 $0x01, Y2, X2
 	VCVTPH2PS    X2, Y2
-	VMULPS       all43800000<>+0(SB), Y1, Y1
-	VMULPS       all43800000<>+0(SB), Y2, Y2
+	VPMOVSXBW    16(R11)(R8*1), Y4
+	VPSLLW       $0x07, Y4, Y4
+	VPADDW       all00800080<>+0(SB), Y4, Y3
+	VPAND        all40004000<>+0(SB), Y3, Y3
+	VPXOR        Y3, Y4, Y4
+	VCVTPH2PS    X4, Y3
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPH2PS    X4, Y4
+	VPMOVSXBW    32(R11)(R8*1), Y6
+	VPSLLW       $0x07, Y6, Y6
+	VPADDW       all00800080<>+0(SB), Y6, Y5
+	VPAND        all40004000<>+0(SB), Y5, Y5
+	VPXOR        Y5, Y6, Y6
+	VCVTPH2PS    X6, Y5
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPH2PS    X6, Y6
+	VPMOVSXBW    48(R11)(R8*1), Y8
+	VPSLLW       $0x07, Y8, Y8
+	VPADDW       all00800080<>+0(SB), Y8, Y7
+	VPAND        all40004000<>+0(SB), Y7, Y7
+	VPXOR        Y7, Y8, Y8
+	VCVTPH2PS    X8, Y7
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPH2PS    X8, Y8
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R10*8), R11
 	PREFETCHT0   1024(R11)(R8*1)
-	VPMOVSXBW    (R11)(R8*1), Y4
-	VPSLLW       $0x07, Y4, Y4
-	VPADDW       all00800080<>+0(SB), Y4, Y3
-	VPXOR        Y4, Y3, Y3
-	VPAND        all40004000<>+0(SB), Y3, Y3
-	VPOR         all40004000<>+0(SB), Y4, Y4
-	VPXOR        all40004000<>+0(SB), Y4, Y4
-	VPOR         Y3, Y4, Y4
-	VCVTPH2PS    X4, Y3
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPH2PS    X4, Y4
-	VMULPS       all43800000<>+0(SB), Y3, Y3
-	VMULPS       all43800000<>+0(SB), Y4, Y4
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y4, Y2, Y2
+	VPMOVSXBW    (R11)(R8*1), Y10
+	VPSLLW       $0x07, Y10, Y10
+	VPADDW       all00800080<>+0(SB), Y10, Y9
+	VPAND        all40004000<>+0(SB), Y9, Y9
+	VPXOR        Y9, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y1, Y1
+	VADDPS       Y10, Y2, Y2
+	VPMOVSXBW    16(R11)(R8*1), Y10
+	VPSLLW       $0x07, Y10, Y10
+	VPADDW       all00800080<>+0(SB), Y10, Y9
+	VPAND        all40004000<>+0(SB), Y9, Y9
+	VPXOR        Y9, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y3, Y3
+	VADDPS       Y10, Y4, Y4
+	VPMOVSXBW    32(R11)(R8*1), Y10
+	VPSLLW       $0x07, Y10, Y10
+	VPADDW       all00800080<>+0(SB), Y10, Y9
+	VPAND        all40004000<>+0(SB), Y9, Y9
+	VPXOR        Y9, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y10, Y6, Y6
+	VPMOVSXBW    48(R11)(R8*1), Y10
+	VPSLLW       $0x07, Y10, Y10
+	VPADDW       all00800080<>+0(SB), Y10, Y9
+	VPAND        all40004000<>+0(SB), Y9, Y9
+	VPXOR        Y9, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y7, Y7
+	VADDPS       Y10, Y8, Y8
 
 nextsource:
 	INCQ   R10
@@ -4654,54 +5162,190 @@ nextsource:
 	JZ     result
 	VDIVPS Y0, Y1, Y1
 	VDIVPS Y0, Y2, Y2
+	VDIVPS Y0, Y3, Y3
+	VDIVPS Y0, Y4, Y4
+	VDIVPS Y0, Y5, Y5
+	VDIVPS Y0, Y6, Y6
+	VDIVPS Y0, Y7, Y7
+	VDIVPS Y0, Y8, Y8
 
 result:
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all43e00000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all3c800000<>+0(SB), Y4, Y4
-	VMULPS    all49800000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VMULPS    all3b800000<>+0(SB), Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x07, X1, X1
-	VCVTPS2PH $0x00, Y2, X4
-	VANDPS    all7fffffff<>+0(SB), Y2, Y2
-	VMOVUPS   all43e00000<>+0(SB), Y5
-	VMINPS    Y2, Y5, Y2
-	VANDPS    all7f800000<>+0(SB), Y2, Y5
-	VMAXPS    all3c800000<>+0(SB), Y5, Y5
-	VMULPS    all49800000<>+0(SB), Y5, Y5
-	VADDPS    Y5, Y2, Y2
-	VSUBPS    Y5, Y2, Y2
-	VMULPS    all3b800000<>+0(SB), Y2, Y2
-	VCVTPS2PH $0x00, Y2, X2
-	VPSRLW    $0x07, X2, X2
-	VPACKSSWB X2, X1, X1
-	VPACKSSWB X4, X3, X3
-	VPAND     all80808080<>+0(SB), X3, X3
-	VPOR      X3, X1, X1
-	XORL      R10, R10
+	VMOVUPS     Y1, Y9
+	VCVTPS2PH   $0x01, Y9, X9
+	VCVTPS2PH   $0x01, Y2, X10
+	VINSERTI128 $0x01, X10, Y9, Y9
+	VMOVUPS     Y1, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y2, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y9, Y9
+	VPSUBUSW    allf800f800<>+0(SB), Y9, Y2
+	VPMINUW     all7e007e00<>+0(SB), Y9, Y9
+	VPSRLW      $0x08, Y9, Y10
+	VPAND       all00010001<>+0(SB), Y10, Y10
+	VPADDW      all007f007f<>+0(SB), Y9, Y9
+	VPADDW      Y10, Y9, Y9
+	VPSRLW      $0x08, Y9, Y9
+	VPOR        Y2, Y9, Y9
+	VMOVUPS     Y3, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y4, X10
+	VINSERTI128 $0x01, X10, Y2, Y2
+	VMOVUPS     Y3, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y4, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     all7e007e00<>+0(SB), Y2, Y2
+	VPSRLW      $0x08, Y2, Y10
+	VPAND       all00010001<>+0(SB), Y10, Y10
+	VPADDW      all007f007f<>+0(SB), Y2, Y2
+	VPADDW      Y10, Y2, Y2
+	VPSRLW      $0x08, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y9, Y9
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y9, Y9
+	VPERMQ      $0xd8, Y9, Y9
+	VMOVUPS     Y5, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y6, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VMOVUPS     Y5, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y6, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     all7e007e00<>+0(SB), Y1, Y1
+	VPSRLW      $0x08, Y1, Y4
+	VPAND       all00010001<>+0(SB), Y4, Y4
+	VPADDW      all007f007f<>+0(SB), Y1, Y1
+	VPADDW      Y4, Y1, Y1
+	VPSRLW      $0x08, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VMOVUPS     Y7, Y3
+	VCVTPS2PH   $0x01, Y3, X3
+	VCVTPS2PH   $0x01, Y8, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VMOVUPS     Y7, Y4
+	VCVTPS2PH   $0x02, Y4, X4
+	VCVTPS2PH   $0x02, Y8, X5
+	VINSERTI128 $0x01, X5, Y4, Y4
+	VPADDW      Y4, Y3, Y3
+	VPSUBUSW    allf800f800<>+0(SB), Y3, Y5
+	VPMINUW     all7e007e00<>+0(SB), Y3, Y3
+	VPSRLW      $0x08, Y3, Y6
+	VPAND       all00010001<>+0(SB), Y6, Y6
+	VPADDW      all007f007f<>+0(SB), Y3, Y3
+	VPADDW      Y6, Y3, Y3
+	VPSRLW      $0x08, Y3, Y3
+	VPOR        Y5, Y3, Y3
+	VPACKSSWB   Y3, Y1, Y1
+	VPACKSSWB   Y4, Y2, Y2
+	VPAND       all80808080<>+0(SB), Y2, Y2
+	VPOR        Y2, Y1, Y1
+	VPERMQ      $0xd8, Y1, Y1
+	XORL        R10, R10
 
 destination:
 	MOVQ    (AX)(R10*8), R11
-	VMOVUPS X1, (R11)(R8*1)
-	INCQ    R10
-	CMPQ    R10, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y9, (R11)(R8*1)
+	VMOVUPS Y1, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y9, (R11)(R8*1)
+	VMOVNTPS Y1, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
 	VZEROUPPER
 	RET
+
+DATA all00800080<>+0(SB)/8, $0x0080008000800080
+DATA all00800080<>+8(SB)/8, $0x0080008000800080
+DATA all00800080<>+16(SB)/8, $0x0080008000800080
+DATA all00800080<>+24(SB)/8, $0x0080008000800080
+DATA all00800080<>+32(SB)/8, $0x0080008000800080
+DATA all00800080<>+40(SB)/8, $0x0080008000800080
+DATA all00800080<>+48(SB)/8, $0x0080008000800080
+DATA all00800080<>+56(SB)/8, $0x0080008000800080
+GLOBL all00800080<>(SB), RODATA|NOPTR, $64
+
+DATA all40004000<>+0(SB)/8, $0x4000400040004000
+DATA all40004000<>+8(SB)/8, $0x4000400040004000
+DATA all40004000<>+16(SB)/8, $0x4000400040004000
+DATA all40004000<>+24(SB)/8, $0x4000400040004000
+DATA all40004000<>+32(SB)/8, $0x4000400040004000
+DATA all40004000<>+40(SB)/8, $0x4000400040004000
+DATA all40004000<>+48(SB)/8, $0x4000400040004000
+DATA all40004000<>+56(SB)/8, $0x4000400040004000
+GLOBL all40004000<>(SB), RODATA|NOPTR, $64
+
+DATA allf800f800<>+0(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+8(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+16(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+24(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+32(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+40(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+48(SB)/8, $0xf800f800f800f800
+DATA allf800f800<>+56(SB)/8, $0xf800f800f800f800
+GLOBL allf800f800<>(SB), RODATA|NOPTR, $64
+
+DATA all7e007e00<>+0(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+8(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+16(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+24(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+32(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+40(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+48(SB)/8, $0x7e007e007e007e00
+DATA all7e007e00<>+56(SB)/8, $0x7e007e007e007e00
+GLOBL all7e007e00<>(SB), RODATA|NOPTR, $64
+
+DATA all00010001<>+0(SB)/8, $0x0001000100010001
+DATA all00010001<>+8(SB)/8, $0x0001000100010001
+DATA all00010001<>+16(SB)/8, $0x0001000100010001
+DATA all00010001<>+24(SB)/8, $0x0001000100010001
+DATA all00010001<>+32(SB)/8, $0x0001000100010001
+DATA all00010001<>+40(SB)/8, $0x0001000100010001
+DATA all00010001<>+48(SB)/8, $0x0001000100010001
+DATA all00010001<>+56(SB)/8, $0x0001000100010001
+GLOBL all00010001<>(SB), RODATA|NOPTR, $64
+
+DATA all007f007f<>+0(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+8(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+16(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+24(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+32(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+40(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+48(SB)/8, $0x007f007f007f007f
+DATA all007f007f<>+56(SB)/8, $0x007f007f007f007f
+GLOBL all007f007f<>(SB), RODATA|NOPTR, $64
+
+DATA all80808080<>+0(SB)/8, $0x8080808080808080
+DATA all80808080<>+8(SB)/8, $0x8080808080808080
+DATA all80808080<>+16(SB)/8, $0x8080808080808080
+DATA all80808080<>+24(SB)/8, $0x8080808080808080
+DATA all80808080<>+32(SB)/8, $0x8080808080808080
+DATA all80808080<>+40(SB)/8, $0x8080808080808080
+DATA all80808080<>+48(SB)/8, $0x8080808080808080
+DATA all80808080<>+56(SB)/8, $0x8080808080808080
+GLOBL all80808080<>(SB), RODATA|NOPTR, $64
 
 // func prodF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -4721,87 +5365,235 @@ turn:
 	VPMOVSXBW    (R10)(R8*1), Y1
 	VPSLLW       $0x07, Y1, Y1
 	VPADDW       all00800080<>+0(SB), Y1, Y0
-	VPXOR        Y1, Y0, Y0
 	VPAND        all40004000<>+0(SB), Y0, Y0
-	VPOR         all40004000<>+0(SB), Y1, Y1
-	VPXOR        all40004000<>+0(SB), Y1, Y1
-	VPOR         Y0, Y1, Y1
+	VPXOR        Y0, Y1, Y1
 	VCVTPH2PS    X1, Y0
 	VEXTRACTF128 $0x01, Y1, X1
 	VCVTPH2PS    X1, Y1
 	VMULPS       all43800000<>+0(SB), Y0, Y0
 	VMULPS       all43800000<>+0(SB), Y1, Y1
-	JMP          nextsource
-
-source:
-	MOVQ         (DX)(R9*8), R10
-	PREFETCHT0   1024(R10)(R8*1)
-	VPMOVSXBW    (R10)(R8*1), Y3
+	VPMOVSXBW    16(R10)(R8*1), Y3
 	VPSLLW       $0x07, Y3, Y3
 	VPADDW       all00800080<>+0(SB), Y3, Y2
-	VPXOR        Y3, Y2, Y2
 	VPAND        all40004000<>+0(SB), Y2, Y2
-	VPOR         all40004000<>+0(SB), Y3, Y3
-	VPXOR        all40004000<>+0(SB), Y3, Y3
-	VPOR         Y2, Y3, Y3
+	VPXOR        Y2, Y3, Y3
 	VCVTPH2PS    X3, Y2
 	VEXTRACTF128 $0x01, Y3, X3
 	VCVTPH2PS    X3, Y3
 	VMULPS       all43800000<>+0(SB), Y2, Y2
 	VMULPS       all43800000<>+0(SB), Y3, Y3
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y3, Y1, Y1
+	VPMOVSXBW    32(R10)(R8*1), Y5
+	VPSLLW       $0x07, Y5, Y5
+	VPADDW       all00800080<>+0(SB), Y5, Y4
+	VPAND        all40004000<>+0(SB), Y4, Y4
+	VPXOR        Y4, Y5, Y5
+	VCVTPH2PS    X5, Y4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPH2PS    X5, Y5
+	VMULPS       all43800000<>+0(SB), Y4, Y4
+	VMULPS       all43800000<>+0(SB), Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y7
+	VPSLLW       $0x07, Y7, Y7
+	VPADDW       all00800080<>+0(SB), Y7, Y6
+	VPAND        all40004000<>+0(SB), Y6, Y6
+	VPXOR        Y6, Y7, Y7
+	VCVTPH2PS    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPH2PS    X7, Y7
+	VMULPS       all43800000<>+0(SB), Y6, Y6
+	VMULPS       all43800000<>+0(SB), Y7, Y7
+	JMP          nextsource
+
+source:
+	MOVQ         (DX)(R9*8), R10
+	PREFETCHT0   1024(R10)(R8*1)
+	VPMOVSXBW    (R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       all43800000<>+0(SB), Y8, Y8
+	VMULPS       all43800000<>+0(SB), Y9, Y9
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y9, Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       all43800000<>+0(SB), Y8, Y8
+	VMULPS       all43800000<>+0(SB), Y9, Y9
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y9, Y3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       all43800000<>+0(SB), Y8, Y8
+	VMULPS       all43800000<>+0(SB), Y9, Y9
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       all43800000<>+0(SB), Y8, Y8
+	VMULPS       all43800000<>+0(SB), Y9, Y9
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y9, Y7, Y7
 
 nextsource:
-	INCQ      R9
-	CMPQ      R9, BX
-	JL        source
-	VCVTPS2PH $0x00, Y0, X2
-	VANDPS    all7fffffff<>+0(SB), Y0, Y0
-	VMOVUPS   all43e00000<>+0(SB), Y3
-	VMINPS    Y0, Y3, Y0
-	VANDPS    all7f800000<>+0(SB), Y0, Y3
-	VMAXPS    all3c800000<>+0(SB), Y3, Y3
-	VMULPS    all49800000<>+0(SB), Y3, Y3
-	VADDPS    Y3, Y0, Y0
-	VSUBPS    Y3, Y0, Y0
-	VMULPS    all3b800000<>+0(SB), Y0, Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VPSRLW    $0x07, X0, X0
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all43e00000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all3c800000<>+0(SB), Y4, Y4
-	VMULPS    all49800000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VMULPS    all3b800000<>+0(SB), Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x07, X1, X1
-	VPACKSSWB X1, X0, X0
-	VPACKSSWB X3, X2, X2
-	VPAND     all80808080<>+0(SB), X2, X2
-	VPOR      X2, X0, X0
-	XORL      R9, R9
+	INCQ        R9
+	CMPQ        R9, BX
+	JL          source
+	VMULPS      all3b800000<>+0(SB), Y0, Y0
+	VMULPS      all3b800000<>+0(SB), Y1, Y1
+	VMULPS      all3b800000<>+0(SB), Y2, Y2
+	VMULPS      all3b800000<>+0(SB), Y3, Y3
+	VMULPS      all3b800000<>+0(SB), Y4, Y4
+	VMULPS      all3b800000<>+0(SB), Y5, Y5
+	VMULPS      all3b800000<>+0(SB), Y6, Y6
+	VMULPS      all3b800000<>+0(SB), Y7, Y7
+	VMOVUPS     Y0, Y8
+	VCVTPS2PH   $0x01, Y8, X8
+	VCVTPS2PH   $0x01, Y1, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVUPS     Y0, Y0
+	VCVTPS2PH   $0x02, Y0, X0
+	VCVTPS2PH   $0x02, Y1, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VPADDW      Y0, Y8, Y8
+	VPSUBUSW    allf800f800<>+0(SB), Y8, Y1
+	VPMINUW     all7e007e00<>+0(SB), Y8, Y8
+	VPSRLW      $0x08, Y8, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all007f007f<>+0(SB), Y8, Y8
+	VPADDW      Y9, Y8, Y8
+	VPSRLW      $0x08, Y8, Y8
+	VPOR        Y1, Y8, Y8
+	VMOVUPS     Y2, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y3, X9
+	VINSERTI128 $0x01, X9, Y1, Y1
+	VMOVUPS     Y2, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y3, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     all7e007e00<>+0(SB), Y1, Y1
+	VPSRLW      $0x08, Y1, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all007f007f<>+0(SB), Y1, Y1
+	VPADDW      Y9, Y1, Y1
+	VPSRLW      $0x08, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VPACKSSWB   Y1, Y8, Y8
+	VPACKSSWB   Y2, Y0, Y0
+	VPAND       all80808080<>+0(SB), Y0, Y0
+	VPOR        Y0, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VMOVUPS     Y4, Y0
+	VCVTPS2PH   $0x01, Y0, X0
+	VCVTPS2PH   $0x01, Y5, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y4, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y5, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y0, Y0
+	VPSUBUSW    allf800f800<>+0(SB), Y0, Y2
+	VPMINUW     all7e007e00<>+0(SB), Y0, Y0
+	VPSRLW      $0x08, Y0, Y3
+	VPAND       all00010001<>+0(SB), Y3, Y3
+	VPADDW      all007f007f<>+0(SB), Y0, Y0
+	VPADDW      Y3, Y0, Y0
+	VPSRLW      $0x08, Y0, Y0
+	VPOR        Y2, Y0, Y0
+	VMOVUPS     Y6, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y7, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVUPS     Y6, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y7, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     all7e007e00<>+0(SB), Y2, Y2
+	VPSRLW      $0x08, Y2, Y5
+	VPAND       all00010001<>+0(SB), Y5, Y5
+	VPADDW      all007f007f<>+0(SB), Y2, Y2
+	VPADDW      Y5, Y2, Y2
+	VPSRLW      $0x08, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y0, Y0
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y0, Y0
+	VPERMQ      $0xd8, Y0, Y0
+	XORL        R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	VMOVUPS X0, (R10)(R8*1)
-	INCQ    R9
-	CMPQ    R9, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y8, (R10)(R8*1)
+	VMOVUPS Y0, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y8, (R10)(R8*1)
+	VMOVNTPS Y0, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
 	VZEROUPPER
 	RET
+
+DATA all43800000<>+0(SB)/8, $0x4380000043800000
+DATA all43800000<>+8(SB)/8, $0x4380000043800000
+DATA all43800000<>+16(SB)/8, $0x4380000043800000
+DATA all43800000<>+24(SB)/8, $0x4380000043800000
+DATA all43800000<>+32(SB)/8, $0x4380000043800000
+DATA all43800000<>+40(SB)/8, $0x4380000043800000
+DATA all43800000<>+48(SB)/8, $0x4380000043800000
+DATA all43800000<>+56(SB)/8, $0x4380000043800000
+GLOBL all43800000<>(SB), RODATA|NOPTR, $64
+
+DATA all3b800000<>+0(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+8(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+16(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+24(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+32(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+40(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+48(SB)/8, $0x3b8000003b800000
+DATA all3b800000<>+56(SB)/8, $0x3b8000003b800000
+GLOBL all3b800000<>(SB), RODATA|NOPTR, $64
 
 // func minF8E4M3AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -4821,86 +5613,202 @@ turn:
 	VPMOVSXBW    (R10)(R8*1), Y1
 	VPSLLW       $0x07, Y1, Y1
 	VPADDW       all00800080<>+0(SB), Y1, Y0
-	VPXOR        Y1, Y0, Y0
 	VPAND        all40004000<>+0(SB), Y0, Y0
-	VPOR         all40004000<>+0(SB), Y1, Y1
-	VPXOR        all40004000<>+0(SB), Y1, Y1
-	VPOR         Y0, Y1, Y1
+	VPXOR        Y0, Y1, Y1
 	VCVTPH2PS    X1, Y0
 	VEXTRACTF128 $0x01, Y1, X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       all43800000<>+0(SB), Y0, Y0
-	VMULPS       all43800000<>+0(SB), Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y3
+	VPSLLW       $0x07, Y3, Y3
+	VPADDW       all00800080<>+0(SB), Y3, Y2
+	VPAND        all40004000<>+0(SB), Y2, Y2
+	VPXOR        Y2, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y5
+	VPSLLW       $0x07, Y5, Y5
+	VPADDW       all00800080<>+0(SB), Y5, Y4
+	VPAND        all40004000<>+0(SB), Y4, Y4
+	VPXOR        Y4, Y5, Y5
+	VCVTPH2PS    X5, Y4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPH2PS    X5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y7
+	VPSLLW       $0x07, Y7, Y7
+	VPADDW       all00800080<>+0(SB), Y7, Y6
+	VPAND        all40004000<>+0(SB), Y6, Y6
+	VPXOR        Y6, Y7, Y7
+	VCVTPH2PS    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPH2PS    X7, Y7
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R9*8), R10
 	PREFETCHT0   1024(R10)(R8*1)
-	VPMOVSXBW    (R10)(R8*1), Y3
-	VPSLLW       $0x07, Y3, Y3
-	VPADDW       all00800080<>+0(SB), Y3, Y2
-	VPXOR        Y3, Y2, Y2
-	VPAND        all40004000<>+0(SB), Y2, Y2
-	VPOR         all40004000<>+0(SB), Y3, Y3
-	VPXOR        all40004000<>+0(SB), Y3, Y3
-	VPOR         Y2, Y3, Y3
-	VCVTPH2PS    X3, Y2
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPH2PS    X3, Y3
-	VMULPS       all43800000<>+0(SB), Y2, Y2
-	VMULPS       all43800000<>+0(SB), Y3, Y3
-	VMINPS       Y0, Y2, Y4
-	VMINPS       Y2, Y0, Y0
-	VORPS        Y4, Y0, Y0
-	VMINPS       Y1, Y3, Y2
-	VMINPS       Y3, Y1, Y1
-	VORPS        Y2, Y1, Y1
+	VPMOVSXBW    (R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y0, Y8, Y10
+	VMINPS       Y8, Y0, Y0
+	VORPS        Y10, Y0, Y0
+	VMINPS       Y1, Y9, Y8
+	VMINPS       Y9, Y1, Y1
+	VORPS        Y8, Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y2, Y8, Y10
+	VMINPS       Y8, Y2, Y2
+	VORPS        Y10, Y2, Y2
+	VMINPS       Y3, Y9, Y8
+	VMINPS       Y9, Y3, Y3
+	VORPS        Y8, Y3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y4, Y8, Y10
+	VMINPS       Y8, Y4, Y4
+	VORPS        Y10, Y4, Y4
+	VMINPS       Y5, Y9, Y8
+	VMINPS       Y9, Y5, Y5
+	VORPS        Y8, Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y6, Y8, Y10
+	VMINPS       Y8, Y6, Y6
+	VORPS        Y10, Y6, Y6
+	VMINPS       Y7, Y9, Y8
+	VMINPS       Y9, Y7, Y7
+	VORPS        Y8, Y7, Y7
 
 nextsource:
-	INCQ      R9
-	CMPQ      R9, BX
-	JL        source
-	VCVTPS2PH $0x00, Y0, X2
-	VANDPS    all7fffffff<>+0(SB), Y0, Y0
-	VMOVUPS   all43e00000<>+0(SB), Y3
-	VMINPS    Y0, Y3, Y0
-	VANDPS    all7f800000<>+0(SB), Y0, Y3
-	VMAXPS    all3c800000<>+0(SB), Y3, Y3
-	VMULPS    all49800000<>+0(SB), Y3, Y3
-	VADDPS    Y3, Y0, Y0
-	VSUBPS    Y3, Y0, Y0
-	VMULPS    all3b800000<>+0(SB), Y0, Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VPSRLW    $0x07, X0, X0
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all43e00000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all3c800000<>+0(SB), Y4, Y4
-	VMULPS    all49800000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VMULPS    all3b800000<>+0(SB), Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x07, X1, X1
-	VPACKSSWB X1, X0, X0
-	VPACKSSWB X3, X2, X2
-	VPAND     all80808080<>+0(SB), X2, X2
-	VPOR      X2, X0, X0
-	XORL      R9, R9
+	INCQ        R9
+	CMPQ        R9, BX
+	JL          source
+	VMOVUPS     Y0, Y8
+	VCVTPS2PH   $0x01, Y8, X8
+	VCVTPS2PH   $0x01, Y1, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVUPS     Y0, Y0
+	VCVTPS2PH   $0x02, Y0, X0
+	VCVTPS2PH   $0x02, Y1, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VPADDW      Y0, Y8, Y8
+	VPSUBUSW    allf800f800<>+0(SB), Y8, Y1
+	VPMINUW     all7e007e00<>+0(SB), Y8, Y8
+	VPSRLW      $0x08, Y8, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all007f007f<>+0(SB), Y8, Y8
+	VPADDW      Y9, Y8, Y8
+	VPSRLW      $0x08, Y8, Y8
+	VPOR        Y1, Y8, Y8
+	VMOVUPS     Y2, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y3, X9
+	VINSERTI128 $0x01, X9, Y1, Y1
+	VMOVUPS     Y2, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y3, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     all7e007e00<>+0(SB), Y1, Y1
+	VPSRLW      $0x08, Y1, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all007f007f<>+0(SB), Y1, Y1
+	VPADDW      Y9, Y1, Y1
+	VPSRLW      $0x08, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VPACKSSWB   Y1, Y8, Y8
+	VPACKSSWB   Y2, Y0, Y0
+	VPAND       all80808080<>+0(SB), Y0, Y0
+	VPOR        Y0, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VMOVUPS     Y4, Y0
+	VCVTPS2PH   $0x01, Y0, X0
+	VCVTPS2PH   $0x01, Y5, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y4, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y5, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y0, Y0
+	VPSUBUSW    allf800f800<>+0(SB), Y0, Y2
+	VPMINUW     all7e007e00<>+0(SB), Y0, Y0
+	VPSRLW      $0x08, Y0, Y3
+	VPAND       all00010001<>+0(SB), Y3, Y3
+	VPADDW      all007f007f<>+0(SB), Y0, Y0
+	VPADDW      Y3, Y0, Y0
+	VPSRLW      $0x08, Y0, Y0
+	VPOR        Y2, Y0, Y0
+	VMOVUPS     Y6, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y7, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVUPS     Y6, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y7, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     all7e007e00<>+0(SB), Y2, Y2
+	VPSRLW      $0x08, Y2, Y5
+	VPAND       all00010001<>+0(SB), Y5, Y5
+	VPADDW      all007f007f<>+0(SB), Y2, Y2
+	VPADDW      Y5, Y2, Y2
+	VPSRLW      $0x08, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y0, Y0
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y0, Y0
+	VPERMQ      $0xd8, Y0, Y0
+	XORL        R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	VMOVUPS X0, (R10)(R8*1)
-	INCQ    R9
-	CMPQ    R9, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y8, (R10)(R8*1)
+	VMOVUPS Y0, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y8, (R10)(R8*1)
+	VMOVNTPS Y0, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
@@ -4925,135 +5833,223 @@ turn:
 	VPMOVSXBW    (R10)(R8*1), Y1
 	VPSLLW       $0x07, Y1, Y1
 	VPADDW       all00800080<>+0(SB), Y1, Y0
-	VPXOR        Y1, Y0, Y0
 	VPAND        all40004000<>+0(SB), Y0, Y0
-	VPOR         all40004000<>+0(SB), Y1, Y1
-	VPXOR        all40004000<>+0(SB), Y1, Y1
-	VPOR         Y0, Y1, Y1
+	VPXOR        Y0, Y1, Y1
 	VCVTPH2PS    X1, Y0
 	VEXTRACTF128 $0x01, Y1, X1
 	VCVTPH2PS    X1, Y1
-	VMULPS       all43800000<>+0(SB), Y0, Y0
-	VMULPS       all43800000<>+0(SB), Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y3
+	VPSLLW       $0x07, Y3, Y3
+	VPADDW       all00800080<>+0(SB), Y3, Y2
+	VPAND        all40004000<>+0(SB), Y2, Y2
+	VPXOR        Y2, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y5
+	VPSLLW       $0x07, Y5, Y5
+	VPADDW       all00800080<>+0(SB), Y5, Y4
+	VPAND        all40004000<>+0(SB), Y4, Y4
+	VPXOR        Y4, Y5, Y5
+	VCVTPH2PS    X5, Y4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPH2PS    X5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y7
+	VPSLLW       $0x07, Y7, Y7
+	VPADDW       all00800080<>+0(SB), Y7, Y6
+	VPAND        all40004000<>+0(SB), Y6, Y6
+	VPXOR        Y6, Y7, Y7
+	VCVTPH2PS    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPH2PS    X7, Y7
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R9*8), R10
 	PREFETCHT0   1024(R10)(R8*1)
-	VPMOVSXBW    (R10)(R8*1), Y3
-	VPSLLW       $0x07, Y3, Y3
-	VPADDW       all00800080<>+0(SB), Y3, Y2
-	VPXOR        Y3, Y2, Y2
-	VPAND        all40004000<>+0(SB), Y2, Y2
-	VPOR         all40004000<>+0(SB), Y3, Y3
-	VPXOR        all40004000<>+0(SB), Y3, Y3
-	VPOR         Y2, Y3, Y3
-	VCVTPH2PS    X3, Y2
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPH2PS    X3, Y3
-	VMULPS       all43800000<>+0(SB), Y2, Y2
-	VMULPS       all43800000<>+0(SB), Y3, Y3
-	VMAXPS       Y0, Y2, Y4
-	VMAXPS       Y2, Y0, Y0
-	VXORPS       Y0, Y4, Y4
-	VORPS        Y4, Y0, Y0
-	VSUBPS       Y4, Y0, Y0
-	VMAXPS       Y1, Y3, Y2
-	VMAXPS       Y3, Y1, Y1
-	VXORPS       Y1, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VSUBPS       Y2, Y1, Y1
+	VPMOVSXBW    (R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y0, Y8, Y10
+	VMAXPS       Y8, Y0, Y0
+	VXORPS       Y0, Y10, Y10
+	VORPS        Y10, Y0, Y0
+	VSUBPS       Y10, Y0, Y0
+	VMAXPS       Y1, Y9, Y8
+	VMAXPS       Y9, Y1, Y1
+	VXORPS       Y1, Y8, Y8
+	VORPS        Y8, Y1, Y1
+	VSUBPS       Y8, Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y2, Y8, Y10
+	VMAXPS       Y8, Y2, Y2
+	VXORPS       Y2, Y10, Y10
+	VORPS        Y10, Y2, Y2
+	VSUBPS       Y10, Y2, Y2
+	VMAXPS       Y3, Y9, Y8
+	VMAXPS       Y9, Y3, Y3
+	VXORPS       Y3, Y8, Y8
+	VORPS        Y8, Y3, Y3
+	VSUBPS       Y8, Y3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y4, Y8, Y10
+	VMAXPS       Y8, Y4, Y4
+	VXORPS       Y4, Y10, Y10
+	VORPS        Y10, Y4, Y4
+	VSUBPS       Y10, Y4, Y4
+	VMAXPS       Y5, Y9, Y8
+	VMAXPS       Y9, Y5, Y5
+	VXORPS       Y5, Y8, Y8
+	VORPS        Y8, Y5, Y5
+	VSUBPS       Y8, Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y9
+	VPSLLW       $0x07, Y9, Y9
+	VPADDW       all00800080<>+0(SB), Y9, Y8
+	VPAND        all40004000<>+0(SB), Y8, Y8
+	VPXOR        Y8, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y6, Y8, Y10
+	VMAXPS       Y8, Y6, Y6
+	VXORPS       Y6, Y10, Y10
+	VORPS        Y10, Y6, Y6
+	VSUBPS       Y10, Y6, Y6
+	VMAXPS       Y7, Y9, Y8
+	VMAXPS       Y9, Y7, Y7
+	VXORPS       Y7, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VSUBPS       Y8, Y7, Y7
 
 nextsource:
-	INCQ      R9
-	CMPQ      R9, BX
-	JL        source
-	VCVTPS2PH $0x00, Y0, X2
-	VANDPS    all7fffffff<>+0(SB), Y0, Y0
-	VMOVUPS   all43e00000<>+0(SB), Y3
-	VMINPS    Y0, Y3, Y0
-	VANDPS    all7f800000<>+0(SB), Y0, Y3
-	VMAXPS    all3c800000<>+0(SB), Y3, Y3
-	VMULPS    all49800000<>+0(SB), Y3, Y3
-	VADDPS    Y3, Y0, Y0
-	VSUBPS    Y3, Y0, Y0
-	VMULPS    all3b800000<>+0(SB), Y0, Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VPSRLW    $0x07, X0, X0
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all43e00000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all3c800000<>+0(SB), Y4, Y4
-	VMULPS    all49800000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VMULPS    all3b800000<>+0(SB), Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x07, X1, X1
-	VPACKSSWB X1, X0, X0
-	VPACKSSWB X3, X2, X2
-	VPAND     all80808080<>+0(SB), X2, X2
-	VPOR      X2, X0, X0
-	XORL      R9, R9
+	INCQ        R9
+	CMPQ        R9, BX
+	JL          source
+	VMOVUPS     Y0, Y8
+	VCVTPS2PH   $0x01, Y8, X8
+	VCVTPS2PH   $0x01, Y1, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVUPS     Y0, Y0
+	VCVTPS2PH   $0x02, Y0, X0
+	VCVTPS2PH   $0x02, Y1, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VPADDW      Y0, Y8, Y8
+	VPSUBUSW    allf800f800<>+0(SB), Y8, Y1
+	VPMINUW     all7e007e00<>+0(SB), Y8, Y8
+	VPSRLW      $0x08, Y8, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all007f007f<>+0(SB), Y8, Y8
+	VPADDW      Y9, Y8, Y8
+	VPSRLW      $0x08, Y8, Y8
+	VPOR        Y1, Y8, Y8
+	VMOVUPS     Y2, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y3, X9
+	VINSERTI128 $0x01, X9, Y1, Y1
+	VMOVUPS     Y2, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y3, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     all7e007e00<>+0(SB), Y1, Y1
+	VPSRLW      $0x08, Y1, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all007f007f<>+0(SB), Y1, Y1
+	VPADDW      Y9, Y1, Y1
+	VPSRLW      $0x08, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VPACKSSWB   Y1, Y8, Y8
+	VPACKSSWB   Y2, Y0, Y0
+	VPAND       all80808080<>+0(SB), Y0, Y0
+	VPOR        Y0, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VMOVUPS     Y4, Y0
+	VCVTPS2PH   $0x01, Y0, X0
+	VCVTPS2PH   $0x01, Y5, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y4, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y5, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y0, Y0
+	VPSUBUSW    allf800f800<>+0(SB), Y0, Y2
+	VPMINUW     all7e007e00<>+0(SB), Y0, Y0
+	VPSRLW      $0x08, Y0, Y3
+	VPAND       all00010001<>+0(SB), Y3, Y3
+	VPADDW      all007f007f<>+0(SB), Y0, Y0
+	VPADDW      Y3, Y0, Y0
+	VPSRLW      $0x08, Y0, Y0
+	VPOR        Y2, Y0, Y0
+	VMOVUPS     Y6, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y7, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVUPS     Y6, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y7, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     all7e007e00<>+0(SB), Y2, Y2
+	VPSRLW      $0x08, Y2, Y5
+	VPAND       all00010001<>+0(SB), Y5, Y5
+	VPADDW      all007f007f<>+0(SB), Y2, Y2
+	VPADDW      Y5, Y2, Y2
+	VPSRLW      $0x08, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y0, Y0
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y0, Y0
+	VPERMQ      $0xd8, Y0, Y0
+	XORL        R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	VMOVUPS X0, (R10)(R8*1)
-	INCQ    R9
-	CMPQ    R9, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y8, (R10)(R8*1)
+	VMOVUPS Y0, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y8, (R10)(R8*1)
+	VMOVNTPS Y0, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
 	VZEROUPPER
 	RET
-
-DATA all3f800000<>+0(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+8(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+16(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+24(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+32(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+40(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+48(SB)/8, $0x3f8000003f800000
-DATA all3f800000<>+56(SB)/8, $0x3f8000003f800000
-GLOBL all3f800000<>(SB), RODATA|NOPTR, $64
-
-DATA all47600000<>+0(SB)/8, $0x4760000047600000
-DATA all47600000<>+8(SB)/8, $0x4760000047600000
-DATA all47600000<>+16(SB)/8, $0x4760000047600000
-DATA all47600000<>+24(SB)/8, $0x4760000047600000
-DATA all47600000<>+32(SB)/8, $0x4760000047600000
-DATA all47600000<>+40(SB)/8, $0x4760000047600000
-DATA all47600000<>+48(SB)/8, $0x4760000047600000
-DATA all47600000<>+56(SB)/8, $0x4760000047600000
-GLOBL all47600000<>(SB), RODATA|NOPTR, $64
-
-DATA all38800000<>+0(SB)/8, $0x3880000038800000
-DATA all38800000<>+8(SB)/8, $0x3880000038800000
-DATA all38800000<>+16(SB)/8, $0x3880000038800000
-DATA all38800000<>+24(SB)/8, $0x3880000038800000
-DATA all38800000<>+32(SB)/8, $0x3880000038800000
-DATA all38800000<>+40(SB)/8, $0x3880000038800000
-DATA all38800000<>+48(SB)/8, $0x3880000038800000
-DATA all38800000<>+56(SB)/8, $0x3880000038800000
-GLOBL all38800000<>(SB), RODATA|NOPTR, $64
-
-DATA all4a000000<>+0(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+8(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+16(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+24(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+32(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+40(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+48(SB)/8, $0x4a0000004a000000
-DATA all4a000000<>+56(SB)/8, $0x4a0000004a000000
-GLOBL all4a000000<>(SB), RODATA|NOPTR, $64
 
 // func sumF8E5M2AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -5079,18 +6075,54 @@ turn:
 	VCVTPH2PS    X2, Y1
 	VEXTRACTF128 $0x01, Y2, X2
 	VCVTPH2PS    X2, Y2
+	VPMOVSXBW    16(R11)(R8*1), Y4
+	VPSLLW       $0x08, Y4, Y4
+	VCVTPH2PS    X4, Y3
+	VEXTRACTF128 $0x01, Y4, X4
+	VCVTPH2PS    X4, Y4
+	VPMOVSXBW    32(R11)(R8*1), Y6
+	VPSLLW       $0x08, Y6, Y6
+	VCVTPH2PS    X6, Y5
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPH2PS    X6, Y6
+	VPMOVSXBW    48(R11)(R8*1), Y8
+	VPSLLW       $0x08, Y8, Y8
+	VCVTPH2PS    X8, Y7
+	VEXTRACTF128 $0x01, Y8, X8
+	VCVTPH2PS    X8, Y8
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R10*8), R11
 	PREFETCHT0   1024(R11)(R8*1)
-	VPMOVSXBW    (R11)(R8*1), Y4
-	VPSLLW       $0x08, Y4, Y4
-	VCVTPH2PS    X4, Y3
-	VEXTRACTF128 $0x01, Y4, X4
-	VCVTPH2PS    X4, Y4
-	VADDPS       Y3, Y1, Y1
-	VADDPS       Y4, Y2, Y2
+	VPMOVSXBW    (R11)(R8*1), Y10
+	VPSLLW       $0x08, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y1, Y1
+	VADDPS       Y10, Y2, Y2
+	VPMOVSXBW    16(R11)(R8*1), Y10
+	VPSLLW       $0x08, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y3, Y3
+	VADDPS       Y10, Y4, Y4
+	VPMOVSXBW    32(R11)(R8*1), Y10
+	VPSLLW       $0x08, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y10, Y6, Y6
+	VPMOVSXBW    48(R11)(R8*1), Y10
+	VPSLLW       $0x08, Y10, Y10
+	VCVTPH2PS    X10, Y9
+	VEXTRACTF128 $0x01, Y10, X10
+	VCVTPH2PS    X10, Y10
+	VADDPS       Y9, Y7, Y7
+	VADDPS       Y10, Y8, Y8
 
 nextsource:
 	INCQ   R10
@@ -5100,52 +6132,140 @@ nextsource:
 	JZ     result
 	VDIVPS Y0, Y1, Y1
 	VDIVPS Y0, Y2, Y2
+	VDIVPS Y0, Y3, Y3
+	VDIVPS Y0, Y4, Y4
+	VDIVPS Y0, Y5, Y5
+	VDIVPS Y0, Y6, Y6
+	VDIVPS Y0, Y7, Y7
+	VDIVPS Y0, Y8, Y8
 
 result:
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all47600000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all38800000<>+0(SB), Y4, Y4
-	VMULPS    all4a000000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x08, X1, X1
-	VCVTPS2PH $0x00, Y2, X4
-	VANDPS    all7fffffff<>+0(SB), Y2, Y2
-	VMOVUPS   all47600000<>+0(SB), Y5
-	VMINPS    Y2, Y5, Y2
-	VANDPS    all7f800000<>+0(SB), Y2, Y5
-	VMAXPS    all38800000<>+0(SB), Y5, Y5
-	VMULPS    all4a000000<>+0(SB), Y5, Y5
-	VADDPS    Y5, Y2, Y2
-	VSUBPS    Y5, Y2, Y2
-	VCVTPS2PH $0x00, Y2, X2
-	VPSRLW    $0x08, X2, X2
-	VPACKSSWB X2, X1, X1
-	VPACKSSWB X4, X3, X3
-	VPAND     all80808080<>+0(SB), X3, X3
-	VPOR      X3, X1, X1
-	XORL      R10, R10
+	VMOVUPS     Y1, Y9
+	VCVTPS2PH   $0x01, Y9, X9
+	VCVTPS2PH   $0x01, Y2, X10
+	VINSERTI128 $0x01, X10, Y9, Y9
+	VMOVUPS     Y1, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y2, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y9, Y9
+	VPSUBUSW    allf800f800<>+0(SB), Y9, Y2
+	VPMINUW     allf600f600<>+0(SB), Y9, Y9
+	VPSRLW      $0x09, Y9, Y10
+	VPAND       all00010001<>+0(SB), Y10, Y10
+	VPADDW      all00ff00ff<>+0(SB), Y9, Y9
+	VPADDW      Y10, Y9, Y9
+	VPSRLW      $0x09, Y9, Y9
+	VPOR        Y2, Y9, Y9
+	VMOVUPS     Y3, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y4, X10
+	VINSERTI128 $0x01, X10, Y2, Y2
+	VMOVUPS     Y3, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y4, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     allf600f600<>+0(SB), Y2, Y2
+	VPSRLW      $0x09, Y2, Y10
+	VPAND       all00010001<>+0(SB), Y10, Y10
+	VPADDW      all00ff00ff<>+0(SB), Y2, Y2
+	VPADDW      Y10, Y2, Y2
+	VPSRLW      $0x09, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y9, Y9
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y9, Y9
+	VPERMQ      $0xd8, Y9, Y9
+	VMOVUPS     Y5, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y6, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VMOVUPS     Y5, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y6, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     allf600f600<>+0(SB), Y1, Y1
+	VPSRLW      $0x09, Y1, Y4
+	VPAND       all00010001<>+0(SB), Y4, Y4
+	VPADDW      all00ff00ff<>+0(SB), Y1, Y1
+	VPADDW      Y4, Y1, Y1
+	VPSRLW      $0x09, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VMOVUPS     Y7, Y3
+	VCVTPS2PH   $0x01, Y3, X3
+	VCVTPS2PH   $0x01, Y8, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VMOVUPS     Y7, Y4
+	VCVTPS2PH   $0x02, Y4, X4
+	VCVTPS2PH   $0x02, Y8, X5
+	VINSERTI128 $0x01, X5, Y4, Y4
+	VPADDW      Y4, Y3, Y3
+	VPSUBUSW    allf800f800<>+0(SB), Y3, Y5
+	VPMINUW     allf600f600<>+0(SB), Y3, Y3
+	VPSRLW      $0x09, Y3, Y6
+	VPAND       all00010001<>+0(SB), Y6, Y6
+	VPADDW      all00ff00ff<>+0(SB), Y3, Y3
+	VPADDW      Y6, Y3, Y3
+	VPSRLW      $0x09, Y3, Y3
+	VPOR        Y5, Y3, Y3
+	VPACKSSWB   Y3, Y1, Y1
+	VPACKSSWB   Y4, Y2, Y2
+	VPAND       all80808080<>+0(SB), Y2, Y2
+	VPOR        Y2, Y1, Y1
+	VPERMQ      $0xd8, Y1, Y1
+	XORL        R10, R10
 
 destination:
 	MOVQ    (AX)(R10*8), R11
-	VMOVUPS X1, (R11)(R8*1)
-	INCQ    R10
-	CMPQ    R10, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R10, DI
+	JL      bypass
+	VMOVUPS Y9, (R11)(R8*1)
+	VMOVUPS Y1, 32(R11)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y9, (R11)(R8*1)
+	VMOVNTPS Y1, 32(R11)(R8*1)
+
+nextdestination:
+	INCQ  R10
+	CMPQ  R10, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
 	VZEROUPPER
 	RET
+
+DATA allf600f600<>+0(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+8(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+16(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+24(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+32(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+40(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+48(SB)/8, $0xf600f600f600f600
+DATA allf600f600<>+56(SB)/8, $0xf600f600f600f600
+GLOBL allf600f600<>(SB), RODATA|NOPTR, $64
+
+DATA all00ff00ff<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+24(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+32(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+40(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+48(SB)/8, $0x00ff00ff00ff00ff
+DATA all00ff00ff<>+56(SB)/8, $0x00ff00ff00ff00ff
+GLOBL all00ff00ff<>(SB), RODATA|NOPTR, $64
 
 // func prodF8E5M2AVX2(dsts []uintptr, srcs []uintptr, at uintptr, end uintptr, cold int, divisor int)
 // Requires: AVX, AVX2, F16C, MMX+
@@ -5167,62 +6287,160 @@ turn:
 	VCVTPH2PS    X1, Y0
 	VEXTRACTF128 $0x01, Y1, X1
 	VCVTPH2PS    X1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y3
+	VPSLLW       $0x08, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y5
+	VPSLLW       $0x08, Y5, Y5
+	VCVTPH2PS    X5, Y4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPH2PS    X5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y7
+	VPSLLW       $0x08, Y7, Y7
+	VCVTPH2PS    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPH2PS    X7, Y7
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R9*8), R10
 	PREFETCHT0   1024(R10)(R8*1)
-	VPMOVSXBW    (R10)(R8*1), Y3
-	VPSLLW       $0x08, Y3, Y3
-	VCVTPH2PS    X3, Y2
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPH2PS    X3, Y3
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y3, Y1, Y1
+	VPMOVSXBW    (R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y9, Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y9, Y3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y9, Y7, Y7
 
 nextsource:
-	INCQ      R9
-	CMPQ      R9, BX
-	JL        source
-	VCVTPS2PH $0x00, Y0, X2
-	VANDPS    all7fffffff<>+0(SB), Y0, Y0
-	VMOVUPS   all47600000<>+0(SB), Y3
-	VMINPS    Y0, Y3, Y0
-	VANDPS    all7f800000<>+0(SB), Y0, Y3
-	VMAXPS    all38800000<>+0(SB), Y3, Y3
-	VMULPS    all4a000000<>+0(SB), Y3, Y3
-	VADDPS    Y3, Y0, Y0
-	VSUBPS    Y3, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VPSRLW    $0x08, X0, X0
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all47600000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all38800000<>+0(SB), Y4, Y4
-	VMULPS    all4a000000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x08, X1, X1
-	VPACKSSWB X1, X0, X0
-	VPACKSSWB X3, X2, X2
-	VPAND     all80808080<>+0(SB), X2, X2
-	VPOR      X2, X0, X0
-	XORL      R9, R9
+	INCQ        R9
+	CMPQ        R9, BX
+	JL          source
+	VMOVUPS     Y0, Y8
+	VCVTPS2PH   $0x01, Y8, X8
+	VCVTPS2PH   $0x01, Y1, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVUPS     Y0, Y0
+	VCVTPS2PH   $0x02, Y0, X0
+	VCVTPS2PH   $0x02, Y1, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VPADDW      Y0, Y8, Y8
+	VPSUBUSW    allf800f800<>+0(SB), Y8, Y1
+	VPMINUW     allf600f600<>+0(SB), Y8, Y8
+	VPSRLW      $0x09, Y8, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all00ff00ff<>+0(SB), Y8, Y8
+	VPADDW      Y9, Y8, Y8
+	VPSRLW      $0x09, Y8, Y8
+	VPOR        Y1, Y8, Y8
+	VMOVUPS     Y2, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y3, X9
+	VINSERTI128 $0x01, X9, Y1, Y1
+	VMOVUPS     Y2, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y3, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     allf600f600<>+0(SB), Y1, Y1
+	VPSRLW      $0x09, Y1, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all00ff00ff<>+0(SB), Y1, Y1
+	VPADDW      Y9, Y1, Y1
+	VPSRLW      $0x09, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VPACKSSWB   Y1, Y8, Y8
+	VPACKSSWB   Y2, Y0, Y0
+	VPAND       all80808080<>+0(SB), Y0, Y0
+	VPOR        Y0, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VMOVUPS     Y4, Y0
+	VCVTPS2PH   $0x01, Y0, X0
+	VCVTPS2PH   $0x01, Y5, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y4, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y5, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y0, Y0
+	VPSUBUSW    allf800f800<>+0(SB), Y0, Y2
+	VPMINUW     allf600f600<>+0(SB), Y0, Y0
+	VPSRLW      $0x09, Y0, Y3
+	VPAND       all00010001<>+0(SB), Y3, Y3
+	VPADDW      all00ff00ff<>+0(SB), Y0, Y0
+	VPADDW      Y3, Y0, Y0
+	VPSRLW      $0x09, Y0, Y0
+	VPOR        Y2, Y0, Y0
+	VMOVUPS     Y6, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y7, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVUPS     Y6, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y7, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     allf600f600<>+0(SB), Y2, Y2
+	VPSRLW      $0x09, Y2, Y5
+	VPAND       all00010001<>+0(SB), Y5, Y5
+	VPADDW      all00ff00ff<>+0(SB), Y2, Y2
+	VPADDW      Y5, Y2, Y2
+	VPSRLW      $0x09, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y0, Y0
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y0, Y0
+	VPERMQ      $0xd8, Y0, Y0
+	XORL        R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	VMOVUPS X0, (R10)(R8*1)
-	INCQ    R9
-	CMPQ    R9, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y8, (R10)(R8*1)
+	VMOVUPS Y0, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y8, (R10)(R8*1)
+	VMOVNTPS Y0, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
@@ -5249,66 +6467,176 @@ turn:
 	VCVTPH2PS    X1, Y0
 	VEXTRACTF128 $0x01, Y1, X1
 	VCVTPH2PS    X1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y3
+	VPSLLW       $0x08, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y5
+	VPSLLW       $0x08, Y5, Y5
+	VCVTPH2PS    X5, Y4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPH2PS    X5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y7
+	VPSLLW       $0x08, Y7, Y7
+	VCVTPH2PS    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPH2PS    X7, Y7
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R9*8), R10
 	PREFETCHT0   1024(R10)(R8*1)
-	VPMOVSXBW    (R10)(R8*1), Y3
-	VPSLLW       $0x08, Y3, Y3
-	VCVTPH2PS    X3, Y2
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPH2PS    X3, Y3
-	VMINPS       Y0, Y2, Y4
-	VMINPS       Y2, Y0, Y0
-	VORPS        Y4, Y0, Y0
-	VMINPS       Y1, Y3, Y2
-	VMINPS       Y3, Y1, Y1
-	VORPS        Y2, Y1, Y1
+	VPMOVSXBW    (R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y0, Y8, Y10
+	VMINPS       Y8, Y0, Y0
+	VORPS        Y10, Y0, Y0
+	VMINPS       Y1, Y9, Y8
+	VMINPS       Y9, Y1, Y1
+	VORPS        Y8, Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y2, Y8, Y10
+	VMINPS       Y8, Y2, Y2
+	VORPS        Y10, Y2, Y2
+	VMINPS       Y3, Y9, Y8
+	VMINPS       Y9, Y3, Y3
+	VORPS        Y8, Y3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y4, Y8, Y10
+	VMINPS       Y8, Y4, Y4
+	VORPS        Y10, Y4, Y4
+	VMINPS       Y5, Y9, Y8
+	VMINPS       Y9, Y5, Y5
+	VORPS        Y8, Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMINPS       Y6, Y8, Y10
+	VMINPS       Y8, Y6, Y6
+	VORPS        Y10, Y6, Y6
+	VMINPS       Y7, Y9, Y8
+	VMINPS       Y9, Y7, Y7
+	VORPS        Y8, Y7, Y7
 
 nextsource:
-	INCQ      R9
-	CMPQ      R9, BX
-	JL        source
-	VCVTPS2PH $0x00, Y0, X2
-	VANDPS    all7fffffff<>+0(SB), Y0, Y0
-	VMOVUPS   all47600000<>+0(SB), Y3
-	VMINPS    Y0, Y3, Y0
-	VANDPS    all7f800000<>+0(SB), Y0, Y3
-	VMAXPS    all38800000<>+0(SB), Y3, Y3
-	VMULPS    all4a000000<>+0(SB), Y3, Y3
-	VADDPS    Y3, Y0, Y0
-	VSUBPS    Y3, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VPSRLW    $0x08, X0, X0
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all47600000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all38800000<>+0(SB), Y4, Y4
-	VMULPS    all4a000000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x08, X1, X1
-	VPACKSSWB X1, X0, X0
-	VPACKSSWB X3, X2, X2
-	VPAND     all80808080<>+0(SB), X2, X2
-	VPOR      X2, X0, X0
-	XORL      R9, R9
+	INCQ        R9
+	CMPQ        R9, BX
+	JL          source
+	VMOVUPS     Y0, Y8
+	VCVTPS2PH   $0x01, Y8, X8
+	VCVTPS2PH   $0x01, Y1, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVUPS     Y0, Y0
+	VCVTPS2PH   $0x02, Y0, X0
+	VCVTPS2PH   $0x02, Y1, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VPADDW      Y0, Y8, Y8
+	VPSUBUSW    allf800f800<>+0(SB), Y8, Y1
+	VPMINUW     allf600f600<>+0(SB), Y8, Y8
+	VPSRLW      $0x09, Y8, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all00ff00ff<>+0(SB), Y8, Y8
+	VPADDW      Y9, Y8, Y8
+	VPSRLW      $0x09, Y8, Y8
+	VPOR        Y1, Y8, Y8
+	VMOVUPS     Y2, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y3, X9
+	VINSERTI128 $0x01, X9, Y1, Y1
+	VMOVUPS     Y2, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y3, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     allf600f600<>+0(SB), Y1, Y1
+	VPSRLW      $0x09, Y1, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all00ff00ff<>+0(SB), Y1, Y1
+	VPADDW      Y9, Y1, Y1
+	VPSRLW      $0x09, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VPACKSSWB   Y1, Y8, Y8
+	VPACKSSWB   Y2, Y0, Y0
+	VPAND       all80808080<>+0(SB), Y0, Y0
+	VPOR        Y0, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VMOVUPS     Y4, Y0
+	VCVTPS2PH   $0x01, Y0, X0
+	VCVTPS2PH   $0x01, Y5, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y4, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y5, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y0, Y0
+	VPSUBUSW    allf800f800<>+0(SB), Y0, Y2
+	VPMINUW     allf600f600<>+0(SB), Y0, Y0
+	VPSRLW      $0x09, Y0, Y3
+	VPAND       all00010001<>+0(SB), Y3, Y3
+	VPADDW      all00ff00ff<>+0(SB), Y0, Y0
+	VPADDW      Y3, Y0, Y0
+	VPSRLW      $0x09, Y0, Y0
+	VPOR        Y2, Y0, Y0
+	VMOVUPS     Y6, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y7, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVUPS     Y6, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y7, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     allf600f600<>+0(SB), Y2, Y2
+	VPSRLW      $0x09, Y2, Y5
+	VPAND       all00010001<>+0(SB), Y5, Y5
+	VPADDW      all00ff00ff<>+0(SB), Y2, Y2
+	VPADDW      Y5, Y2, Y2
+	VPSRLW      $0x09, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y0, Y0
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y0, Y0
+	VPERMQ      $0xd8, Y0, Y0
+	XORL        R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	VMOVUPS X0, (R10)(R8*1)
-	INCQ    R9
-	CMPQ    R9, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y8, (R10)(R8*1)
+	VMOVUPS Y0, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y8, (R10)(R8*1)
+	VMOVNTPS Y0, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:
@@ -5335,70 +6663,192 @@ turn:
 	VCVTPH2PS    X1, Y0
 	VEXTRACTF128 $0x01, Y1, X1
 	VCVTPH2PS    X1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y3
+	VPSLLW       $0x08, Y3, Y3
+	VCVTPH2PS    X3, Y2
+	VEXTRACTF128 $0x01, Y3, X3
+	VCVTPH2PS    X3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y5
+	VPSLLW       $0x08, Y5, Y5
+	VCVTPH2PS    X5, Y4
+	VEXTRACTF128 $0x01, Y5, X5
+	VCVTPH2PS    X5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y7
+	VPSLLW       $0x08, Y7, Y7
+	VCVTPH2PS    X7, Y6
+	VEXTRACTF128 $0x01, Y7, X7
+	VCVTPH2PS    X7, Y7
 	JMP          nextsource
 
 source:
 	MOVQ         (DX)(R9*8), R10
 	PREFETCHT0   1024(R10)(R8*1)
-	VPMOVSXBW    (R10)(R8*1), Y3
-	VPSLLW       $0x08, Y3, Y3
-	VCVTPH2PS    X3, Y2
-	VEXTRACTF128 $0x01, Y3, X3
-	VCVTPH2PS    X3, Y3
-	VMAXPS       Y0, Y2, Y4
-	VMAXPS       Y2, Y0, Y0
-	VXORPS       Y0, Y4, Y4
-	VORPS        Y4, Y0, Y0
-	VSUBPS       Y4, Y0, Y0
-	VMAXPS       Y1, Y3, Y2
-	VMAXPS       Y3, Y1, Y1
-	VXORPS       Y1, Y2, Y2
-	VORPS        Y2, Y1, Y1
-	VSUBPS       Y2, Y1, Y1
+	VPMOVSXBW    (R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y0, Y8, Y10
+	VMAXPS       Y8, Y0, Y0
+	VXORPS       Y0, Y10, Y10
+	VORPS        Y10, Y0, Y0
+	VSUBPS       Y10, Y0, Y0
+	VMAXPS       Y1, Y9, Y8
+	VMAXPS       Y9, Y1, Y1
+	VXORPS       Y1, Y8, Y8
+	VORPS        Y8, Y1, Y1
+	VSUBPS       Y8, Y1, Y1
+	VPMOVSXBW    16(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y2, Y8, Y10
+	VMAXPS       Y8, Y2, Y2
+	VXORPS       Y2, Y10, Y10
+	VORPS        Y10, Y2, Y2
+	VSUBPS       Y10, Y2, Y2
+	VMAXPS       Y3, Y9, Y8
+	VMAXPS       Y9, Y3, Y3
+	VXORPS       Y3, Y8, Y8
+	VORPS        Y8, Y3, Y3
+	VSUBPS       Y8, Y3, Y3
+	VPMOVSXBW    32(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y4, Y8, Y10
+	VMAXPS       Y8, Y4, Y4
+	VXORPS       Y4, Y10, Y10
+	VORPS        Y10, Y4, Y4
+	VSUBPS       Y10, Y4, Y4
+	VMAXPS       Y5, Y9, Y8
+	VMAXPS       Y9, Y5, Y5
+	VXORPS       Y5, Y8, Y8
+	VORPS        Y8, Y5, Y5
+	VSUBPS       Y8, Y5, Y5
+	VPMOVSXBW    48(R10)(R8*1), Y9
+	VPSLLW       $0x08, Y9, Y9
+	VCVTPH2PS    X9, Y8
+	VEXTRACTF128 $0x01, Y9, X9
+	VCVTPH2PS    X9, Y9
+	VMAXPS       Y6, Y8, Y10
+	VMAXPS       Y8, Y6, Y6
+	VXORPS       Y6, Y10, Y10
+	VORPS        Y10, Y6, Y6
+	VSUBPS       Y10, Y6, Y6
+	VMAXPS       Y7, Y9, Y8
+	VMAXPS       Y9, Y7, Y7
+	VXORPS       Y7, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VSUBPS       Y8, Y7, Y7
 
 nextsource:
-	INCQ      R9
-	CMPQ      R9, BX
-	JL        source
-	VCVTPS2PH $0x00, Y0, X2
-	VANDPS    all7fffffff<>+0(SB), Y0, Y0
-	VMOVUPS   all47600000<>+0(SB), Y3
-	VMINPS    Y0, Y3, Y0
-	VANDPS    all7f800000<>+0(SB), Y0, Y3
-	VMAXPS    all38800000<>+0(SB), Y3, Y3
-	VMULPS    all4a000000<>+0(SB), Y3, Y3
-	VADDPS    Y3, Y0, Y0
-	VSUBPS    Y3, Y0, Y0
-	VCVTPS2PH $0x00, Y0, X0
-	VPSRLW    $0x08, X0, X0
-	VCVTPS2PH $0x00, Y1, X3
-	VANDPS    all7fffffff<>+0(SB), Y1, Y1
-	VMOVUPS   all47600000<>+0(SB), Y4
-	VMINPS    Y1, Y4, Y1
-	VANDPS    all7f800000<>+0(SB), Y1, Y4
-	VMAXPS    all38800000<>+0(SB), Y4, Y4
-	VMULPS    all4a000000<>+0(SB), Y4, Y4
-	VADDPS    Y4, Y1, Y1
-	VSUBPS    Y4, Y1, Y1
-	VCVTPS2PH $0x00, Y1, X1
-	VPSRLW    $0x08, X1, X1
-	VPACKSSWB X1, X0, X0
-	VPACKSSWB X3, X2, X2
-	VPAND     all80808080<>+0(SB), X2, X2
-	VPOR      X2, X0, X0
-	XORL      R9, R9
+	INCQ        R9
+	CMPQ        R9, BX
+	JL          source
+	VMOVUPS     Y0, Y8
+	VCVTPS2PH   $0x01, Y8, X8
+	VCVTPS2PH   $0x01, Y1, X9
+	VINSERTI128 $0x01, X9, Y8, Y8
+	VMOVUPS     Y0, Y0
+	VCVTPS2PH   $0x02, Y0, X0
+	VCVTPS2PH   $0x02, Y1, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VPADDW      Y0, Y8, Y8
+	VPSUBUSW    allf800f800<>+0(SB), Y8, Y1
+	VPMINUW     allf600f600<>+0(SB), Y8, Y8
+	VPSRLW      $0x09, Y8, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all00ff00ff<>+0(SB), Y8, Y8
+	VPADDW      Y9, Y8, Y8
+	VPSRLW      $0x09, Y8, Y8
+	VPOR        Y1, Y8, Y8
+	VMOVUPS     Y2, Y1
+	VCVTPS2PH   $0x01, Y1, X1
+	VCVTPS2PH   $0x01, Y3, X9
+	VINSERTI128 $0x01, X9, Y1, Y1
+	VMOVUPS     Y2, Y2
+	VCVTPS2PH   $0x02, Y2, X2
+	VCVTPS2PH   $0x02, Y3, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VPADDW      Y2, Y1, Y1
+	VPSUBUSW    allf800f800<>+0(SB), Y1, Y3
+	VPMINUW     allf600f600<>+0(SB), Y1, Y1
+	VPSRLW      $0x09, Y1, Y9
+	VPAND       all00010001<>+0(SB), Y9, Y9
+	VPADDW      all00ff00ff<>+0(SB), Y1, Y1
+	VPADDW      Y9, Y1, Y1
+	VPSRLW      $0x09, Y1, Y1
+	VPOR        Y3, Y1, Y1
+	VPACKSSWB   Y1, Y8, Y8
+	VPACKSSWB   Y2, Y0, Y0
+	VPAND       all80808080<>+0(SB), Y0, Y0
+	VPOR        Y0, Y8, Y8
+	VPERMQ      $0xd8, Y8, Y8
+	VMOVUPS     Y4, Y0
+	VCVTPS2PH   $0x01, Y0, X0
+	VCVTPS2PH   $0x01, Y5, X1
+	VINSERTI128 $0x01, X1, Y0, Y0
+	VMOVUPS     Y4, Y1
+	VCVTPS2PH   $0x02, Y1, X1
+	VCVTPS2PH   $0x02, Y5, X2
+	VINSERTI128 $0x01, X2, Y1, Y1
+	VPADDW      Y1, Y0, Y0
+	VPSUBUSW    allf800f800<>+0(SB), Y0, Y2
+	VPMINUW     allf600f600<>+0(SB), Y0, Y0
+	VPSRLW      $0x09, Y0, Y3
+	VPAND       all00010001<>+0(SB), Y3, Y3
+	VPADDW      all00ff00ff<>+0(SB), Y0, Y0
+	VPADDW      Y3, Y0, Y0
+	VPSRLW      $0x09, Y0, Y0
+	VPOR        Y2, Y0, Y0
+	VMOVUPS     Y6, Y2
+	VCVTPS2PH   $0x01, Y2, X2
+	VCVTPS2PH   $0x01, Y7, X3
+	VINSERTI128 $0x01, X3, Y2, Y2
+	VMOVUPS     Y6, Y3
+	VCVTPS2PH   $0x02, Y3, X3
+	VCVTPS2PH   $0x02, Y7, X4
+	VINSERTI128 $0x01, X4, Y3, Y3
+	VPADDW      Y3, Y2, Y2
+	VPSUBUSW    allf800f800<>+0(SB), Y2, Y4
+	VPMINUW     allf600f600<>+0(SB), Y2, Y2
+	VPSRLW      $0x09, Y2, Y5
+	VPAND       all00010001<>+0(SB), Y5, Y5
+	VPADDW      all00ff00ff<>+0(SB), Y2, Y2
+	VPADDW      Y5, Y2, Y2
+	VPSRLW      $0x09, Y2, Y2
+	VPOR        Y4, Y2, Y2
+	VPACKSSWB   Y2, Y0, Y0
+	VPACKSSWB   Y3, Y1, Y1
+	VPAND       all80808080<>+0(SB), Y1, Y1
+	VPOR        Y1, Y0, Y0
+	VPERMQ      $0xd8, Y0, Y0
+	XORL        R9, R9
 
 destination:
 	MOVQ    (AX)(R9*8), R10
-	VMOVUPS X0, (R10)(R8*1)
-	INCQ    R9
-	CMPQ    R9, CX
-	JL      destination
-	ADDQ    $0x10, R8
-	CMPQ    R8, SI
-	JB      turn
-	TESTQ   DI, DI
-	JZ      done
+	CMPQ    R9, DI
+	JL      bypass
+	VMOVUPS Y8, (R10)(R8*1)
+	VMOVUPS Y0, 32(R10)(R8*1)
+	JMP     nextdestination
+
+bypass:
+	VMOVNTPS Y8, (R10)(R8*1)
+	VMOVNTPS Y0, 32(R10)(R8*1)
+
+nextdestination:
+	INCQ  R9
+	CMPQ  R9, CX
+	JL    destination
+	ADDQ  $0x40, R8
+	CMPQ  R8, SI
+	JB    turn
+	TESTQ DI, DI
+	JZ    done
 	SFENCE
 
 done:

@@ -11,13 +11,12 @@ import (
 
 // A codec converts between a type's form in memory and its accumulators.
 type codec struct {
-	// A turn of the loop does turn bytes, in vectors of unit bytes.
-	turn, unit int
+	unit int // the bytes that widen takes
 	// held lists constants that the loop keeps in registers.
 	held []heldConstant
-	// widen loads one vector into one or two accumulators.
+	// widen loads a unit into one or two accumulators.
 	widen func(operand.Mem) []reg.VecVirtual
-	// narrow turns a turn's accumulators into vectors to store.
+	// narrow turns a line's accumulators into vectors to store.
 	narrow func([]reg.VecVirtual) []reg.VecVirtual
 }
 
@@ -28,9 +27,9 @@ type heldConstant struct {
 	in   reg.VecVirtual
 }
 
-func plainCodec(l level) codec {
+func plainCodec(l level, _ string) codec {
 	return codec{
-		turn: lineBytes, unit: l.bytes,
+		unit: l.bytes,
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			v := l.vector()
 			build.VMOVUPS(m, v)
@@ -40,13 +39,17 @@ func plainCodec(l level) codec {
 	}
 }
 
-// nearestEven is a rounding mode of VCVTPS2PH.
-const nearestEven = 0
+// The rounding modes of an instruction.
+const (
+	nearestEven = iota
+	downward
+	upward
+)
 
 // float16Codec gives an accumulator to each half of a vector.
-func float16Codec(l level) codec {
+func float16Codec(l level, _ string) codec {
 	return codec{
-		turn: lineBytes, unit: l.bytes,
+		unit: l.bytes,
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			low, high := l.vector(), l.vector()
 			build.VCVTPH2PS(m, low)
@@ -72,10 +75,10 @@ func float16Codec(l level) codec {
 // bfloat16Codec gives one accumulator to the even elements and one to the odd,
 // which needs no shuffle. Rounding cannot spoil a NaN: its low half is zero,
 // whether it came from an input or from the CPU.
-func bfloat16Codec(l level) codec {
+func bfloat16Codec(l level, _ string) codec {
 	upper, one, belowHalf := l.vector(), l.vector(), l.vector()
 	return codec{
-		turn: lineBytes, unit: l.bytes,
+		unit: l.bytes,
 		held: []heldConstant{{constant(0xffff0000), upper}, {constant(1), one}, {constant(0x7fff), belowHalf}},
 		widen: func(m operand.Mem) []reg.VecVirtual {
 			even, odd := l.vector(), l.vector()

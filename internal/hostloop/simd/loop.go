@@ -24,7 +24,7 @@ type level struct {
 
 var levels = []level{{"AVX2", 32, build.YMM}, {"AVX512", 64, build.ZMM}}
 
-// A loop is the function being emitted. Each turn accumulates every source in
+// A loop is the function being emitted. Each turn accumulates a line of every source in
 // registers, then stores to every destination.
 type loop struct {
 	level
@@ -42,7 +42,7 @@ func loadList(name string) list {
 func loadWord(name string) reg.Register { return build.Load(build.Param(name), build.GP64()) }
 
 func emitLoop(name string, l level, t dataType, op string) {
-	c := t.codec(l) // its constants come before the text
+	c := t.codec(l, op)
 	build.TEXT(name, build.NOSPLIT, "func"+parameters)
 	dsts, srcs, end, cold := loadList("dsts"), loadList("srcs"), loadWord("end"), loadWord("cold")
 	p := loop{l, c, loadWord("at")}
@@ -60,7 +60,7 @@ func emitLoop(name string, l level, t dataType, op string) {
 	acc := p.accumulate(srcs, t.ops[op])
 	finish(acc)
 	p.store(dsts, cold, p.narrow(acc))
-	build.ADDQ(operand.Imm(uint64(p.turn)), p.at)
+	build.ADDQ(operand.Imm(lineBytes), p.at)
 	build.CMPQ(p.at, end)
 	build.JB(operand.LabelRef("turn"))
 
@@ -79,23 +79,24 @@ func (p loop) place(l list, i reg.Register) operand.Mem {
 	return operand.Mem{Base: buffer, Index: p.at, Scale: 1}
 }
 
-func (p loop) load(place operand.Mem) (values []reg.VecVirtual) {
+// load hands each value of a line to use, before the next unit takes more registers.
+func (p loop) load(place operand.Mem, use func(n int, value reg.VecVirtual)) {
 	build.PREFETCHT0(place.Offset(prefetchBytes))
-	for offset := 0; offset < p.turn; offset += p.unit {
-		values = append(values, p.widen(place.Offset(offset))...)
+	for n, offset := 0, 0; offset < lineBytes; offset += p.unit {
+		for _, value := range p.widen(place.Offset(offset)) {
+			use(n, value)
+			n++
+		}
 	}
-	return values
 }
 
-func (p loop) accumulate(srcs list, combine combiner) []reg.VecVirtual {
+func (p loop) accumulate(srcs list, combine combiner) (acc []reg.VecVirtual) {
 	i := build.GP64()
 	build.XORL(i.As32(), i.As32())
-	acc := p.load(p.place(srcs, i))
+	p.load(p.place(srcs, i), func(_ int, value reg.VecVirtual) { acc = append(acc, value) })
 	build.JMP(operand.LabelRef("nextsource"))
 	build.Label("source")
-	for n, value := range p.load(p.place(srcs, i)) {
-		combine(p.level, value, acc[n])
-	}
+	p.load(p.place(srcs, i), func(n int, value reg.VecVirtual) { combine(p.level, value, acc[n]) })
 	next("nextsource", i, srcs, "source")
 	return acc
 }
@@ -121,19 +122,15 @@ func (p loop) store(dsts list, cold reg.Register, values []reg.VecVirtual) {
 	build.XORL(i.As32(), i.As32())
 	build.Label("destination")
 	place := p.place(dsts, i)
-	if p.turn < lineBytes { // part of a line must go through the cache
-		build.VMOVUPS(values[0].AsX(), place)
-	} else {
-		build.CMPQ(i, cold)
-		build.JL(operand.LabelRef("bypass"))
-		for n, value := range values {
-			build.VMOVUPS(value, place.Offset(n*p.unit))
-		}
-		build.JMP(operand.LabelRef("nextdestination"))
-		build.Label("bypass")
-		for n, value := range values {
-			build.VMOVNTPS(value, place.Offset(n*p.unit))
-		}
+	build.CMPQ(i, cold)
+	build.JL(operand.LabelRef("bypass"))
+	for n, value := range values {
+		build.VMOVUPS(value, place.Offset(n*p.bytes))
+	}
+	build.JMP(operand.LabelRef("nextdestination"))
+	build.Label("bypass")
+	for n, value := range values {
+		build.VMOVNTPS(value, place.Offset(n*p.bytes))
 	}
 	next("nextdestination", i, dsts, "destination")
 }

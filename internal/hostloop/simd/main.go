@@ -16,7 +16,7 @@ const tablePath = "../simd_amd64.go"
 
 func main() {
 	var table, stubs strings.Builder
-	emitted := map[string]bool{"nil": true}
+	emitted := map[string]bool{}
 	for _, t := range dataTypes {
 		fmt.Fprintf(&table, "kernels.%s: {\n", t.name)
 		for _, op := range []string{"Sum", "Prod", "Min", "Max", "Avg"} {
@@ -51,14 +51,11 @@ func main() {
 	}
 }
 
-// loopName returns the loop that does op, which others may share, or "nil".
+// loopName returns the loop that does op, which others may share.
 func loopName(t dataType, op string, l level) string {
 	switch {
 	case op == "Avg" && t.divide != nil:
 		op = "Sum"
-	case op == "Avg" && t.truncate != nil:
-	case t.ops[op] == nil, t.onlyAVX512[op] && l.bytes < lineBytes:
-		return "nil"
 	case op == "Sum", op == "Prod": // these wrap, so the sign makes no difference
 		t.name = strings.Replace(t.name, "Uint", "Int", 1)
 	}

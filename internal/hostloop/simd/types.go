@@ -6,21 +6,17 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// A dataType is named as in package kernels, and so are its operators. What is
-// not listed is left to the portable loops.
+// A dataType is named as in package kernels, and so are its operators.
 type dataType struct {
-	name       string
-	codec      func(level) codec
-	ops        map[string]combiner
-	onlyAVX512 map[string]bool
-	onlyAVX2   bool      // which AVX-512 then uses too
-	divide     *division // makes Avg of Sum
-	truncate   *division // makes an Avg of integers, in an AVX2 loop of its own
+	name     string
+	codec    func(l level, op string) codec
+	ops      map[string]combiner
+	onlyAVX2 bool      // which AVX-512 then uses too
+	divide   *division // makes Avg of Sum
+	truncate *division // makes an Avg of integers, in an AVX2 loop of its own
 }
 
 var (
-	needs512 = map[string]bool{"Prod": true, "Min": true, "Max": true}
-
 	singleOps = floatOps(build.VADDPS, build.VSUBPS, build.VMULPS, build.VMINPS, build.VMAXPS)
 	doubleOps = floatOps(build.VADDPD, build.VSUBPD, build.VMULPD, build.VMINPD, build.VMAXPD)
 
@@ -31,16 +27,16 @@ var (
 var dataTypes = []dataType{
 	{name: "Int8", codec: plainCodec, ops: byteOps(build.VPMINSB, build.VPMAXSB), truncate: byteDivision(true)},
 	{name: "Uint8", codec: plainCodec, ops: byteOps(build.VPMINUB, build.VPMAXUB), truncate: byteDivision(false)},
-	{name: "Int32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINSD, build.VPMAXSD), truncate: wordDivision(true)},
-	{name: "Uint32", codec: plainCodec, ops: integerOps(build.VPADDD, build.VPMULLD, build.VPMINUD, build.VPMAXUD), truncate: wordDivision(false)},
-	{name: "Int64", codec: plainCodec, ops: integerOps(build.VPADDQ, build.VPMULLQ, build.VPMINSQ, build.VPMAXSQ), onlyAVX512: needs512},
-	{name: "Uint64", codec: plainCodec, ops: integerOps(build.VPADDQ, build.VPMULLQ, build.VPMINUQ, build.VPMAXUQ), onlyAVX512: needs512},
+	{name: "Int32", codec: plainCodec, ops: wordOps(build.VPMINSD, build.VPMAXSD), truncate: wordDivision(true)},
+	{name: "Uint32", codec: plainCodec, ops: wordOps(build.VPMINUD, build.VPMAXUD), truncate: wordDivision(false)},
+	{name: "Int64", codec: plainCodec, ops: quadOps(true, build.VPMINSQ, build.VPMAXSQ), truncate: quadDivision(true)},
+	{name: "Uint64", codec: plainCodec, ops: quadOps(false, build.VPMINUQ, build.VPMAXUQ), truncate: quadDivision(false)},
 	{name: "Float16", codec: float16Codec, ops: singleOps, divide: singleDivision},
 	{name: "BFloat16", codec: bfloat16Codec, ops: singleOps, divide: singleDivision},
 	{name: "Float32", codec: plainCodec, ops: singleOps, divide: singleDivision},
 	{name: "Float64", codec: plainCodec, ops: doubleOps, divide: doubleDivision},
-	{name: "F8E4M3", codec: float8{mantissa: 3, largest: 448, scale: 1 << 8}.codec, ops: singleOps, divide: singleDivision, onlyAVX2: true},
-	{name: "F8E5M2", codec: float8{mantissa: 2, largest: 57344, scale: 1}.codec, ops: singleOps, divide: singleDivision, onlyAVX2: true},
+	{name: "F8E4M3", codec: float8{mantissa: 3, largest: 0x7e, scale: 1 << 8}.codec, ops: singleOps, divide: singleDivision, onlyAVX2: true},
+	{name: "F8E5M2", codec: float8{mantissa: 2, largest: 0x7b, scale: 1}.codec, ops: singleOps, divide: singleDivision, onlyAVX2: true},
 }
 
 // An instruction takes its operands in Go's order: the result comes last.
@@ -58,8 +54,8 @@ func single(i instruction) combiner {
 	return func(_ level, value, acc reg.VecVirtual) { i(value, acc, acc) }
 }
 
-func integerOps(add, multiply, least, greatest instruction) map[string]combiner {
-	return map[string]combiner{"Sum": single(add), "Prod": single(multiply), "Min": single(least), "Max": single(greatest)}
+func wordOps(least, greatest instruction) map[string]combiner {
+	return map[string]combiner{"Sum": single(build.VPADDD), "Prod": single(build.VPMULLD), "Min": single(least), "Max": single(greatest)}
 }
 
 func byteOps(least, greatest instruction) map[string]combiner {
