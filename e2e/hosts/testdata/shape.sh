@@ -18,6 +18,8 @@ for to in $hosts; do
     done
     case $rate in *,*) burst=${rate#*,} ;; *) burst=16k ;; esac
     echo "class add dev host$to parent 1: classid 1:$from htb rate ${rate%,*} burst $burst cburst $burst quantum 60000"
+    # HTB lets a packet of any size pass on credit, and TCP's are up to 64 KiB. TBF cuts them up.
+    case $rate in *,*) echo "qdisc add dev host$to parent 1:$from tbf rate ${rate%,*} burst $burst limit 8m" ;; esac
     echo "filter add dev host$to parent 1: protocol ip u32 match ip src 10.99.0.$from flowid 1:$from"
   done
 done | tc -batch - || exit
