@@ -55,7 +55,7 @@ func requests(ranks int) iter.Seq[plan.Request] {
 		var r plan.Request
 		for _, r.Collective = range collective.All {
 			for _, r.Algo = range plan.Algos {
-				for _, part := range []int64{1000, 1 << 10, 300 << 10, 1<<20 - 8, 1 << 20, 1 << 30} {
+				for _, part := range []int64{1000, 1 << 10, 300 << 10, 1<<20 - 8, 1 << 20, 8 << 20, 1 << 30} {
 					for i := range 4 {
 						r.Bytes, r.Steps, r.Delivery = part, 1+i%2, []string{plan.Vector, plan.Bulk}[i/2]
 						if r.Collective.Parted {
@@ -124,7 +124,13 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 	if err != nil {
 		t.Skip("no ptxas on PATH: `make generate` installs it")
 	}
+	help, err := exec.Command(ptxas, "--help").Output()
+	expect.NoError(t, err)
 	for _, arch := range []int{70, 90} {
+		target := "sm_" + strconv.Itoa(arch)
+		if arch == 70 && !strings.Contains(string(help), "'sm_70'") { // as from CUDA 13
+			target = "sm_75"
+		}
 		for i, k := range loadable(t, arch) {
 			if i%601 != 0 && !*assembleAll {
 				continue
@@ -135,7 +141,7 @@ func TestTheAssemblerAcceptsEveryKernelForOldAndNewGPUs(t *testing.T) {
 				expect.NoError(t, err)
 				file := filepath.Join(t.TempDir(), "kernel.ptx")
 				expect.NoError(t, os.WriteFile(file, []byte(ptx), 0o600))
-				if out, err := exec.Command(ptxas, "-O1", "-arch=sm_"+strconv.Itoa(arch), "-o", os.DevNull, file).CombinedOutput(); err != nil {
+				if out, err := exec.Command(ptxas, "-O1", "-arch="+target, "-o", os.DevNull, file).CombinedOutput(); err != nil {
 					t.Errorf("%v\n%s", err, out)
 				}
 			})
