@@ -26,7 +26,7 @@ func anyCountIsReduced(t *testing.T, j job) {
 	for _, s := range r.methods() {
 		chunk, p := r.chunk(s)
 		lanes := int64(p.Lanes)
-		for _, s.Count = range []int64{1, 3, 14, 15, 33, 1001, chunk - 1, chunk, chunk + 1, lanes*chunk - 1, lanes*chunk + 1} {
+		for _, s.Count = range []int64{1, 3, 14, 15, 33, 1001, chunk - 1, chunk, chunk + 1, lanes*chunk - 1, lanes*chunk + 1, 5*lanes*chunk + 4} {
 			shots = append(shots,
 				shot{Spec: s},
 				shot{Spec: s, inPlace: true, srcSkew: r.skew(s, s.Count%4)},

@@ -43,6 +43,8 @@ func everyCollectiveIsRight(t *testing.T, j job) {
 		counts := []int64{1, 3, 95, 1001, chunk, 2*chunk + 33}
 		if s.Algo == plan.Ring {
 			counts = append(counts, r.lap(s))
+		} else if s.Algo == plan.Direct { // whole vectors, and several chunks on each lane
+			counts = append(counts, 9*chunk+4)
 		}
 		for _, s.Count = range counts {
 			s.Root = len(shots) / 3 % r.layout.Ranks

@@ -7,6 +7,9 @@ import (
 const (
 	// directPairBytes is how much of a chunk each thread of direct_pair takes.
 	directPairBytes = 4 * vectorBytes
+	// directPairChunks is the most that a lane of it takes. They are fixed, so with more the
+	// lanes drift apart, which costs DRAM more than drawing tickets does.
+	directPairChunks = 16
 
 	bulkStages = 6
 	// bulkOverhead is the static and reserved shared memory of a bulk block.
@@ -65,9 +68,10 @@ func (l Layout) shapeVector(p *Plan, w load) {
 	if w.total() >= 32<<20 || 2*p.Lanes < l.resident(overlapThreads) && w.total() > int64(p.Lanes)*threads*w.threadBytes() {
 		threads = maxThreads
 	}
-	if l.Ranks == 2 && w.ins == 2 && p.Shape().Part()%vectorBytes == 0 {
-		if most := int64(l.widest(p.Lanes, overlapThreads)) * directPairBytes; w.bytes <= int64(p.Lanes)*most {
-			chunk := spread(w.bytes, p.Lanes, minThreads*vectorBytes, most)
+	if l.Ranks == 2 && w.ins == 2 && p.Shape().Part()%vectorBytes == 0 && p.Lanes <= l.resident(overlapThreads) {
+		const most = overlapThreads * directPairBytes
+		if each := mem.CeilDiv(w.bytes, int64(p.Lanes)*most); each <= directPairChunks && p.Bytes <= oneStepBytes {
+			chunk := spread(w.bytes, p.Lanes*int(each), minThreads*vectorBytes, most)
 			p.Kernel = "direct_pair"
 			l.cut(p, w.bytes, chunk, min(chunk/vectorBytes, overlapThreads))
 			return

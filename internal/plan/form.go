@@ -2,7 +2,7 @@ package plan
 
 // A Form is a set of facts that a GPU's kernel is compiled for. The values are those of
 // Form in kernels/cuda/types.cuh, which documents them.
-type Form uint8
+type Form uint16
 
 const (
 	formWhole Form = 1 << iota
@@ -13,6 +13,7 @@ const (
 	formStreams
 	formStaggers
 	formEveryone
+	formLoops
 )
 
 // streamBytes is how much all ranks must write together for a direct move to tell L2
@@ -36,6 +37,8 @@ func (p Plan) form(pinned bool) (f Form) {
 		set(formStaggers, pinned)
 		set(formWhole, p.Shape().Part()%vectorBytes == 0)
 		set(formEveryone, p.Ranks == 2 && !p.Collective.Rooted)
+	case "direct_pair":
+		set(formLoops, p.Chunks > int64(p.Lanes))
 	case Direct:
 		set(formStreams, !p.Collective.Reduces && p.Ranks > 2 && p.Bytes*int64(p.Ranks) >= streamBytes)
 	case Ring, "ring_one_step", Packet, "packet_two_steps":

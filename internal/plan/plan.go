@@ -65,7 +65,8 @@ func (r Request) plan(ranks, steps int) Plan {
 
 // A Plan is how one call runs. The message, or each part, is cut into Chunks of ChunkBytes,
 // the last perhaps shorter, and lane i takes chunks i, i+Lanes, and so on. Direct
-// cuts each rank's share in that way, but on a GPU a lane takes whichever is next.
+// cuts each rank's share in that way, but on a GPU a lane takes whichever is next,
+// except in direct_pair.
 type Plan struct {
 	Algo       string                 `json:"algo"`
 	Collective *collective.Collective `json:"collective"`

@@ -8,6 +8,7 @@ import (
 
 	"yali-bench/internal/collective"
 	"yali-bench/internal/mem"
+	"yali-bench/internal/testkit/expect"
 )
 
 var h200 = Limits{Ranks: 2, SMs: 132, Arch: 90, SharedBytes: 227 << 10, RanksPerGPU: 2}
@@ -18,7 +19,7 @@ func anyLayout(t *rapid.T) Layout {
 		{}, h200, {SMs: 40, Arch: 75, SharedBytes: 64 << 10}, {SMs: 108, Arch: 80, SharedBytes: 163 << 10},
 		{SMs: 16, Arch: 90, SharedBytes: 227 << 10}, {SMs: 170, Arch: 120, SharedBytes: 99 << 10},
 	}).Draw(t, "device")
-	l.Ranks = rapid.IntRange(1, MaxRanks).Draw(t, "ranks")
+	l.Ranks = rapid.OneOf(rapid.Just(2), rapid.IntRange(1, MaxRanks)).Draw(t, "ranks") // two have kernels of their own
 	if l.GPU() {
 		l.RanksPerGPU = rapid.IntRange(1, MaxRanks).Draw(t, "ranks per GPU") // other groups may share it
 	}
@@ -78,6 +79,9 @@ func room(l Layout, p Plan) int64 {
 	case Direct, "direct_bulk":
 		return p.ChunkBytes
 	case "direct_pair":
+		if threads != overlapThreads {
+			return threads * vectorBytes
+		}
 		return threads * directPairBytes
 	case "ring_pair":
 		piece = min(piece, threads*heldBytes)
@@ -112,7 +116,7 @@ func TestChunksCoverTheMessageAndFitTheirSlots(t *testing.T) {
 		if p.Chunks != work.tasks*mem.CeilDiv(work.bytes, p.ChunkBytes) || p.ChunkBytes > room(l, p) {
 			t.Fatalf("%+v does not cut %+v into chunks of at most %d", p, work, room(l, p))
 		}
-		if in := p.InPlace(); p.Kernel == "packet_short" && p.Chunks != int64(p.Lanes) || p.Kernel == "direct_pair" && in.load().bytes > int64(in.Lanes)*in.ChunkBytes {
+		if p.Kernel == "packet_short" && p.Chunks != int64(p.Lanes) {
 			t.Fatalf("%+v has a second chunk on a lane, and a kernel with no loop", p)
 		}
 		if p.Chunks > 1 && p.ChunkBytes%vectorBytes != 0 {
@@ -126,6 +130,30 @@ func TestChunksCoverTheMessageAndFitTheirSlots(t *testing.T) {
 			t.Fatalf("the lanes of %+v take %d steps", p, steps)
 		}
 	})
+}
+
+func TestAPairsDirectKernelLoopsOnlyWhereALaneHasSeveralChunks(t *testing.T) {
+	l, err := NewLayout(h200, Area{})
+	expect.NoError(t, err)
+	seen := map[bool]bool{}
+	for _, of := range collective.All {
+		for bytes := int64(32); bytes <= 64<<20; bytes += mem.RoundUp(bytes/7, 32) {
+			for _, r := range l.Candidates(Request{Collective: of, Bytes: bytes}) {
+				p, err := l.Plan(r)
+				expect.NoError(t, err)
+				if p.Kernel != "direct_pair" {
+					continue
+				}
+				several := p.load().bytes > int64(p.Lanes)*p.ChunkBytes
+				in := p.InPlace()
+				if loops := p.Form&formLoops != 0; p.ChunkBytes > room(l, p) || loops != several || !loops && in.load().bytes > int64(in.Lanes)*in.ChunkBytes {
+					t.Fatalf("%+v, which in place is %+v", p, in)
+				}
+				seen[several] = true
+			}
+		}
+	}
+	expect.Equal(t, 2, len(seen))
 }
 
 func TestEveryBlockOfEveryRankIsResident(t *testing.T) {

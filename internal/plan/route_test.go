@@ -78,8 +78,14 @@ func TestFormsHaveTheKernelsValues(t *testing.T) {
 	source := cstruct.Read(t, "../../kernels/cuda/types.cuh")
 	for name, form := range map[string]Form{
 		"Whole": formWhole, "Moves": formMoves, "Scatters": formScatters, "Gathers": formGathers,
-		"TwoVectors": formTwoVectors, "Streams": formStreams, "Staggers": formStaggers, "Everyone": formEveryone,
+		"TwoVectors": formTwoVectors, "Streams": formStreams, "Staggers": formStaggers, "Everyone": formEveryone, "Loops": formLoops,
 	} {
 		expect.Equal(t, source.Number(name), int(form))
 	}
+}
+
+func TestAPairsDirectKernelHasThePlansBlock(t *testing.T) {
+	source := cstruct.Read(t, "../../kernels/cuda/direct_pair.cu")
+	expect.Equal(t, source.Number("kThreads"), overlapThreads)
+	expect.Equal(t, source.Number("kVectors")*vectorBytes, directPairBytes)
 }

@@ -73,9 +73,9 @@ class Lane {
   }
 
  private:
-  // A call that failed has left the base behind. A later one must not send again
-  // under the same numbers, which a late peer would accept, nor let a peer into
-  // buffers that are about to be freed.
+  // A call that failed may have left the base behind. A later one must not send
+  // again under the same numbers, which a late peer would accept, nor let a peer
+  // into buffers that are about to be freed.
   INLINE bool may_send() {
     if (first_step_ && __syncthreads_or(failed_before_)) return false;
     first_step_ = false;

@@ -3,17 +3,6 @@
 // and with its addresses worked out while the previous grid runs.
 #include "packet.cuh"
 
-// Keeps the compiler from working a value out again where it is used.
-template <class T>
-INLINE T kept(T value) {
-  if constexpr (sizeof(T) == 8) {
-    asm("" : "+l"(value));
-  } else {
-    asm("" : "+r"(value));
-  }
-  return value;
-}
-
 // A thread takes Halves halves of each of N ranks: one, or whole vectors a block's row apart.
 template <u32 N, u32 Halves>
 INLINE void only_step(const Call& call) {

@@ -10,6 +10,17 @@ constexpr u32 kLine = 128;
 INLINE bool aligned(u64 bits) { return bits % sizeof(Vec) == 0; }
 INLINE u64 address(const void* p) { return reinterpret_cast<u64>(p); }
 
+// Keeps the compiler from working a value out again where it is used.
+template <class T>
+INLINE T kept(T value) {
+  if constexpr (sizeof(T) == 8) {
+    asm("" : "+l"(value));
+  } else {
+    asm("" : "+r"(value));
+  }
+  return value;
+}
+
 INLINE void prefetch_line(const u8* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
 
 // Access to aligned vectors, and to their halves.

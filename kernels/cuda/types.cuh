@@ -29,6 +29,7 @@ enum class Form : u64 {
   Streams = 32,     // the outputs are far larger than L2
   Staggers = 64,    // Call::stagger may be more than zero
   Everyone = 128,   // data passes both ways between two ranks
+  Loops = 256,      // a lane has several chunks
 };
 
 // Faults that tests inject. Elsewhere fault() is the constant None.
