@@ -137,8 +137,36 @@ func TestAKernelFoldsTheGroupsResultsOnTheGPU(t *testing.T) {
 		r.foldBits(p, kernels.Float32, kernels.Sum, 2, 400_000, 0)
 		r.foldBits(p, kernels.Float32, kernels.Sum, 3, 1001, 4)
 		r.foldBits(p, kernels.Float16, kernels.Avg, plan.MaxRanks, 1001, 2)
+		r.averageEveryByte(p)
 		r.close()
 	})
+}
+
+// averageEveryByte divides every 8-bit sum by more ranks than a job here can have.
+func (r *rig) averageEveryByte(p port) {
+	const count = 4 * 257 // each sum at each place in a word
+	buffer, err := r.Register(12 << 10)
+	expect.NoError(r.t, err)
+	srcs, dst, sums := []uintptr{buffer.Addr(), buffer.Addr() + 4<<10}, buffer.Addr()+8<<10, make([]byte, count)
+	r.upload(srcs[1], sums)
+	for i := range sums {
+		sums[i] = byte(i % 257)
+	}
+	r.upload(srcs[0], sums)
+	for _, t := range []kernels.Type{kernels.Int8, kernels.Uint8, kernels.F8E4M3, kernels.F8E5M2} {
+		for _, ranks := range []int{2, 3, 4, 7, 24, 127, 128, 129, 255, 256, 257, 1000, 1024} {
+			fold, err := p.folder(t, kernels.Avg, ranks)
+			expect.NoError(r.t, err)
+			expect.NoError(r.t, fold(dst, srcs, count))
+			inputs := make([]uint64, ranks)
+			for i, got := range r.download(dst, count) {
+				inputs[0] = uint64(sums[i])
+				if want := verify.Reference(t, kernels.Avg, inputs); !verify.Same(t, uint64(got), want) {
+					r.t.Fatalf("%v %#x over %d ranks is %#x, want %#x", t, sums[i], ranks, got, want)
+				}
+			}
+		}
+	}
 }
 
 // foldBits folds the results of so many groups in place, skew bytes off alignment.

@@ -88,6 +88,10 @@ func (k Kernel) bodies(target int) map[string]string {
 	if k.Op == kernels.Sum && (k.Type == kernels.Float16 || k.Type == kernels.BFloat16 && target >= 90) {
 		packed = "sum_" + t
 	}
+	widened, accumulated := t, accumulatedAs(k.Type).String()
+	if combining == kernels.Sum && (k.Type == kernels.Int8 || k.Type == kernels.Uint8) {
+		widened, accumulated = "bytes", "bytes"
+	}
 	for _, name := range []string{"drop-wait", "stale-slot", "flip-bit"} {
 		if k.Name != "copy" && fault.Is(name, fault.AnyRank) {
 			broken = strings.ReplaceAll(name, "-", "_")
@@ -95,7 +99,7 @@ func (k Kernel) bodies(target int) map[string]string {
 	}
 	bodies := map[string]string{}
 	for hook, variant := range map[string]string{
-		"widen": t, "narrow": t, "combine": combining.String() + "_" + accumulatedAs(k.Type).String(),
+		"widen": widened, "narrow": widened, "combine": combining.String() + "_" + accumulated,
 		"conclude": concluding, "combine_packed": packed, "fault": broken,
 	} {
 		bodies[hook] = hook + "__" + variant

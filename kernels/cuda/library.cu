@@ -1,5 +1,6 @@
 // The bodies of the hooks in hooks.cuh. A name such as widen__float16 is one
 // choice for widen. OPERANDn stands for the hook's nth operand, results first.
+#include "average.cuh"
 #include "formats.cuh"
 
 #define HOOK extern "C" __device__ void
@@ -56,14 +57,16 @@ INLINE void put_each(From from, F f) {
   }                                                                                                         \
   HOOK narrow__##name() {                                                                                   \
     put_each<u64, F::Summed, 8 / sizeof(F::Stored)>(get_wide<1>(), [](auto x, int) { return F::down(x); }); \
-  }                                                                                                         \
-  HOOK conclude__avg_##name() {                                                                             \
-    const Wide total = get_wide<4>();                                                                       \
-    const u32 n = get<8>();                                                                                 \
-    put(n&(n - 1) ? each<Wide, F::Summed, 8 / sizeof(F::Stored)>(                                           \
-                        total, [n](auto x, int) { return average<F>(x, n); })                               \
-                  : each<Wide, F::Summed, 8 / sizeof(F::Stored)>(                                           \
-                        total, [n](auto x, int) { return average_by_shift<F>(x, 31 - __clz(n)); }));        \
+  }
+
+// N of the sums fill half a vector.
+#define AVERAGE(name, A, N)                                                                              \
+  HOOK conclude__avg_##name() {                                                                          \
+    const Wide total = get_wide<4>();                                                                    \
+    const u32 n = get<8>();                                                                              \
+    put(n&(n - 1)                                                                                        \
+            ? each<Wide, A::Sum, N>(total, [n](auto x, int) { return A::of(x, n); })                     \
+            : each<Wide, A::Sum, N>(total, [n](auto x, int) { return A::by_shift(x, 31 - __clz(n)); })); \
   }
 
 #define COMBINE(op, name, A, N, result)                                                            \
@@ -100,6 +103,23 @@ ACCUMULATOR(int64, i64, u64, 1)
 ACCUMULATOR(uint64, u64, u64, 1)
 ACCUMULATOR(float32, float, float, 8)
 ACCUMULATOR(float64, double, double, 1)
+
+// Sums of 8-bit integers wrap, so they need no widening.
+TYPE(bytes, Plain<u32>)
+COMBINE(sum, bytes, u32, 2, __vadd4(a, b))
+
+AVERAGE(int8, SignedByteAverage, 2)
+AVERAGE(uint8, ByteAverage, 2)
+AVERAGE(int32, Average<int>, 2)
+AVERAGE(uint32, Average<u32>, 2)
+AVERAGE(int64, Average<i64>, 1)
+AVERAGE(uint64, Average<u64>, 1)
+AVERAGE(float16, Average<float>, 4)
+AVERAGE(bfloat16, Average<float>, 4)
+AVERAGE(float32, Average<float>, 2)
+AVERAGE(float64, Average<double>, 1)
+AVERAGE(f8e4m3, TinyAverage, 8)
+AVERAGE(f8e5m2, TinyAverage, 8)
 
 HOOK conclude__undivided() { put(get_wide<4>()); }
 
