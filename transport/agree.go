@@ -50,7 +50,9 @@ func (c *Comm) compareLogs() (last int, _ error) {
 // guardPeers comes before a GPU is given a direct call. Of two ranks that differ, at least
 // one sees it here and enqueues nothing, so the entry handshake lets no rank through.
 func (c *Comm) guardPeers() error {
-	c.log.fence()
+	if c.log.guard() {
+		return nil
+	}
 	_, err := c.compareLogs()
 	return err
 }

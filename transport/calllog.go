@@ -21,6 +21,8 @@ type callLog struct {
 	count, hash     uint64 // of this rank
 	changes, digest uint64 // how many signatures it has kept, and the digest of the last
 	agreed          uint64 // the entries that all ranks are known to have alike
+	replaced        uint64 // the old hash that the last entry overwrote
+	guarded         uint64 // the count at the last guard
 	// A rank that is two periods ahead of a peer waits, so that no entry is overwritten
 	// before it has been compared.
 	period, mask uint64
@@ -110,14 +112,39 @@ func (l *callLog) add(s *signature, digest uint64) (ahead bool) {
 		c.entry, c.signature = count, *s
 		l.changes, l.digest = l.changes+1, digest
 	}
+	l.replaced = l.mine.hashes[count&l.mask]
 	l.count, l.hash, l.mine.hashes[count&l.mask] = count, hash, hash
 	l.mine.count.publish(count)
 	return count-l.agreed >= 2*l.period
 }
 
-// fence orders the last add before the next compare. Of two ranks that both do this, at
-// least one sees the other's entry.
-func (l *callLog) fence() { atomic.StoreUint64((*uint64)(&l.mine.count), l.count) }
+// guard returns false if the caller must compare. Of two ranks that differ and do both,
+// at least one sees the difference at its first guard after it.
+//
+// A peer's count changes with every call, and so is a cache miss. Where the entry before was
+// guarded too, this one's hash is enough: a peer that guards this entry reads it as well, and
+// one that guards only a later entry compares.
+func (l *callLog) guard() bool {
+	follows := l.guarded+1 == l.count
+	l.guarded = l.count
+	if follows && l.peersHold(l.hash) {
+		return true
+	}
+	atomic.StoreUint64((*uint64)(&l.mine.count), l.count) // a fence between the add and the reads
+	return follows && l.peersHold(l.replaced)
+}
+
+// peersHold reports whether no peer has given up, and each has either this rank's last hash
+// or other in its place. One that lags still has what this rank has replaced.
+func (l *callLog) peersHold(other uint64) bool {
+	for _, peer := range l.peers {
+		theirs := &l.pages[peer]
+		if hash := atomic.LoadUint64(&theirs.hashes[l.count&l.mask]); hash != l.hash && hash != other || theirs.verdictBytes.Load() > 0 {
+			return false
+		}
+	}
+	return true
+}
 
 // compare holds this rank's entries against each peer's, as far as both go. It returns
 // the peer that has the fewest and how many of this rank's those cover, or else what is
