@@ -156,7 +156,7 @@ func hugeCountIsReduced(t *testing.T, j job) {
 	expect.NoError(t, err)
 	all, err := mpi.Gather(j.world, "compare free memory", free)
 	expect.NoError(t, err)
-	if free = slices.Min(all); free < count*3/2 || testing.Short() {
+	if free = slices.Min(all); j.device == "host" && (free < count*3/2 || testing.Short()) {
 		r.close()
 		t.Skipf("it is long, and needs 3 GiB a rank of the %d MiB that are free", free>>20)
 	}

@@ -43,7 +43,7 @@ func TestGPUEveryCollective(t *testing.T) {
 }
 
 func TestGPUNCCLGivesCheckedRowsOfEveryCollective(t *testing.T) {
-	needNCCL(t)
+	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		sweepTheEight(t, world, 1, func(c *Config) { c.Algos, c.Graph = []string{NCCL}, 1 })
 	})

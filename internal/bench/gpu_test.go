@@ -1,13 +1,11 @@
 package bench
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"yali-bench/internal/exit"
-	"yali-bench/internal/nccl"
 	"yali-bench/internal/plan"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mpitest"
@@ -126,15 +124,8 @@ func TestGPUHarness(t *testing.T) {
 	})
 }
 
-func needNCCL(t *testing.T) {
-	mpitest.NeedGPU(t)
-	if os.Getenv(nccl.LibraryVariable) == "" {
-		t.Skipf("%s is not set", nccl.LibraryVariable)
-	}
-}
-
 func TestGPUNCCLGivesCheckedRowsInEveryMode(t *testing.T) {
-	needNCCL(t)
+	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		cfg := brief("cuda", 40_004)
 		cfg.Algos, cfg.NoLimit = []string{NCCL}, true
@@ -148,7 +139,7 @@ func TestGPUNCCLGivesCheckedRowsInEveryMode(t *testing.T) {
 }
 
 func TestGPUNCCLKeepsToTheSetUpThatIsAskedFor(t *testing.T) {
-	needNCCL(t)
+	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		cfg := brief("cuda", 40_004)
 		cfg.Algos, cfg.NoLimit, cfg.Iters = []string{NCCL}, true, 3
@@ -162,7 +153,7 @@ func TestGPUNCCLKeepsToTheSetUpThatIsAskedFor(t *testing.T) {
 }
 
 func TestGPUNCCLWithoutItsPeerTimesOutAndDrains(t *testing.T) {
-	needNCCL(t)
+	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world *mpi.Comm) {
 		cfg := brief("cuda", 4096)
 		cfg.Algos, cfg.NoLimit = []string{NCCL}, true

@@ -13,11 +13,8 @@ import (
 func TestGPUAnswersTheRealLibrary(t *testing.T) {
 	mpitest.NeedGPU(t)
 	version, err := DriverVersion()
-	if _, missing := load(); missing != nil {
-		t.Skipf("no NVML: %v", missing)
-	}
 	if err != nil || version == "" {
-		t.Errorf("driver version %q: %v", version, err)
+		t.Fatalf("driver version %q: %v", version, err)
 	}
 	devices, err := cuda.Devices()
 	if err != nil {
