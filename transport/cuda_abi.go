@@ -69,6 +69,9 @@ type cudaCall struct {
 	status       uintptr
 	timeoutNS    uint64
 	messageBytes int64
+
+	taskBytes  [plan.MaxRanks]int64
+	taskChunks [plan.MaxRanks]uint32
 }
 
 // firstSlot is slot in kernels/cuda/call.cuh, for the first lane and step 0.

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"cmp"
-	"slices"
 
 	"yali-bench/internal/driver/cuda"
 	"yali-bench/internal/engine/plan"
@@ -25,9 +24,9 @@ type cudaStage struct {
 	pulls []plan.Task
 }
 
-// prepareCopies returns a direct call that has stages, given each rank's buffers.
+// prepareCopies returns a direct call with copy delivery, given each rank's buffers.
 func (e *cudaEngine) prepareCopies(p plan.Plan, bind func(plan.Plan) (*cudaLaunch, error)) (run func(outs, ins []uintptr) error, err error) {
-	if e.puller.stream == 0 && p.Delivery == plan.Copy {
+	if e.puller.stream == 0 {
 		if e.puller.event, err = cuda.NewEvent(false); err == nil {
 			e.puller.stream, err = cuda.NewStream()
 		}
@@ -40,9 +39,7 @@ func (e *cudaEngine) prepareCopies(p plan.Plan, bind func(plan.Plan) (*cudaLaunc
 	handshake.inputBytes = 0 // so that it fetches nothing ahead
 	var stages []cudaStage
 	for _, s := range p.Schedule(e.rank) {
-		// Each rank starts at a different peer.
-		next, _ := slices.BinarySearchFunc(s.Pulls, e.rank, func(t plan.Task, rank int) int { return t.Sources.First() - rank })
-		stage := cudaStage{handshake, slices.Concat(s.Pulls[next:], s.Pulls[:next])}
+		stage := cudaStage{handshake, s.Pulls}
 		if !s.Handshake {
 			stage.cudaDirect = new(*working)
 			stage.tasks = s.Own
@@ -86,7 +83,7 @@ func (e *cudaEngine) runStages(stages []cudaStage, outs, ins []uintptr) error {
 			}
 		}
 	}
-	if e.capturing || stages[0].plan.Delivery != plan.Copy {
+	if e.capturing {
 		return nil
 	}
 	return e.pace(e.pacer.launches - before)

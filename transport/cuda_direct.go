@@ -1,8 +1,6 @@
 package transport
 
 import (
-	"slices"
-
 	"yali-bench/internal/driver/mem"
 	"yali-bench/internal/engine/plan"
 )
@@ -61,7 +59,7 @@ func (e *cudaEngine) pullingRun(launches cudaLaunches, x *extents) runFunc {
 
 // directRuns returns what makes a call out of place and in place, given each rank's buffers.
 func (e *cudaEngine) directRuns(p plan.Plan, bind func(plan.Plan) (*cudaLaunch, error)) (run, inPlace func(outs, ins []uintptr) error, err error) {
-	if p.Delivery == plan.Copy || p.Slices > 1 {
+	if p.Delivery == plan.Copy {
 		run, err = e.prepareCopies(p, bind)
 		return run, run, err
 	}
@@ -77,10 +75,6 @@ func (e *cudaEngine) newDirect(p plan.Plan, tasks []plan.Task, bind func(plan.Pl
 	d = &cudaDirect{cudaEngine: e, plan: p, tasks: tasks, partBits: uintptr(p.Shape().PartBits())}
 	inputs, _ := p.Shape().Extents()
 	d.inputBytes = inputs[e.group.Rank()]
-	if len(d.tasks) > 1 { // each rank starts at a different peer
-		next := (e.group.Rank() + 1) % len(d.tasks)
-		d.tasks = slices.Concat(d.tasks[next:], d.tasks[:next])
-	}
 	d.launches, err = bindForAnyAddress(p, bind)
 	return d, err
 }
@@ -92,7 +86,7 @@ func (d *cudaDirect) run(outs, ins []uintptr) error {
 	bits := outs[d.group.Rank()] | ins[d.group.Rank()] | d.partBits
 	l := d.launches.at(bits)
 	a := &l.Args
-	a.tasks, a.outs, a.bytes, a.exitFence = 0, 1, 0, 0
+	a.tasks, a.chunks, a.outs, a.bytes, a.exitFence = 0, 0, 1, 0, 0
 	if d.plan.Fenced || d.plan.Delivery == plan.Copy && d.plan.Reduces() { // peers then pull this rank's output
 		a.exitFence = 1
 	}
@@ -107,7 +101,10 @@ func (d *cudaDirect) run(outs, ins []uintptr) error {
 	for _, link := range a.link[:a.tasks] {
 		skew = max(skew, int64(link.out)&int64(a.align))
 	}
-	a.chunks = a.tasks * uint32(mem.CeilDiv(a.bytes+skew, d.plan.ChunkBytes))
+	for i, bytes := range a.taskBytes[:a.tasks] {
+		a.taskChunks[i] = uint32(mem.CeilDiv(bytes+skew, d.plan.ChunkBytes))
+		a.chunks += a.taskChunks[i]
+	}
 	ahead, bytes := d.ahead(a, ins[d.group.Rank()])
 	a.prefetchBytes = uint32(bytes)
 	return d.launch(l, 0, ahead)
@@ -130,7 +127,8 @@ func (d *cudaDirect) addTask(a *cudaCall, t plan.Task, outs, ins []uintptr) {
 		}
 	}
 	if written > 0 && t.Bytes > 0 {
-		a.tasks, a.outs, a.bytes = a.tasks+1, written, t.Bytes
+		a.taskBytes[a.tasks] = t.Bytes
+		a.tasks, a.outs, a.bytes = a.tasks+1, written, max(a.bytes, t.Bytes)
 	}
 }
 

@@ -57,11 +57,8 @@ type hostTask struct {
 	sources, destinations []int
 }
 
-// tasks has each rank start at a different peer.
 func (c *directCall) tasks(p plan.Plan) (tasks []hostTask) {
-	work := p.Work(c.me)
-	for i := range work {
-		t := work[(i+c.me)%len(work)]
+	for _, t := range p.Work(c.me) {
 		tasks = append(tasks, hostTask{t, slices.Collect(t.Sources.All()), slices.Collect(t.Destinations.All())})
 	}
 	return tasks

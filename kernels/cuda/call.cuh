@@ -64,7 +64,7 @@ struct Link {
 struct Call {
   const u8* src;  // this rank's buffers, at any element boundary
   u8* dst;
-  i64 bytes;  // of the message, or of a part; for direct, of each task
+  i64 bytes;  // of the message, or of a part; for direct, of the longest task
   u8* own;    // the Counters whose bases count: mine, or if that is in host memory, a copy on the GPU
   u32 rank, ranks;
   u32 chunk_bytes, slot_bytes;
@@ -97,6 +97,10 @@ struct Call {
   Status* status;
   u64 timeout_ns;
   i64 message_bytes;  // for Status
+
+  // For direct with Form::Uneven, by task. The longest come first.
+  i64 task_bytes[kMaxRanks];
+  u32 task_chunks[kMaxRanks];
 };
 
 // Every kernel starts with this, before it touches memory. Admitting the next

@@ -14,16 +14,22 @@ INLINE u32 draw_ticket(const Call& call) {
 // Apart from draw_ticket, so that a thread waits for the draw only here.
 INLINE u32 chunk_of(u32 ticket) { return gridDim.x + ticket; }
 
-// Chunks take the tasks in turn. A task's first chunk is short if that aligns the others.
+// Chunks take the tasks in turn, round after round. A task's first chunk is short if that aligns the others.
 class Chunk {
  public:
   u32 bytes;
 
   INLINE Chunk(const Call& call, u32 index) : call_(call), task_(0) {
-    if (fan_in() == 1 && call.tasks > 1) task_ = index % call.tasks, index /= call.tasks;
-    const i64 start = i64(index) * call.chunk_bytes - (address(call.link[task_].out) & call.align);
+    u32 tasks = call.tasks, round = 0;
+    // Skips the rounds up to the end of the shortest task, which then drops out.
+    for (u32 n; has(Form::Uneven) && index >= (n = tasks * (call.task_chunks[tasks - 1] - round));) {
+      index -= n, round = call.task_chunks[--tasks];
+    }
+    if (fan_in() == 1 && tasks > 1) task_ = index % tasks, index /= tasks;
+    const i64 length = has(Form::Uneven) ? call.task_bytes[task_] : call.bytes;
+    const i64 start = i64(round + index) * call.chunk_bytes - (address(call.link[task_].out) & call.align);
     at_ = max(start, 0ll);
-    bytes = filled(call.bytes - at_, start + call.chunk_bytes - at_);
+    bytes = filled(length - at_, start + call.chunk_bytes - at_);
   }
 
   // All inputs are equally far from alignment, and so are all outputs.

@@ -36,7 +36,11 @@ func (l Layout) shapeCopies(p *Plan) {
 	} else if p.Collective == collective.SendRecv && p.Ranks > 1 { // no rank keeps a part
 		w.bytes = 1
 	} else if p.Collective.Uneven {
-		w.bytes = max(p.longestOwn(), 1)
+		w.bytes = 1
+		for rank := range p.Ranks {
+			sent, _ := p.Shape().Parts(rank)
+			w.bytes = max(w.bytes, sent[rank])
+		}
 	}
 	if l.bulkPays(p.Lanes, w.total()) {
 		l.shapeBulk(p, w)
@@ -58,12 +62,9 @@ func (p Plan) handshakes() int {
 	return 2
 }
 
-// Schedule returns rank's stages in a call that has Slices. The last one starts only
+// Schedule returns rank's stages in a call with Copy delivery. The last one starts only
 // when all pulls have ended, and tells the peers so.
 func (p Plan) Schedule(rank int) (stages []Stage) {
-	if p.Delivery != Copy {
-		return p.unevenStages(rank)
-	}
 	if !p.Collective.Reduces {
 		stages = []Stage{{Handshake: true}, {}}
 		for _, t := range p.Work(rank) {
@@ -78,7 +79,8 @@ func (p Plan) Schedule(rank int) (stages []Stage) {
 	for slice := range int64(p.Slices) {
 		var s Stage
 		start := min(slice*p.sliceBytes(), p.Bytes)
-		for owner := range p.Ranks {
+		for i := range p.Ranks {
+			owner := (rank + i) % p.Ranks // so that each rank starts at a different peer
 			lo, hi := Share(min(p.sliceBytes(), p.Bytes-start), owner, p.Ranks)
 			t := Task{Sources: 1 << owner, Destinations: 1 << rank, From: start + lo, At: start + lo, Bytes: hi - lo}
 			if owner == rank {

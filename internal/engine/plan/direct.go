@@ -21,21 +21,21 @@ const (
 
 // load is the most that one rank does in a kernel of a Direct call.
 type load struct {
-	tasks, bytes int64 // of each task
+	tasks, bytes int64 // of a task, on average
 	ins          int
 }
 
 func (p Plan) load() (most load) {
 	for rank := range p.Ranks {
-		if rounds := p.rounds(rank); len(rounds) > 0 && loadOf(rounds[0]).total() > most.total() {
-			most = loadOf(rounds[0])
+		tasks, total := p.Work(rank), int64(0)
+		for _, t := range tasks {
+			total += t.Bytes
+		}
+		if n := int64(len(tasks)); total > most.total() {
+			most = load{n, mem.CeilDiv(total, n), tasks[0].Sources.Len()}
 		}
 	}
 	return most
-}
-
-func loadOf(tasks []Task) load {
-	return load{int64(len(tasks)), tasks[0].Bytes, tasks[0].Sources.Len()}
 }
 
 func (w load) total() int64 { return w.tasks * w.bytes }
@@ -56,9 +56,6 @@ func (l Layout) shapeDirect(p *Plan, delivery string) {
 	}
 	if delivery == Packets && l.shapeResultPackets(p) {
 		return
-	}
-	if p.Collective.Uneven {
-		p.Slices = p.mostRounds()
 	}
 	// Ranks that share a GPU have no links to spare, and do best with equal shares.
 	p.IdleRoot = p.Steps == 2 && p.Collective.OneResult && p.Collective.Rooted && l.RanksPerGPU == 1 && l.Ranks > 1

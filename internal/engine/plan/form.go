@@ -16,6 +16,7 @@ const (
 	formLoops
 	formFenced
 	formFewLanes
+	formUneven
 )
 
 // streamBytes is how much all ranks must write together for a direct move to tell L2
@@ -30,6 +31,7 @@ func (p Plan) form(pinned bool) (f Form) {
 		}
 	}
 	set(formFenced, p.Fenced)
+	set(formUneven, p.Collective.Uneven)
 	switch p.Kernel {
 	case "packet_short":
 		route := p.Routes(0)[0]
@@ -55,7 +57,7 @@ func (p Plan) form(pinned bool) (f Form) {
 // Unaligned returns the plan that runs in p's place on buffers that are not aligned to a
 // vector. It works with p on other ranks.
 func (p Plan) Unaligned() Plan {
-	switch p.Form &= formFenced; p.Kernel {
+	switch p.Form &= formFenced | formUneven; p.Kernel {
 	case "direct_bulk", "packet_short", "direct_pair", "packet_pair":
 		p.Kernel, p.SharedBytes = p.Algo, 0
 	case "direct_packets":

@@ -100,7 +100,7 @@ type Plan struct {
 	// It is zero for Direct, where a call is one step on each lane.
 	StepsPerChunk int  `json:"steps_per_chunk"`
 	Part          Part `json:"-"`
-	// Slices is how many kernels do the work, one after another, with Copy delivery or uneven parts.
+	// Slices is how many kernels do the work, one after another, with Copy delivery.
 	Slices int `json:"slices,omitempty"`
 
 	// The rest is for a GPU, where a lane is one block.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -61,6 +62,7 @@ func madeFor(p Plan, receiver int) (made []collective.Range) {
 			}
 		}
 	}
+	slices.SortFunc(made, func(a, b collective.Range) int { return cmp.Compare(a.At, b.At) })
 	return made
 }
 

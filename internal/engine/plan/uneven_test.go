@@ -10,7 +10,7 @@ import (
 	"yali-bench/internal/collective"
 )
 
-// The kernels take one length for all their tasks, and every rank must launch as many as its peers.
+// The kernels take their tasks longest first, and every rank must launch as many as its peers.
 func TestTheStagesOfAnUnevenCallMoveEachByteOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ranks := rapid.IntRange(1, MaxRanks).Draw(t, "ranks")
@@ -30,12 +30,15 @@ func TestTheStagesOfAnUnevenCallMoveEachByteOnce(t *testing.T) {
 		}
 		arrived := make([][]Task, ranks)
 		for rank := range ranks {
-			stages := p.Schedule(rank)
-			if len(stages) != int(p.LaneSteps(0)) {
-				t.Fatalf("rank %d has %d stages, and a lane %d steps", rank, len(stages), p.LaneSteps(0))
+			stages := []Stage{{Own: p.Work(rank)}}
+			if p.Delivery == Copy {
+				stages = p.Schedule(rank)
+			}
+			if len(stages) != int(p.LaneSteps(0)) || p.Unaligned().Form&p.Form&formUneven == 0 {
+				t.Fatalf("rank %d has %d stages in %+v", rank, len(stages), p)
 			}
 			for _, s := range stages {
-				if len(s.Own) > MaxRanks || slices.ContainsFunc(s.Own, func(task Task) bool { return task.Bytes != s.Own[0].Bytes }) {
+				if len(s.Own) > MaxRanks || !slices.IsSortedFunc(s.Own, func(a, b Task) int { return cmp.Compare(b.Bytes, a.Bytes) }) {
 					t.Fatalf("no kernel takes %+v", s.Own)
 				}
 				for _, task := range slices.Concat(s.Own, s.Pulls) {
@@ -47,12 +50,7 @@ func TestTheStagesOfAnUnevenCallMoveEachByteOnce(t *testing.T) {
 			slices.SortFunc(tasks, func(a, b Task) int { return cmp.Compare(a.At, b.At) })
 			var made []collective.Range
 			for _, task := range tasks {
-				next, last := collective.Range{At: task.At, From: task.From, Bytes: task.Bytes, First: task.Sources.First(), Ranks: 1}, len(made)-1
-				if last >= 0 && made[last].First == next.First && made[last].At+made[last].Bytes == next.At && made[last].From+made[last].Bytes == next.From {
-					made[last].Bytes += next.Bytes
-				} else {
-					made = append(made, next)
-				}
+				made = append(made, collective.Range{At: task.At, From: task.From, Bytes: task.Bytes, First: task.Sources.First(), Ranks: 1})
 			}
 			if !slices.Equal(made, shape.Ranges(rank)) {
 				t.Fatalf("rank %d gets %v, not %v", rank, made, shape.Ranges(rank))

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"yali-bench/internal/collective"
@@ -15,7 +16,7 @@ type Task struct {
 
 // Work returns rank's tasks in a Direct call. They may be none, or empty. If they are
 // several, each has one source and one destination, and they are equally long unless
-// the collective is uneven.
+// the collective is uneven. The longest come first, and of those each rank starts at a different one.
 func (p Plan) Work(rank int) (tasks []Task) {
 	shape := p.Shape()
 	switch {
@@ -34,6 +35,11 @@ func (p Plan) Work(rank int) (tasks []Task) {
 			tasks = addTask(tasks, r, rank)
 		}
 	}
+	if len(tasks) > 1 {
+		next := (rank + 1) % len(tasks)
+		tasks = slices.Concat(tasks[next:], tasks[:next])
+	}
+	slices.SortStableFunc(tasks, func(a, b Task) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return tasks
 }
 

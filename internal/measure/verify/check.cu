@@ -44,7 +44,7 @@ struct Ledger {
 
 struct Span {
   u8* data;
-  const u8* column;  // pinned host memory that never changes; null skips the elements
+  const u8* column;  // pinned host memory that never changes
   Ledger* ledger;
   u64 count, key, call;
   u32 label;  // for the tally
@@ -186,7 +186,7 @@ __device__ inline Tally describe(const Span& s, u64 position) {
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads) write_span(Span s) {
-  if (s.column != nullptr) walk(s, Writer{});
+  walk(s, Writer{});
   if (has_guard_byte(s)) {
     u8* at = guard_at(s, threadIdx.x);
     *at = guard_byte(at, s.salt);
