@@ -131,6 +131,8 @@ type Environment struct {
 	ScratchBytes int64             `json:"scratch_bytes,omitempty"` // per rank, for all algorithms
 	Variables    map[string]string `json:"variables,omitempty"`     // from an allow-list
 	Ranks        []Rank            `json:"ranks"`
+	// Machines has what each host reported when the last size had been measured.
+	Machines []Machine `json:"machines,omitempty"`
 }
 
 // A Rank is one process of the run.

@@ -1,6 +1,6 @@
 // Package nvml binds the few calls of NVIDIA's management library that tell how
-// a GPU is connected, how fast it runs and who else uses it. The library is optional,
-// and takes up to a few seconds to start on a machine with many GPUs.
+// a GPU is connected, how fast it runs, what errors it has counted and who else uses it.
+// The library is optional, and takes up to a few seconds to start on a machine with many GPUs.
 package nvml
 
 import (
@@ -56,6 +56,17 @@ func DriverVersion() (string, error) {
 	}
 	var version [80]byte // NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE
 	err = lib.call("nvmlSystemGetDriverVersion", uintptr(unsafe.Pointer(&version)), uintptr(len(version)))
+	return unix.ByteSliceToString(version[:]), err
+}
+
+// VBIOS returns the version of the firmware of the GPU at a PCI address.
+func VBIOS(pci string) (string, error) {
+	d, err := open(pci)
+	if err != nil {
+		return "", err
+	}
+	var version [32]byte // NVML_DEVICE_VBIOS_VERSION_BUFFER_SIZE
+	err = d.call("nvmlDeviceGetVbiosVersion", d.handle, uintptr(unsafe.Pointer(&version)), uintptr(len(version)))
 	return unix.ByteSliceToString(version[:]), err
 }
 

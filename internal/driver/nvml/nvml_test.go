@@ -29,8 +29,8 @@ func TestGPUAnswersTheRealLibrary(t *testing.T) {
 	if _, err := gpu.Open(); err != nil {
 		t.Fatal(err)
 	}
-	if clocks, err := ReadClocks(gpu.PCI); err != nil || clocks.SM.Now > clocks.SM.Max || clocks.SM.Max < 500 || clocks.Throttles == nil {
-		t.Errorf("implausible clocks: %v, %v", clocks, err)
+	if state, err := ReadState(gpu.PCI); err != nil || state.SM.Now > state.SM.Max || state.SM.Max < 500 || state.Throttles == nil {
+		t.Errorf("implausible state: %+v, %v", state, err)
 	}
 	processes, err := Processes(gpu.PCI)
 	t.Logf("PID %d among %+v", os.Getpid(), processes)

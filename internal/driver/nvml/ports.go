@@ -41,6 +41,7 @@ type fieldValue struct {
 type Ports struct {
 	ToSwitch   int            // active NVLinks to NVSwitches
 	ToGPU      map[string]int // other active NVLinks, by the far end's PCI address
+	Inactive   int            // NVLinks that say so, whether they have failed or were never connected
 	NVLinkMBps int            // of the slowest active link, in one direction
 
 	// Generation is the best that GPU and slot share: an idle link drops below it.
@@ -61,11 +62,16 @@ func ReadPorts(pci string) (Ports, error) {
 		MaxWidth:   d.number("nvmlDeviceGetMaxPcieLinkWidth"),
 	}
 	for link := range max(maxLinks, d.field(fieldLinkCount, 0)) {
-		if d.linkNumber("nvmlDeviceGetNvLinkState", link) != featureEnabled {
+		var state uint32
+		if d.call("nvmlDeviceGetNvLinkState", d.handle, uintptr(link), uintptr(unsafe.Pointer(&state))) != nil {
+			continue
+		}
+		if state != featureEnabled {
+			p.Inactive++
 			continue
 		}
 		// A virtual machine has the switches hidden from it.
-		if far := d.farEnd(link); far == "" || d.linkNumber("nvmlDeviceGetNvLinkRemoteDeviceType", link) == remoteSwitch {
+		if far := d.farEnd(link); far == "" || d.numberOf("nvmlDeviceGetNvLinkRemoteDeviceType", link) == remoteSwitch {
 			p.ToSwitch++
 		} else {
 			p.ToGPU[far]++
@@ -114,10 +120,10 @@ func (d device) number(query string) int {
 	return int(n)
 }
 
-// linkNumber is number for a query about one NVLink.
-func (d device) linkNumber(query string, link int) int {
+// numberOf is number for a query about one part: an NVLink, a clock or a sensor.
+func (d device) numberOf(query string, part int) int {
 	var n uint32
-	if d.call(query, d.handle, uintptr(link), uintptr(unsafe.Pointer(&n))) != nil {
+	if d.call(query, d.handle, uintptr(part), uintptr(unsafe.Pointer(&n))) != nil {
 		return 0
 	}
 	return int(n)
@@ -125,15 +131,25 @@ func (d device) linkNumber(query string, link int) int {
 
 // field returns an unsigned field's value, or 0 if the device has none.
 func (d device) field(id, scope int) int {
-	v := fieldValue{field: uint32(id), scope: uint32(scope)}
-	if d.call("nvmlDeviceGetFieldValues", d.handle, 1, uintptr(unsafe.Pointer(&v))) != nil || v.status != 0 {
-		return 0
+	n, _ := d.fields([]fieldValue{{field: uint32(id), scope: uint32(scope)}})[0].unsigned()
+	return int(n)
+}
+
+// fields fills in the values in one call, and returns them.
+func (d device) fields(values []fieldValue) []fieldValue {
+	if d.call("nvmlDeviceGetFieldValues", d.handle, uintptr(len(values)), uintptr(unsafe.Pointer(&values[0]))) != nil {
+		clear(values)
 	}
-	switch v.valueType {
-	case valueUint32:
-		return int(uint32(v.value))
-	case valueUlong, valueUint64:
-		return int(v.value)
+	return values
+}
+
+func (v fieldValue) unsigned() (n int64, known bool) {
+	switch {
+	case v.status != 0:
+	case v.valueType == valueUint32:
+		return int64(uint32(v.value)), true
+	case v.valueType == valueUlong, v.valueType == valueUint64:
+		return max(0, int64(v.value)), int64(v.value) >= 0 // NVML_VALUE_NOT_AVAILABLE is -1
 	}
-	return 0
+	return 0, false
 }

@@ -11,10 +11,10 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/driver/cuda"
 	"yali-bench/internal/driver/mem"
-	"yali-bench/internal/driver/nvml"
 	"yali-bench/internal/engine/race"
 	"yali-bench/internal/engine/topology"
 	"yali-bench/internal/judge/stats"
+	"yali-bench/internal/measure/health"
 	"yali-bench/ranks"
 )
 
@@ -169,10 +169,11 @@ func (p copyProbe) clocks() string {
 	if gpu == nil {
 		return ""
 	}
-	// NVML takes so long to start that the GPU falls idle, so it is asked again after more work.
-	if _, err := nvml.ReadClocks(gpu.PCI); err != nil || p.improve(new(float64)) != nil {
-		return ""
-	}
-	clocks, _ := nvml.ReadClocks(gpu.PCI)
-	return lists.If(clocks.String() != "", fmt.Sprintf(" (%v)", clocks))
+	state, _ := health.ReadGPU(*gpu, p.once) // a GPU that fails shows it in the next call
+	return lists.If(state.Clocks() != "", " ("+state.Clocks()+")")
+}
+
+// once makes one try, and does not time it.
+func (p copyProbe) once() error {
+	return cmp.Or(p.rotation.Run(p.copyOne, 0, p.copies), p.b.comm.Wait())
 }
