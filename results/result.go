@@ -103,6 +103,7 @@ type Config struct {
 	Pattern     string   `json:"pattern,omitempty"`    // of alltoallv: its spread, or a digest of its matrix
 	NCCLSetup   string   `json:"nccl_setup,omitempty"` // the buffers of the nccl rows, from -R: plain, registered or symmetric
 	TimeoutS    float64  `json:"timeout_s,omitempty"`
+	From        *Job     `json:"from,omitempty"`
 
 	CTAPolicy    int  `json:"cta_policy,omitempty"`      // that of the nccl rows, from -x
 	PerIteration bool `json:"per_iter_timing,omitempty"` // -I
@@ -203,4 +204,6 @@ type Row struct {
 	// RanksUS is each rank's own time, and PartsUS that of each part of a split job.
 	RanksUS []float64 `json:"ranks_us,omitempty"`
 	PartsUS []float64 `json:"parts_us,omitempty"`
+	// Job is, under --from, the weight of the row's call in the traced job.
+	Job *Weight `json:"job,omitempty"`
 }

@@ -108,3 +108,18 @@ func Infer(parts [][]int) Rule {
 	}
 	return Rule{}
 }
+
+// Like returns a rule that cuts a job of so many ranks into equal parts, whose ranks lie as far
+// apart as those of a group, which ascend. It reports whether there is one.
+func Like(group []int, ranks int) (Rule, bool) {
+	offsets, varied := lists.Map(group, func(rank int) int { return rank - group[0] }), 0
+	for _, offset := range offsets {
+		varied |= offset
+	}
+	for _, r := range []Rule{{div, uint64(len(group))}, {mod, uint64(max(1, ranks/len(group)))}, {and, ^uint64(varied)}} {
+		if parts := r.Parts(ranks); slices.Equal(parts[0], offsets) && len(parts)*len(group) == ranks {
+			return Infer(parts), true
+		}
+	}
+	return Rule{}, false
+}

@@ -12,14 +12,16 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/measure/verify"
 	"yali-bench/kernels"
+	"yali-bench/results"
 )
 
-// A Case is one call to measure. In a split job it is the first part's.
+// A Case is one call to measure, from flags or from a job's trace. In a split job it is the first part's.
 type Case struct {
 	collective.Shape
 	Type    kernels.Type
 	Op      kernels.Op // Sum, where there is none
 	Offsets Offsets
+	Weight  results.Weight // in that job; zero from flags
 
 	placement string // set while it is measured
 }
@@ -56,8 +58,10 @@ func (c Case) counts() (counts [][]int64) {
 
 // among returns the case for a part of no more ranks than its own.
 func (c Case) among(ranks int) Case {
-	c.Ranks, c.Root = ranks, c.Root%ranks
-	c.Shape = c.Fit(c.element())
+	if ranks != c.Ranks {
+		c.Ranks, c.Root = ranks, c.Root%ranks
+		c.Shape = c.Fit(c.element())
+	}
 	return c
 }
 
@@ -93,6 +97,9 @@ func (c Case) pattern(seed, call uint64, orderFree bool) verify.Pattern {
 // listCases returns the sweep of a job whose parts have from fewest to most ranks, and
 // notes on what it leaves out.
 func (cfg Config) listCases(fewest, most int) (cases []Case, notes []string, _ error) {
+	if cfg.Cases != nil {
+		return slices.Clone(cfg.Cases), nil, nil
+	}
 	var unplaced, unparted []string
 	for _, of := range cfg.Collectives {
 		if len(cfg.placementsOf(of)) == 0 {

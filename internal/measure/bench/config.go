@@ -55,15 +55,19 @@ const maxGraphCalls = 100_000
 
 // A Config must be the same on every rank. Unless noted, zero is the default.
 type Config struct {
+	// Cases are what to measure, each with the ranks of a part, as a Stage has them. An algorithm
+	// skips those that it cannot reduce. Where there are none, the next lines make a case of
+	// each combination.
+	Cases       []Case
 	Collectives []*collective.Collective
-	Root        int // of the collectives that have one, within a part; or AllRoots
-	Split       split.Rule
+	Root        int                // of the collectives that have one, within a part; or AllRoots
 	Pattern     collective.Pattern // of the uneven collective
-
-	Sizes       []int64 // bytes, ascending
-	ShrinkToFit bool    // drop the sizes that do not fit in memory, instead of refusing
+	Sizes       []int64            // bytes, ascending
 	Types       []kernels.Type
 	Ops         []kernels.Op
+
+	Split       split.Rule
+	ShrinkToFit bool     // drop the sizes that do not fit in memory, instead of refusing
 	Algos       []string // from Algos, or just All
 	// DefaultAlgos says that the user did not name ours among Algos. A baseline then
 	// takes their place where they cannot run: across groups, in all but all-reduce.
@@ -107,6 +111,9 @@ type Config struct {
 }
 
 func (c Config) withDefaults() Config {
+	if c.Cases != nil {
+		c.Collectives = lists.Unique(lists.Map(c.Cases, func(c Case) *collective.Collective { return c.Collective }))
+	}
 	c.Collectives = lists.Or(c.Collectives, collective.AllReduce)
 	c.DefaultAlgos = c.DefaultAlgos || len(c.Algos) == 0
 	c.Types = lists.Or(c.Types, kernels.Float32)

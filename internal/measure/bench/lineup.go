@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/engine/plan"
 	"yali-bench/internal/engine/topology"
+	"yali-bench/kernels"
 	"yali-bench/mpi"
 	"yali-bench/ranks"
 )
@@ -140,8 +141,9 @@ func (b *Bench) enrol() error {
 }
 
 // haveWork refuses a sweep in which every algorithm has been skipped, and which would pass with no row.
+// Of given cases, Unmeasured tells.
 func (b *Bench) haveWork() error {
-	if slices.ContainsFunc(b.lineup, func(e contender) bool { return slices.ContainsFunc(b.cases, e.takes) }) {
+	if b.cfg.Cases != nil || slices.ContainsFunc(b.lineup, func(e contender) bool { return slices.ContainsFunc(b.cases, e.takes) }) {
 		return nil
 	}
 	return fmt.Errorf("none can measure %s here: %s", namesOf(b.cfg.Collectives), strings.Join(b.Warnings(), "; "))
@@ -288,22 +290,20 @@ func (b *Bench) noteOneCore(algo, work string) {
 
 // vet refuses, or notes, the types and operators that e cannot reduce.
 func (b *Bench) vet(e contender) error {
-	if !slices.ContainsFunc(e.collectives, func(of *collective.Collective) bool { return of.Reduces }) {
-		return nil
-	}
+	reducing := lists.Where(b.cases, func(c Case) bool { return c.Reduces && slices.Contains(e.collectives, c.Collective) })
 	var lacks []string
-	for _, t := range b.cfg.Types {
+	for _, same := range lists.GroupBy(reducing, func(c Case) kernels.Type { return c.Type }) {
 		var ops []string
-		for _, op := range b.cfg.Ops {
-			err := e.supports(t, op)
-			if errors.Is(err, errors.ErrUnsupported) && b.optional(e.name) {
-				ops = append(ops, op.String())
+		for _, c := range lists.Firsts(same, func(c Case) kernels.Op { return c.Op }) {
+			err := e.supports(c.Type, c.Op)
+			if errors.Is(err, errors.ErrUnsupported) && (b.optional(e.name) || b.cfg.Cases != nil) {
+				ops = append(ops, c.Op.String())
 			} else if err != nil {
 				return err
 			}
 		}
 		if len(ops) > 0 {
-			lacks = append(lacks, fmt.Sprintf("%v %s", t, strings.Join(ops, "/")))
+			lacks = append(lacks, fmt.Sprintf("%v %s", same[0].Type, strings.Join(ops, "/")))
 		}
 	}
 	if len(lacks) > 0 {

@@ -55,7 +55,9 @@ func (b *Bench) fit() (race.Arena, error) {
 	}
 	if shape.Largest < sizes[len(sizes)-1] {
 		b.cases = slices.DeleteFunc(b.cases, func(c Case) bool { return c.Bytes > shape.Largest })
-		b.warnf("sizes above %s are left out: they do not fit in the free memory", units.Bytes(shape.Largest))
+		if b.cfg.Cases == nil { // else Unmeasured has them
+			b.warnf("sizes above %s are left out: they do not fit in the free memory", units.Bytes(shape.Largest))
+		}
 	}
 	return b.widen(shape, free)
 }
@@ -119,9 +121,12 @@ func (b *Bench) need(s race.Arena) int64 {
 	return bytes
 }
 
-// sizes returns the sizes of the cases, ascending.
+// sizes returns the sizes of the cases, ascending. Given cases may all be too large, so theirs start with one that is not.
 func (b *Bench) sizes() []int64 {
 	sizes := lists.Map(b.cases, func(c Case) int64 { return c.Bytes })
+	if b.cfg.Cases != nil {
+		sizes = append(sizes, 1)
+	}
 	slices.Sort(sizes)
 	return slices.Compact(sizes)
 }

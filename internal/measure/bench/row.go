@@ -18,6 +18,9 @@ func (c Case) Row(algo, placement string) results.Row {
 	if c.Rooted {
 		row.Root = new(c.Root)
 	}
+	if c.Weight.Calls > 0 {
+		row.Job = &c.Weight
+	}
 	return row
 }
 

@@ -1,0 +1,41 @@
+package results
+
+// A Weight is how much of a traced job some calls are, on its average rank.
+type Weight struct {
+	Calls float64 `json:"calls"`
+	// TimeUS is what they took in all, or zero if the trace has no times. WaitUS is the part of it
+	// that was spent waiting for the last rank, if the traces tell.
+	TimeUS float64  `json:"time_us,omitempty"`
+	WaitUS *float64 `json:"wait_us,omitempty"`
+}
+
+// Total returns the weight of all the items. Their wait is known only if that of each is.
+func Total[T any](items []T, weight func(T) Weight) (sum Weight) {
+	wait, told := 0.0, len(items) > 0
+	for _, item := range items {
+		w := weight(item)
+		sum.Calls, sum.TimeUS = sum.Calls+w.Calls, sum.TimeUS+w.TimeUS
+		if told = told && w.WaitUS != nil; told {
+			wait += *w.WaitUS
+		}
+	}
+	if told {
+		sum.WaitUS = &wait
+	}
+	return sum
+}
+
+// A Job is the one whose trace gave a run its calls. The rows have the weights of those that were measured.
+type Job struct {
+	Trace string `json:"trace"` // its path
+	// Doubts say where the launch's ranks may use other links than the job's did.
+	Doubts     []string     `json:"doubts,omitempty"`
+	Unmeasured []Unmeasured `json:"unmeasured,omitempty"`
+}
+
+// Unmeasured are calls of a job that have no row.
+type Unmeasured struct {
+	What string `json:"what"`
+	Why  string `json:"why"`
+	Weight
+}
