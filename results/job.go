@@ -9,6 +9,17 @@ type Weight struct {
 	WaitUS *float64 `json:"wait_us,omitempty"`
 }
 
+// A Call is a job's calls of one kind and size, as its trace tells of them.
+type Call struct {
+	Collective string `json:"collective"`
+	Datatype   string `json:"datatype,omitempty"`
+	Op         string `json:"op,omitempty"`      // empty if unknown, which is taken for the sum
+	Bytes      int64  `json:"bytes,omitempty"`   // as a row's; zero if unknown
+	Ranks      int    `json:"ranks,omitempty"`   // of its group; zero if unknown
+	Members    []int  `json:"members,omitempty"` // that group's ranks in the job, ascending; nil if unknown
+	Weight
+}
+
 // Total returns the weight of all the items. Their wait is known only if that of each is.
 func Total[T any](items []T, weight func(T) Weight) (sum Weight) {
 	wait, told := 0.0, len(items) > 0
@@ -27,7 +38,8 @@ func Total[T any](items []T, weight func(T) Weight) (sum Weight) {
 
 // A Job is the one whose trace gave a run its calls. The rows have the weights of those that were measured.
 type Job struct {
-	Trace string `json:"trace"` // its path
+	Trace  string `json:"trace"` // its path
+	Weight        // of all its calls
 	// Doubts say where the launch's ranks may use other links than the job's did.
 	Doubts     []string     `json:"doubts,omitempty"`
 	Unmeasured []Unmeasured `json:"unmeasured,omitempty"`

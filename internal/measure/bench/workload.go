@@ -2,6 +2,7 @@ package bench
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -13,15 +14,6 @@ import (
 	"yali-bench/kernels"
 	"yali-bench/results"
 )
-
-// A Call is a job's calls of one kind and size, in the words of its trace.
-type Call struct {
-	Collective, Datatype, Op string // an empty operator is taken for the sum
-	Bytes                    int64  // as a row's; zero if unknown
-	Ranks                    int    // of its group; zero if unknown
-	Members                  []int  // that group's ranks in the job, ascending; nil if unknown
-	results.Weight
-}
 
 // A Workload is a job's calls as the cases of one launch.
 type Workload struct {
@@ -42,6 +34,33 @@ func (s Stage) In(cfg Config) Config {
 	return cfg
 }
 
+// A stageJSON is a Stage on its way to the other ranks.
+type stageJSON struct {
+	Split string
+	Calls []results.Call
+}
+
+// MarshalJSON writes the cases in the words of a trace.
+func (s Stage) MarshalJSON() ([]byte, error) {
+	return json.Marshal(stageJSON{s.Split.String(), lists.Map(s.Cases, func(c Case) results.Call {
+		return results.Call{Collective: c.Name, Datatype: c.Type.String(), Op: c.Op.String(), Bytes: c.Bytes, Ranks: c.Ranks, Weight: c.Weight}
+	})})
+}
+
+// UnmarshalJSON reads only what MarshalJSON writes.
+func (s *Stage) UnmarshalJSON(text []byte) error {
+	var sent stageJSON
+	err := json.Unmarshal(text, &sent)
+	if err == nil && sent.Split != "" {
+		s.Split, err = split.Parse(sent.Split)
+	}
+	s.Cases = lists.Map(sent.Calls, func(call results.Call) Case {
+		c, _ := caseOf(call)
+		return c
+	})
+	return err
+}
+
 // A staged case is one with the split that it needs.
 type staged struct {
 	Case
@@ -49,12 +68,13 @@ type staged struct {
 }
 
 // NewWorkload gives each call a case in a launch of so many ranks, or else the reason why it has none.
-func NewWorkload(calls []Call, launch int) (w Workload) {
+func NewWorkload(calls []results.Call, launch int) (w Workload) {
 	var cases []staged
-	for _, group := range lists.GroupBy(calls, func(c Call) string { return fmt.Sprint(c.Ranks, c.Members) }) {
-		rule, doubt, unfit := group[0].splitOf(launch)
+	w.Weight = results.Total(calls, func(c results.Call) results.Weight { return c.Weight })
+	for _, group := range lists.GroupBy(calls, func(c results.Call) string { return fmt.Sprint(c.Ranks, c.Members) }) {
+		rule, doubt, unfit := splitOf(group[0], launch)
 		for _, call := range group {
-			c, why := call.asCase()
+			c, why := caseOf(call)
 			if why = cmp.Or(why, unfit); why != "" {
 				w.Unmeasured = append(w.Unmeasured, results.Unmeasured{What: describeCalls(call.Collective, call.Ranks), Why: why, Weight: call.Weight})
 			} else {
@@ -91,8 +111,8 @@ func summed(all []results.Unmeasured) (sums []results.Unmeasured) {
 	return sums
 }
 
-// asCase returns the call's case, or why it can have none.
-func (call Call) asCase() (c Case, why string) {
+// caseOf returns the call's case, or why it can have none.
+func caseOf(call results.Call) (c Case, why string) {
 	of := collective.Find(call.Collective)
 	t, badType := kernels.ParseType(call.Datatype)
 	op, badOp := kernels.ParseOp(cmp.Or(call.Op, kernels.Sum.String()))
@@ -129,7 +149,7 @@ func (c Case) unit() int64 {
 
 // splitOf returns the rule that makes groups like the call's, or why there is none. Ranks that
 // lie apart are on other links than neighbours, so a group keeps its distances or is in doubt.
-func (call Call) splitOf(launch int) (_ split.Rule, doubt, why string) {
+func splitOf(call results.Call, launch int) (_ split.Rule, doubt, why string) {
 	members, groups := call.Members, fmt.Sprintf("the job's groups of %d", call.Ranks)
 	switch {
 	case call.Ranks == 1 && launch > 1:

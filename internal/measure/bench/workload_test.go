@@ -15,8 +15,8 @@ import (
 )
 
 // called returns two calls that took 10 µs in all.
-func called(name, datatype string, bytes int64, members ...int) Call {
-	return Call{Collective: name, Datatype: datatype, Bytes: bytes, Ranks: len(members), Members: members, Weight: results.Weight{Calls: 2, TimeUS: 10}}
+func called(name, datatype string, bytes int64, members ...int) results.Call {
+	return results.Call{Collective: name, Datatype: datatype, Bytes: bytes, Ranks: len(members), Members: members, Weight: results.Weight{Calls: 2, TimeUS: 10}}
 }
 
 func spellUnmeasured(all []results.Unmeasured) []string {
@@ -40,7 +40,7 @@ func TestAGroupKeepsItsDistances(t *testing.T) {
 		{members: []int{0, 1, 2}, launch: 2, none: "only 2 ranks"},
 		{members: []int{3}, launch: 2, none: "exchanges nothing"},
 	} {
-		w, parts := NewWorkload([]Call{called("all_reduce", "float32", 64, test.members...)}, test.launch), ""
+		w, parts := NewWorkload([]results.Call{called("all_reduce", "float32", 64, test.members...)}, test.launch), ""
 		if w.Stages != nil {
 			parts = fmt.Sprint(w.Stages[0].Split.Parts(test.launch))
 		}
@@ -53,7 +53,7 @@ func TestAGroupKeepsItsDistances(t *testing.T) {
 	}
 	unknown := called("all_reduce", "float32", 64, 0, 2)
 	unknown.Members = nil
-	if w := NewWorkload([]Call{unknown}, 4); w.Stages[0].Split.String() != "DIV 2" || len(w.Doubts) != 1 {
+	if w := NewWorkload([]results.Call{unknown}, 4); w.Stages[0].Split.String() != "DIV 2" || len(w.Doubts) != 1 {
 		t.Errorf("a group with no ranks gives %+v", w)
 	}
 }
@@ -61,7 +61,7 @@ func TestAGroupKeepsItsDistances(t *testing.T) {
 func TestEveryCallHasACaseOrAReason(t *testing.T) {
 	scaled := called("all_reduce", "float32", 8, 0, 1)
 	scaled.Op = "premulsum"
-	w := NewWorkload([]Call{
+	w := NewWorkload([]results.Call{
 		called("broadcast", "complex64", 24, 0, 1), called("all_reduce", "bfloat16", 6, 0, 1), called("all_reduce", "bfloat16", 6, 2, 3),
 		called("all_reduce", "complex64", 8, 0, 1), scaled, called("barrier", "float32", 4, 0, 1), called("all_gather", "float32", 12, 0, 1),
 		called("all_reduce", "", 0), called("all_reduce", "", 0),
@@ -78,7 +78,7 @@ func TestEveryCallHasACaseOrAReason(t *testing.T) {
 }
 
 func TestThousandsOfSizesMakeFewCasesOfTheSameWeight(t *testing.T) {
-	random, calls := rand.New(rand.NewPCG(1, 2)), []Call{called("all_gather", "float16", 1000004, 0, 1)}
+	random, calls := rand.New(rand.NewPCG(1, 2)), []results.Call{called("all_gather", "float16", 1000004, 0, 1)}
 	calls[0].TimeUS = 1e6
 	for range 5000 {
 		c := called("all_gather", "float16", 32*int64(math.Exp(14*random.Float64())), 0, 1)
@@ -87,8 +87,8 @@ func TestThousandsOfSizesMakeFewCasesOfTheSameWeight(t *testing.T) {
 	}
 	w := NewWorkload(calls, 2)
 	cases := w.Stages[0].Cases
-	expect.Equal(t, results.Total(calls, func(c Call) results.Weight { return c.Weight }), results.Total(cases, func(c Case) results.Weight { return c.Weight }))
-	moved := lists.Sum(cases, func(c Case) float64 { return c.Weight.Calls * float64(c.Bytes) }) / lists.Sum(calls, func(c Call) float64 { return c.Calls * float64(c.Bytes) })
+	expect.Equal(t, results.Total(calls, func(c results.Call) results.Weight { return c.Weight }), results.Total(cases, func(c Case) results.Weight { return c.Weight }))
+	moved := lists.Sum(cases, func(c Case) float64 { return c.Weight.Calls * float64(c.Bytes) }) / lists.Sum(calls, func(c results.Call) float64 { return c.Calls * float64(c.Bytes) })
 	if len(cases) > mostCases || len(w.Notes) != 1 || math.Abs(moved-1) > 1e-4 {
 		t.Errorf("%d cases move %v of the bytes, with the notes %q", len(cases), moved, w.Notes)
 	}
@@ -97,7 +97,7 @@ func TestThousandsOfSizesMakeFewCasesOfTheSameWeight(t *testing.T) {
 
 func TestAStageIsMeasuredAtItsExactSizes(t *testing.T) {
 	mpitest.Run(t, 2, func(t *testing.T, world ranks.Comm) {
-		measured := func(algo string, calls ...Call) (rows, left []string) {
+		measured := func(algo string, calls ...results.Call) (rows, left []string) {
 			cfg := NewWorkload(calls, 2).Stages[0].In(hurried("host", nil))
 			cfg.Algos, cfg.Placements = []string{algo}, nil
 			b := open(t, world, cfg)
