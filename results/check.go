@@ -49,7 +49,7 @@ func (r *Row) settle() error {
 		isTime("p50_us", r.P50US), isTime("p99_us", r.P99US), isTime("max_us", r.MaxUS), isTime("min_us", r.MinUS), notNegative("cv_percent", r.CVPercent),
 		isTime("alone_us", r.AloneUS), isTime("compute_us", r.ComputeUS), isTime("together_us", r.TogetherUS),
 		notNegative("algbw_gbs", &r.AlgBW), notNegative("busbw_gbs", r.BusBW),
-		areTimes("one of samples_us", r.SamplesUS), areTimes("one of ranks_us", r.RanksUS), areTimes("one of parts_us", r.PartsUS),
+		areTimes("one of samples_us", r.SamplesUS), areTimes("one of ranks_us", r.RanksUS), areTimes("one of parts_us", r.PartsUS), r.Job.check(),
 	)
 	if err == nil && r.LowUS != nil && r.HighUS != nil && *r.LowUS > *r.HighUS {
 		return fmt.Errorf("low_us %v is above high_us %v", *r.LowUS, *r.HighUS)

@@ -45,6 +45,9 @@ func (r *record) row() Row {
 	if root := optional(r, "root", r.integer); root != nil {
 		row.Root = new(int(*root))
 	}
+	if calls := r.decimal("job_calls"); calls != 0 {
+		row.Job = &Weight{calls, r.decimal("job_time_us"), optional(r, "job_wait_us", r.decimal)}
+	}
 	if r.number("bytes") == "" {
 		r.fail(errors.New("bytes is missing"))
 	}

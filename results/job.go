@@ -1,5 +1,7 @@
 package results
 
+import "fmt"
+
 // A Weight is how much of a traced job some calls are, on its average rank.
 type Weight struct {
 	Calls float64 `json:"calls"`
@@ -7,6 +9,15 @@ type Weight struct {
 	// that was spent waiting for the last rank, if the traces tell.
 	TimeUS float64  `json:"time_us,omitempty"`
 	WaitUS *float64 `json:"wait_us,omitempty"`
+}
+
+// check refuses a weight that no job has. There may be none.
+func (w *Weight) check() error {
+	const most = 1e30 // so that no product with a time overflows
+	if w != nil && (w.Calls <= 0 || w.TimeUS < 0 || max(w.Calls, w.TimeUS) > most || w.WaitUS != nil && (*w.WaitUS < 0 || *w.WaitUS > most)) {
+		return fmt.Errorf("its weight in the job, of %v calls in %v us, is not possible", w.Calls, w.TimeUS)
+	}
+	return nil
 }
 
 // A Call is a job's calls of one kind and size, as its trace tells of them.

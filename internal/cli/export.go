@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"yali-bench/internal/base/lists"
 	"yali-bench/internal/base/mark"
 	"yali-bench/internal/base/printable"
 	"yali-bench/internal/job/launch"
@@ -53,7 +54,7 @@ func (s *sweep) prepareOutput() error {
 				return err
 			}
 		}
-		if s.sink, err = s.flags.output.open(output.Options{Stdout: s.stdout, Protected: s.flags.baselines}); err != nil {
+		if s.sink, err = s.flags.output.open(output.Options{Stdout: s.stdout, Inputs: s.flags.from.paths, Protected: s.flags.baselines}); err != nil {
 			return err
 		}
 		s.onAbort(func(time.Duration) {
@@ -76,7 +77,7 @@ func (f *sweepFlags) loadBaselines() ([]*runs.File, error) {
 func (s *sweep) exportRows() error {
 	return s.onRoot("write the results", func() error {
 		s.refresh()
-		return s.sink.Update(&s.run)
+		return s.sink.UpdateAll(s.runs)
 	})
 }
 
@@ -84,9 +85,8 @@ func (s *sweep) exportRows() error {
 func (s *sweep) exportAll() error {
 	var verdict *gate.Verdict
 	err := s.onRoot("write the results", func() error {
-		s.refresh()
 		verdict = s.judge()
-		if err := s.sink.Finish(&s.run, verdict); err != nil || verdict == nil || s.sink.ShowsVerdict() {
+		if err := s.sink.Report(runs.InTurn(s.runs), verdict); err != nil || verdict == nil || s.sink.ShowsVerdict() {
 			return err
 		}
 		return output.WriteVerdict(s.app.stderr, verdict, s.flags.output.color)
@@ -99,9 +99,11 @@ func (s *sweep) exportAll() error {
 
 // refresh brings the run up to date with the benchmark, and prints new warnings.
 func (s *sweep) refresh() {
-	warnings := slices.Concat(s.warnings, s.bench.Warnings())
-	s.app.warn(warnings[len(s.run.Warnings):])
-	s.run.Warnings, s.run.Environment = warnings, s.bench.Environment()
+	s.run.Warnings, s.run.Environment = slices.Concat(s.warnings, s.bench.Warnings()), s.bench.Environment()
+	if fresh := lists.Without(s.run.Warnings, s.warned); s.world.Rank() == 0 {
+		s.app.warn(fresh)
+		s.warned = append(s.warned, fresh...)
+	}
 	s.run.Environment.Variables, s.run.Failures = s.variables, s.bench.Failures()
 	maps.Copy(s.run.Phases, s.bench.Phases())
 }

@@ -23,12 +23,12 @@ func (s *sweep) judge() *gate.Verdict {
 	if !s.gated() || s.prechecked != nil {
 		return s.prechecked
 	}
-	return gate.CompareFiles(s.baseline, []*runs.File{{Runs: runs.Of(&s.run)}}, s.flags.gate.Options)
+	return gate.CompareFiles(s.baseline, []*runs.File{{Runs: s.runs}}, s.flags.gate.Options)
 }
 
 // precheck reports, on every rank, whether the gate fails whatever the times.
 func (s *sweep) precheck() (bool, error) {
-	if s.baseline != nil {
+	if s.baseline != nil && !s.staged() { // later stages are not planned yet
 		s.refresh()
 		s.prechecked = gate.Precheck(s.baseline, s.planned(), s.flags.gate.Options)
 	}
@@ -37,7 +37,7 @@ func (s *sweep) precheck() (bool, error) {
 
 // planned returns the run with every row that it is to have, and no real times.
 func (s *sweep) planned() *runs.Run {
-	run := s.run
+	run := *s.run
 	run.Complete, run.Results = true, s.bench.Planned()
 	for i := range run.Results {
 		run.Results[i].TimeUS = 1
@@ -59,7 +59,7 @@ func (s *sweep) remeasureSuspects() error {
 		rows, err = s.measure(suspects[done%len(suspects)], done, total)
 		again = append(again, rows...)
 	}
-	runs.Fold(&s.run, again)
+	runs.Fold(s.run, again)
 	return err
 }
 
@@ -68,7 +68,7 @@ func (s *sweep) suspects() ([]bench.Case, error) {
 	cases := s.bench.Cases()
 	var mine []int
 	if s.gated() {
-		doubted := gate.Suspects(s.baseline, &runs.Run{Run: &s.run}, s.flags.gate.Options)
+		doubted := gate.Suspects(s.ownBaseline(), s.runs[len(s.runs)-1], s.flags.gate.Options)
 		for i, c := range cases {
 			isDoubted := func(placement string) bool {
 				row := runs.Row{Row: new(c.Row("", placement))}

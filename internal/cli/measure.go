@@ -22,24 +22,29 @@ import (
 type sweep struct {
 	*job
 	flags *sweepFlags
-	bench *bench.Bench
+	bench *bench.Bench // of the stage in progress
 
-	// Only rank 0 keeps these up.
-	run        results.Run
+	blank  results.Run  // what the run of every stage starts as
+	run    *results.Run // of the stage in progress, which is the last of runs
+	runs   []*runs.Run
+	traced *results.Job // nil without --from
+
+	// Only rank 0 keeps these up, and the runs' rows.
 	sink       *output.Sink
 	baseline   []*runs.File
 	prechecked *gate.Verdict // the failure that made measuring pointless
 	variables  map[string]string
-	warnings   []string // those that are not the benchmark's
+	warnings   []string // those that are not the open benchmark's
+	warned     []string // those that have been printed
 	progress   progressBar
 }
 
 // runSweep measures, judges and exports. started is when this process set out to
 // join the job.
 func runSweep(j *job, f *sweepFlags, started time.Time) error {
-	s := &sweep{job: j, flags: f, run: results.Run{
+	joined := time.Since(started)
+	s := &sweep{job: j, flags: f, blank: results.Run{
 		Schema: results.Schema, Tool: version.Tool(), Started: started.UTC().Truncate(time.Second), Labels: f.labels.labels,
-		Phases: map[string]float64{"mpi_init": time.Since(started).Seconds()},
 	}}
 	if f.progress && j.world.Rank() == 0 {
 		s.progress.w = j.app.stderr
@@ -47,27 +52,51 @@ func runSweep(j *job, f *sweepFlags, started time.Time) error {
 	if err := s.prepareOutput(); err != nil {
 		return err
 	}
-	if err := s.open(); err != nil {
-		return err
+	stages, failure := s.listStages()
+	failedEarly := false
+	for i := 0; i < len(stages) && failure == nil; i++ {
+		failedEarly, failure = s.runStage(stages[i])
 	}
-	failedEarly, failure := s.precheck()
-	if failure == nil && !failedEarly {
-		if failure = s.measureAll(); failure == nil {
-			failure = s.remeasureSuspects()
+	switch {
+	case failure != nil && (!agreed(failure) || s.runs == nil):
+		return failure // a peer may be dead, so the abort hooks do the rest
+	case s.runs == nil:
+		return sharedError{nothingToMeasure(*s.traced)}
+	}
+	for _, run := range s.runs {
+		run.Complete = failure == nil && !failedEarly
+	}
+	s.run.Phases["mpi_init"], s.run.Phases["total"] = joined.Seconds(), time.Since(started).Seconds()
+	return cmp.Or(failure, s.exportAll())
+}
+
+// runStage connects the ranks, measures and closes. It reports whether the gate failed before any row.
+func (s *sweep) runStage(st stage) (failedEarly bool, failure error) {
+	if err := s.open(st.config); err != nil {
+		return false, err
+	}
+	measurable := s.begin(st)
+	if measurable {
+		if failedEarly, failure = s.precheck(); failure == nil && !failedEarly {
+			if failure = s.measureAll(); failure == nil {
+				failure = s.remeasureSuspects()
+			}
 		}
 	}
 	if failure != nil && !agreed(failure) {
-		return failure // a peer may be dead, so the abort hooks do the rest
+		return false, failure
 	}
 	s.pause("teardown")
 	if err := s.bench.Close(); err != nil {
 		if failure != nil && s.world.Rank() == 0 {
 			s.app.printError(failure)
 		}
-		return err
+		return false, err
 	}
-	s.run.Complete, s.run.Phases["total"] = failure == nil && !failedEarly, time.Since(started).Seconds()
-	return cmp.Or(failure, s.exportAll())
+	if measurable {
+		s.refresh()
+	}
+	return failedEarly, failure
 }
 
 // onRoot runs step on rank 0, and fails on every rank if it does.
@@ -79,42 +108,48 @@ func (s *sweep) onRoot(what string, step func() error) error {
 	return ranks.Agree(s.world, what, err)
 }
 
-// open connects the ranks.
-func (s *sweep) open() error {
+// listStages settles what the ranks will measure.
+func (s *sweep) listStages() ([]stage, error) {
 	if err := s.takeNamedGPU(); err != nil {
-		return err
+		return nil, err
 	}
 	gpu, err := s.onGPU()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if s.flags.bench.Split, err = s.flags.split.agree(s.world); err != nil {
-		return err
+		return nil, err
 	}
 	if err := agreeOnPattern(s.world, s.flags.bench.Pattern); err != nil {
-		return err
+		return nil, err
 	}
 	config, recorded, err := s.flags.config(gpu)
 	if err == nil {
 		err = s.flags.checkParts(config, s.world.Size())
 	}
 	if err != nil {
-		return sharedError{err}
+		return nil, sharedError{err}
 	}
-	s.run.Config, s.run.Config.Args = recorded, variables.Args(s.app.args[1:])
+	recorded.Args = variables.Args(s.app.args[1:])
 	if s.variables, s.warnings, err = s.flags.labels.recordVariables(s.world); err != nil {
-		return err
+		return nil, err
 	}
 	s.warnings = slices.Concat(s.flags.warnings, s.flags.unheeded(config.Algos), s.warnings)
-	if s.bench, err = bench.Open(s.world, config); err != nil {
-		if s.flags.onlyNCCL && gpu {
-			err = exit.WithFix(err, "%s measures NCCL, as that of nccl-tests does. --algo auto asks for our kernels", s.flags.program)
-		}
-		return err
+	only := stage{config: config, recorded: recorded}
+	if s.flags.from.given() {
+		return s.stagesFrom(only)
 	}
-	s.onAbort(s.bench.Abort)
-	recordPlan(&s.run.Config, s.bench.Planned())
-	return nil
+	return []stage{only}, nil
+}
+
+// open connects the ranks.
+func (s *sweep) open(config bench.Config) (err error) {
+	if s.bench, err = bench.Open(s.world, config); err == nil {
+		s.onAbort(s.bench.Abort)
+	} else if s.flags.onlyNCCL && config.Algos[0] == bench.NCCL {
+		err = exit.WithFix(err, "%s measures NCCL, as that of nccl-tests does. --algo auto asks for our kernels", s.flags.program)
+	}
+	return err
 }
 
 // recordPlan states what headers must know before any row: the collectives that have
@@ -134,7 +169,7 @@ func recordPlan(c *results.Config, planned []results.Row) {
 // onGPU reports whether the sweep will run on GPUs, where its sizes or its algorithm depend on that.
 func (s *sweep) onGPU() (bool, error) {
 	t := s.flags.job.transport
-	if t.Device != "auto" || !s.flags.sizes.openEnded() && !s.flags.onlyNCCL {
+	if t.Device != "auto" || (!s.flags.sizes.openEnded() || s.flags.from.given()) && !s.flags.onlyNCCL {
 		return t.Device == "cuda", nil
 	}
 	place, err := topology.Place(s.world, topology.Request(t))

@@ -33,6 +33,8 @@ func (f *sweepFlags) implySplit(flags *pflag.FlagSet) (err error) {
 	source := ""
 	if flags.Changed("split") {
 		source = "--split"
+	} else if f.from.given() {
+		source = "--from"
 	}
 	for _, v := range splitVariables {
 		switch text := os.Getenv(v.name); {

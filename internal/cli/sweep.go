@@ -21,6 +21,7 @@ Exit codes: 0 success, 1 failure to run, 2 bad usage or unreadable input, 3 wron
 const sweepExamples = `  mpirun -np 2 yali-bench
   yali-bench -g 8 -b 1k -e 1G --algo auto,nccl -J run.json
   mpirun -np 16 yali-bench --collective all_gather,alltoall --split "MOD 8"
+  mpirun -np 8 yali-bench --from traces/
   yali-bench --sizes 1k,16M --baseline baselines/ --tolerance 5%`
 
 // newSweepCommand returns the root command. A sweep is parsed (sweep_flags.go),

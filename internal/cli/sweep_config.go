@@ -16,7 +16,7 @@ import (
 // validate applies what one flag implies for another, and refuses what no
 // machine could run. It needs no MPI and touches no file.
 func (f *sweepFlags) validate(flags *pflag.FlagSet) error {
-	for _, step := range []func(*pflag.FlagSet) error{f.refuseOtherWork, f.readFirstGPU, f.implyCompatibility, f.implySplit, f.implyPattern, f.implyNCCL, f.implyNCCLFormat, f.implyGate, f.implyDevice} {
+	for _, step := range []func(*pflag.FlagSet) error{f.refuseOtherWork, f.implyFrom, f.readFirstGPU, f.implyCompatibility, f.implySplit, f.implyPattern, f.implyNCCL, f.implyNCCLFormat, f.implyGate, f.implyDevice} {
 		if err := step(flags); err != nil {
 			return err
 		}
@@ -25,6 +25,20 @@ func (f *sweepFlags) validate(flags *pflag.FlagSet) error {
 	// The host's range is the narrower, so what it refuses is refused everywhere.
 	_, _, err := f.config(f.job.transport.Device == "cuda" || f.onlyNCCL && f.job.transport.Device == "auto")
 	return cmp.Or(err, f.tuning.validate())
+}
+
+// implyFrom refuses what contradicts a trace, and leaves our algorithms' race to auto.
+func (f *sweepFlags) implyFrom(flags *pflag.FlagSet) error {
+	switch {
+	case !f.from.given():
+	case f.dropIn:
+		return exit.Usagef("%s measures only %v: for the calls of a trace, start it as %s", f.program, f.bench.Collectives[0], programName)
+	case f.cycles == 0:
+		return exit.Usagef("--from sums up when every call has been measured, and -N 0 never ends: give a number of cycles")
+	case !flags.Changed("algo"):
+		f.bench.Algos = []string{bench.Auto}
+	}
+	return f.from.validate(flags)
 }
 
 // implyNCCLFormat fits the sweep to nccl-tests' rows, which have one algorithm

@@ -30,6 +30,7 @@ const bothPlacements = "both"
 type sweepFlags struct {
 	job    jobFlags
 	sizes  sizeFlags
+	from   fromFlags
 	split  splitFlags
 	tuning tuningFlags
 	output outputFlags
@@ -69,6 +70,7 @@ func newSweepFlags(name string) *sweepFlags {
 func (f *sweepFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.sizes.register(flags)
+	f.from.register(flags)
 	f.registerCalls(flags)
 	f.registerTiming(flags)
 	f.tuning.register(flags)

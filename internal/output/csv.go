@@ -105,6 +105,9 @@ func settings(c *results.Config) map[string]any {
 		"split": c.Split, "pattern": c.Pattern, "max_blocks": c.MaxBlocks, "beside": c.Beside,
 	}
 	all["cta_policy"], all["per_iter_timing"], all["per_iter_skip"] = c.CTAPolicy, c.PerIteration, c.Skipped
+	if c.From != nil {
+		all["from"] = c.From
+	}
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == 0 || value == "" || value == false })
 	return all
 }
@@ -114,7 +117,7 @@ func object[T any](entries map[string]T) string {
 	if len(entries) == 0 {
 		return ""
 	}
-	text, _ := json.Marshal(entries) // strings and integers cannot fail
+	text, _ := json.Marshal(entries) // strings and finite numbers cannot fail
 	return inert(string(text))
 }
 
@@ -148,6 +151,7 @@ func writeCSV(w *bytes.Buffer, all content) error {
 	}
 	shared, onlyAllReduce := map[*runs.Run][]field{}, all.set.OnlyAllReduce()
 	beside := slices.ContainsFunc(all.set.Rows, (*runs.Row).RanBeside)
+	traced := slices.ContainsFunc(all.set.Rows, func(r *runs.Row) bool { return r.Job != nil })
 	blank := &runs.Row{Row: new(results.Row), From: &runs.Run{Run: all.set.Header}}
 	return writeLines(w, all.set.Rows, blank, func(r *runs.Row) []field {
 		if shared[r.From] == nil {
@@ -158,6 +162,9 @@ func writeCSV(w *bytes.Buffer, all content) error {
 		if beside {
 			fields = append(fields, field{"alone_us", lists.Optional(r.AloneUS, units.Decimal, "")}, field{"compute_us", lists.Optional(r.ComputeUS, units.Decimal, "")},
 				field{"together_us", lists.Optional(r.TogetherUS, units.Decimal, "")}, field{"product", inert(r.Product)})
+		}
+		if traced {
+			fields = append(fields, jobFields(r)...)
 		}
 		return fields
 	})

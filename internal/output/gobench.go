@@ -38,6 +38,9 @@ func writeGoBench(w *bytes.Buffer, all content) error {
 	for _, r := range all.set.Rows {
 		writeBenchmark(w, r)
 	}
+	for _, line := range jobText(all.set) {
+		fmt.Fprintln(w, strings.TrimSpace("# "+line))
+	}
 	for _, f := range run.Failures {
 		fmt.Fprintln(w, "# failed:", printable.Line(f.Message))
 	}

@@ -13,11 +13,12 @@ import (
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/job/variables"
 	"yali-bench/internal/judge/gate"
+	"yali-bench/internal/judge/runs"
 	"yali-bench/results"
 )
 
-// writeJSON writes a result file, with the verdict under "gate" and a comparison
-// under "by". A verdict alone is the top-level object.
+// writeJSON writes a result file, with the verdict under "gate", a comparison under "by"
+// and a traced job's table under "jobs". A verdict alone is the top-level object.
 func writeJSON(w *bytes.Buffer, all content) error {
 	if all.set == nil {
 		return WriteJSON(w, struct {
@@ -40,7 +41,8 @@ func writeJSON(w *bytes.Buffer, all content) error {
 		*results.Run
 		Gate *gate.Verdict   `json:"gate,omitempty"`
 		By   *comparisonJSON `json:"by,omitempty"`
-	}{run, withNames(all.verdict), newComparisonJSON(all.set.By)}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
+		Jobs []*runs.Job     `json:"jobs,omitempty"`
+	}{run, withNames(all.verdict), newComparisonJSON(all.set.By), all.set.Jobs()}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
 	unindent(w, "ranks_us")
 	unindent(w, "parts_us")
 	w.WriteByte('\n')

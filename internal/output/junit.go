@@ -70,7 +70,7 @@ func writeJUnit(w *bytes.Buffer, all content) error {
 		suite.Cases = gateCases(all.verdict)
 	}
 	if all.set != nil {
-		suite.Properties = properties(all.set.Header)
+		suite.Properties, suite.Cases = properties(all.set.Header), append(suite.Cases, jobCases(all.set)...)
 		for i, f := range all.set.Header.Failures {
 			suite.Cases = append(suite.Cases, junitCase{Class: "yali-bench", Name: fmt.Sprint("recorded failure ", i+1), Failure: &junitMessage{printable.Line(f.Message)}})
 		}

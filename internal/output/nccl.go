@@ -254,6 +254,9 @@ func fitted(x float64, width int) string {
 
 func (n *ncclLog) end(w *bytes.Buffer, all content) error {
 	n.announce(w, nil)
+	for _, line := range jobText(all.set) {
+		fmt.Fprintln(w, strings.TrimSpace("# "+unmistakable(line)))
+	}
 	return n.conclude(w, n.own(all.set.Rows), all.set.Header.Complete)
 }
 

@@ -85,6 +85,7 @@ func writeRunGauges(w *bytes.Buffer, set *runs.Set) {
 	}
 	writePartGauges(w, set.Rows, shared)
 	writeRankGauges(w, env.Ranks, shared)
+	writeJobGauges(w, set)
 }
 
 func writePartGauges(w *bytes.Buffer, rows []*runs.Row, shared []field) {

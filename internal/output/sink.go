@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"yali-bench/internal/base/exit"
+	"yali-bench/internal/base/lists"
 	"yali-bench/internal/judge/findings"
 	"yali-bench/internal/judge/gate"
 	"yali-bench/internal/judge/runs"
@@ -81,7 +82,10 @@ func (s *Sink) ShowsVerdict() bool { return s.format.verdict == always }
 // Update takes the rows that were appended to run since the last call, which
 // must be whole cases. It streams them, after the header, and replaces the files with an
 // incomplete run. Earlier rows may change only for Finish to see.
-func (s *Sink) Update(run *results.Run) error {
+func (s *Sink) Update(run *results.Run) error { return s.UpdateAll(runs.Of(run)) }
+
+// UpdateAll is Update for the runs that one launch measures in turn.
+func (s *Sink) UpdateAll(all []*runs.Run) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
@@ -90,7 +94,7 @@ func (s *Sink) Update(run *results.Run) error {
 	if s.set == nil {
 		s.set = runs.Single(new(results.Run))
 	}
-	fresh := snapshot(run, run.Results[len(s.set.Rows):])
+	fresh := snapshot(all, len(s.set.Rows))
 	fresh.Rows = append(s.set.Rows, fresh.Rows...)
 	s.set = fresh
 	var errs []error
@@ -137,13 +141,15 @@ func (s *Sink) Interrupt() error {
 	return s.end(func(*format) content { return content{set: s.set} })
 }
 
-// snapshot returns the set of an incomplete run with those rows, and copies what a
+// snapshot returns the set of incomplete runs without their first rows, and copies what a
 // sweep goes on changing.
-func snapshot(run *results.Run, rows []results.Row) *runs.Set {
-	c := *run
-	c.Complete, c.Results, c.Phases, c.Warnings = false, slices.Clone(rows), maps.Clone(run.Phases), slices.Clone(run.Warnings)
-	c.Environment.Ranks = slices.Clone(run.Environment.Ranks)
-	return runs.Single(&c)
+func snapshot(all []*runs.Run, skip int) *runs.Set {
+	return runs.InTurn(lists.Map(all, func(run *runs.Run) *runs.Run {
+		c, skipped := *run.Run, min(skip, len(run.Results))
+		c.Complete, c.Results, c.Phases, c.Warnings = false, slices.Clone(c.Results[skipped:]), maps.Clone(c.Phases), slices.Clone(c.Warnings)
+		c.Environment.Ranks, skip = slices.Clone(c.Environment.Ranks), skip-skipped
+		return &runs.Run{Run: &c, Label: run.Label}
+	}))
 }
 
 // end writes each format's last content: the regular files first, since a pipe

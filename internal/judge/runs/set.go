@@ -31,6 +31,20 @@ func Single(run *results.Run) *Set {
 	return &Set{Header: &header, Setups: []*Setup{setup}, Rows: setup.Rows}
 }
 
+// InTurn is Single for the runs that one launch has measured in turn, each under its label.
+func InTurn(runs []*Run) *Set {
+	if runs[0].Label == "" {
+		return Single(runs[0].Run)
+	}
+	set := &Set{Header: header(runs), Rows: Rows(runs...)}
+	set.Header.Warnings, set.Header.Config.Split, set.Header.Environment.Ranks = Warnings(runs), "", unsplit(runs[0].Environment.Ranks)
+	for _, run := range runs {
+		own := []*Run{run}
+		set.Setups = append(set.Setups, &Setup{Runs: own, Header: header(own), Rows: Rows(run), Label: run.Label})
+	}
+	return set
+}
+
 // Merge returns the set of one or more runs, with the rows ordered by case and
 // size. It leaves the runs as they are, but may share their memory.
 //
@@ -177,6 +191,13 @@ func mergeEnvironment(a, b results.Environment) results.Environment {
 		}
 	}
 	return env
+}
+
+func unsplit(ranks []results.Rank) []results.Rank {
+	return lists.Map(ranks, func(r results.Rank) results.Rank {
+		r.Part = nil
+		return r
+	})
 }
 
 // common returns the struct a with every field zeroed in which b differs.

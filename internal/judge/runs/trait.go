@@ -60,6 +60,7 @@ var fixedTraits = []Trait{
 	{"max_blocks", "--max-blocks", Major, "at most %s blocks", "any", func(r *Run) string { return units.Nonzero(r.Config.MaxBlocks) }},
 	{"beside", "--beside", Major, "beside %s", "nothing", func(r *Run) string { return r.Config.Beside }},
 	{"pattern", "the pattern of alltoallv", Major, "%s", "", func(r *Run) string { return r.Config.Pattern }},
+	{"from", "the trace (--from)", Setting, "from %s", "", traceOf},
 	{"lanes", "--lanes", Setting, "%s lanes", byDefault, func(r *Run) string { return units.Nonzero(r.Config.Lanes) }},
 	{"slots", "--slots", Setting, "%s slots", byDefault, func(r *Run) string { return units.Nonzero(r.Config.Slots) }},
 	{"slot_bytes", "--slot-bytes", Setting, "%s B slots", byDefault, func(r *Run) string { return units.Nonzero(int(r.Config.SlotBytes)) }},
@@ -210,6 +211,15 @@ func launches(r *Run) string {
 		return fmt.Sprint("-G ", r.Config.Graph)
 	}
 	return lists.If(r.Environment.Device == "cuda" || r.Environment.Device == "" && r.Config.Timing != "", "stream")
+}
+
+// traceOf tells apart traces that were saved under one name.
+func traceOf(r *Run) string {
+	job := r.Config.From
+	if job == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s (%.6g calls%s)", job.Trace, job.Calls, lists.If(job.TimeUS > 0, fmt.Sprintf(" in %.6g ms", job.TimeUS/1e3)))
 }
 
 // ncclBuffers is unknown for a log of nccl-tests, which does not say.

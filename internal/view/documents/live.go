@@ -66,7 +66,7 @@ func (l *Live) End(set *runs.Set, v *gate.Verdict) view.Document {
 		legend.Paragraphs = set.LimitLegends()
 	}
 	parts, slow := l.parts()
-	d := slices.Concat(view.Document{legend}, l.beside(), parts, view.Document{view.Facts{l.headlines(slow)}})
+	d := slices.Concat(view.Document{legend}, l.beside(), parts, view.Document{view.Facts{l.headlines(slow)}}, Jobs(set))
 	if v != nil {
 		d = append(d, Gate(v)...)
 	}

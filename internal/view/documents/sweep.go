@@ -27,7 +27,7 @@ func Sweep(set *runs.Set, v *gate.Verdict) (d view.Document) {
 		warnings = slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(v.Notes, printable.Line(warning)) })
 	}
 	parts, slow := s.parts()
-	d = append(d, title(set), view.Facts{s.headlines(slow), setup(run)}, view.Notes{Kind: "Warning", Texts: warnings})
+	d = slices.Concat(d, view.Document{title(set)}, Jobs(set), view.Document{view.Facts{s.headlines(slow), setup(run)}, view.Notes{Kind: "Warning", Texts: warnings}})
 	if sections := func() view.Document { return s.sections(rows) }; set.By != nil {
 		d = slices.Concat(d, sideBySide(set.By), parts, view.Document{view.Detail(sections)})
 	} else {
@@ -132,9 +132,12 @@ func wording(setting string, wordings map[string]string) string {
 }
 
 func title(set *runs.Set) view.Title {
-	run := set.Header
+	run, subject := set.Header, set.Title()
+	if run.Config.From != nil {
+		subject = "the calls of a job"
+	}
 	return view.Title{
-		Text:  strings.TrimSpace(cmp.Or(run.Tool.Name, "yali-bench")+" "+run.Tool.Version) + ": " + set.Title(),
+		Text:  strings.TrimSpace(cmp.Or(run.Tool.Name, "yali-bench")+" "+run.Tool.Version) + ": " + subject,
 		Aside: lists.If(!run.Started.IsZero(), run.Started.UTC().Format("2006-01-02 15:04 MST")),
 	}
 }
