@@ -3,8 +3,10 @@
 
 #include "hooks.cuh"
 
+constexpr u32 kMaxThreads = 512;
+
 // The plan counts on every kernel fitting in this many registers a thread.
-#define KERNEL extern "C" __global__ void __launch_bounds__(512, 2)
+#define KERNEL extern "C" __global__ void __launch_bounds__(kMaxThreads, 2)
 
 constexpr u32 kMaxRanks = 16;
 

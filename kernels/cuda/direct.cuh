@@ -32,6 +32,8 @@ class Chunk {
     bytes = filled(length - at_, start + call.chunk_bytes - at_);
   }
 
+  INLINE i64 offset() const { return at_; }  // in its task
+
   // All inputs are equally far from alignment, and so are all outputs.
   INLINE const u8* in(u32 r) const { return call_.link[task_ + r].in + at_; }
   INLINE u8* out(u32 r) const { return call_.link[task_ + r].out + at_; }

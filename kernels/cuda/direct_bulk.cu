@@ -56,6 +56,8 @@ INLINE void fence_proxy_shared() { asm volatile("fence.proxy.async.shared::cta;"
 struct Stage {
   Barrier full, empty;
   u32 chunk;  // written by the filler before full; call.chunks or more ends the call
+  u32 bytes;  // these two spare drain_pair the chunk's arithmetic
+  i64 offset;
 };
 
 __shared__ Stage stages[kMaxStages];
@@ -83,6 +85,11 @@ INLINE void fill(const Call& call) {
   Cursor at;
   u32 chunk = blockIdx.x;
   for (u32 ticket, place = chunk; chunk < call.chunks; chunk = chunk_of(ticket), at.advance(call)) {
+    const Chunk c(call, chunk);
+    const u32 bytes = whole_bytes(c);
+    const u8* const first = c.in(call.first);
+    const u8* const second = fan_in() == 2 ? c.in(call.first ^ 1) : nullptr;
+    asm volatile("" ::"r"(bytes), "l"(first), "l"(second));  // worked out while the stage is still in use
     if (!at.stage().empty.wait(call, at.phase ^ 1)) return;
     fence_proxy_shared();  // for the reads of the stage's last chunk
     // Few lanes take turns instead. Each moves on by one in every round, or it would keep to one task and its
@@ -91,12 +98,14 @@ INLINE void fill(const Call& call) {
     ticket = !has(Form::FewLanes) ? draw_ticket(call)  // after the fence, which would wait for it
              : place == 0         ? chunk + 1 - gridDim.x
                                   : chunk + 1;
-    const Chunk c(call, chunk);
-    const u32 bytes = whole_bytes(c);
-    at.stage().chunk = chunk;
+    at.stage().chunk = chunk, at.stage().bytes = bytes, at.stage().offset = c.offset();
     at.stage().full.arrive_expecting(bytes * call.ins);
+    if (bytes == 0) continue;
+    at.stage().full.fetch(at.data(call, call.first), first, bytes);
+    if (fan_in() == 2) at.stage().full.fetch(at.data(call, call.first ^ 1), second, bytes);
 #pragma unroll 1
-    for (u32 i = 0, r = call.first; i < call.ins && bytes > 0; i++, r = r + 1 == call.ins ? 0 : r + 1) {
+    for (u32 i = 1, r = call.first; i < call.ins && fan_in() > 2; i++) {
+      r = r + 1 == call.ins ? 0 : r + 1;
       at.stage().full.fetch(at.data(call, r), c.in(r), bytes);
     }
   }
@@ -111,19 +120,49 @@ struct Staged : Whole {
   static INLINE u64 load_half(const u8* from) { return *reinterpret_cast<const u64*>(from); }
 };
 
+// Run by all threads of a warp, once they have read all that they need of the stage.
+INLINE void release(Stage& stage) {
+  __syncwarp();
+  if (threadIdx.x % kWarp == 0) stage.empty.arrive();
+}
+
 // Run by every warp but the first.
 INLINE void drain(const Call& call) {
   for (Cursor at; at.stage().full.wait(call, at.phase) && at.stage().chunk < call.chunks; at.advance(call)) {
     const Chunk c(call, at.stage().chunk);
     auto in = [&](u32 r) { return at.data(call, r); };
     auto out = [&](u32 r) { return c.out(r); };
-    if (has(Form::FewLanes)) {
-      reduce_whole<Staged, 4>(in, call.ins, 0, out, call.outs, whole_bytes(c), call.divisor, kWarp);
-    } else {
-      reduce_whole<Staged>(in, call.ins, 0, out, call.outs, whole_bytes(c), call.divisor, kWarp);
+    reduce_whole<Staged>(in, call.ins, 0, out, call.outs, whole_bytes(c), call.divisor, kWarp);
+    release(at.stage());
+  }
+}
+
+// drain for two inputs on few lanes, where a multiprocessor's own speed is the limit. A chunk fits in
+// the registers, so its stage is refilled while the stores leave. plan.shapeBulk has the same sizes.
+INLINE void drain_pair(const Call& call) {
+  constexpr u32 kDepth = 3, kStride = (kMaxThreads - kWarp) * sizeof(Vec);
+  const u32 start = (threadIdx.x - kWarp) * sizeof(Vec);
+  for (Cursor at; at.stage().full.wait(call, at.phase); at.advance(call)) {
+    const u32 chunk = at.stage().chunk, bytes = at.stage().bytes;
+    const i64 offset = at.stage().offset + start;
+    const u8* const in = staged + at.index * 2 * call.chunk_bytes + start;
+    Vec a[kDepth] = {}, b[kDepth] = {};
+#pragma unroll
+    for (u32 d = 0; d < kDepth; d++) {
+      if (start + d * kStride >= call.chunk_bytes) continue;  // to test bytes would wait for its load
+      a[d] = Staged::load(in + d * kStride), b[d] = Staged::load(in + call.chunk_bytes + d * kStride);
     }
-    __syncwarp();
-    if (threadIdx.x % kWarp == 0) at.stage().empty.arrive();
+    if (chunk >= call.chunks) return;
+#pragma unroll
+    for (u32 d = 0; d < kDepth; d++) a[d] = result(a[d], b[d], call.divisor);
+    release(at.stage());
+#pragma unroll
+    for (u32 r = 0; r < 2; r++) {
+#pragma unroll
+      for (u32 d = 0; d < kDepth && r < call.outs; d++) {
+        if (start + d * kStride < bytes) Whole::store(call.link[r].out + offset + d * kStride, a[d]);
+      }
+    }
   }
 }
 
@@ -140,7 +179,7 @@ KERNEL direct_bulk(const __grid_constant__ Call call) {
                        [&](u32 r) { return call.link[r].out + at; }, call.outs, tail, 0, call.divisor);
     }
     if (threadIdx.x == 0) fill(call);
-    if (threadIdx.x >= kWarp) drain(call);
+    if (threadIdx.x >= kWarp) has(Form::FewLanes) && fan_in() == 2 ? drain_pair(call) : drain(call);
     __syncwarp();
     return !__syncthreads_or(failed(call));
   });

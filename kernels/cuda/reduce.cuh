@@ -81,10 +81,10 @@ INLINE void reduce_at_once(In in, u32 ins, u32 first, Out out, u32 outs, u32 byt
 
 // For whole vectors at aligned addresses. Loads start at input first. The first idle threads
 // of the block take no part, and do not call.
-template <class Access, u32 PairDepth = 2, class In, class Out>
+template <class Access, class In, class Out>
 INLINE void reduce_whole(In in, u32 ins, u32 first, Out out, u32 outs, u32 bytes, u32 divisor, u32 idle = 0) {
   if (fan_in() == 1) reduce_at_once<Access, 1, 4>(in, ins, first, out, outs, bytes, divisor, idle);
-  if (fan_in() == 2) reduce_at_once<Access, 2, PairDepth>(in, ins, first, out, outs, bytes, divisor, idle);
+  if (fan_in() == 2) reduce_at_once<Access, 2, 2>(in, ins, first, out, outs, bytes, divisor, idle);
   if (fan_in() == 4) reduce_at_once<Access, 4, 2>(in, ins, first, out, outs, bytes, divisor, idle);
   if (fan_in() == 8) reduce_at_once<Access, 8, 1>(in, ins, first, out, outs, bytes, divisor, idle);
   if (fan_in() == 16) reduce_at_once<Access, 16, 1>(in, ins, first, out, outs, bytes, divisor, idle);

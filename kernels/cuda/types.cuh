@@ -31,7 +31,7 @@ enum class Form : u64 {
   Everyone = 128,   // data passes both ways between two ranks
   Loops = 256,      // a lane has several chunks
   Fenced = 512,     // direct's entry has a fence: some link is not known to be NVLink
-  FewLanes = 1024,  // a bulk lane draws no tickets, and reduces twice as much of two inputs at once
+  FewLanes = 1024,  // a bulk lane draws no tickets, and reduces a chunk of two inputs at once
   Uneven = 2048,    // direct's tasks differ in length
 };
 

@@ -13,8 +13,10 @@ const (
 	directPairChunks = 16
 
 	// A bulk block takes half a microsecond for a pass over a chunk, however short. Up to
-	// fewBulkLanes that bounds a call, so chunks are twice as long, in half the stages.
+	// fewBulkLanes that bounds a call, so chunks may be twice as long, in half the stages.
 	bulkStages, fewBulkLanes = 6, 16
+	// bulkPairBytes is how much of such a chunk of two inputs each thread takes.
+	bulkPairBytes = 3 * vectorBytes
 	// bulkOverhead is the static and reserved shared memory of a bulk block.
 	bulkOverhead = 2 << 10
 )
@@ -140,7 +142,7 @@ func (l Layout) shapeBulk(p *Plan, w load) {
 	stages, pass := int64(bulkStages), (maxThreads-32)*w.threadBytes()
 	if p.Lanes <= fewBulkLanes {
 		if stages /= 2; w.ins == 2 {
-			pass *= 2
+			pass = (maxThreads - 32) * bulkPairBytes
 		}
 	}
 	chunk := spreadTasks(w, p.Lanes, SlotAlign, min(room/stages/int64(w.ins)/shareAlign*shareAlign, pass))
