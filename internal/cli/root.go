@@ -81,6 +81,7 @@ func (a *app) command() *cobra.Command {
 		newPairsCommand(a),
 		newDoctorCommand(a),
 		newStressCommand(a),
+		newTuneCommand(a),
 		newVersionCommand(),
 		newCompletionCommand(),
 	)

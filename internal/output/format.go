@@ -18,8 +18,9 @@ import (
 	"yali-bench/internal/view"
 )
 
-// A content is what a format writes: runs, a verdict, or both; or else findings.
+// A content is what a format writes: runs, a verdict, or both; or else findings, or advice.
 type content struct {
+	advice  *Advice
 	found   *findings.Report
 	set     *runs.Set
 	verdict *gate.Verdict
@@ -35,6 +36,8 @@ type format struct {
 	stream func(color bool) stream
 	// findings writes a report of them; it is nil if the format has no place for one.
 	findings func(*bytes.Buffer, content) error
+	// advice writes that; it is nil if the format has no place for it.
+	advice func(*bytes.Buffer, content) error
 	// verdict says where the format can show one.
 	verdict verdictSupport
 	// drawsRuns formats show the new runs of a comparison too.
@@ -67,20 +70,20 @@ type stream interface {
 }
 
 var jsonFormat = format{
-	name: "json", extensions: []string{".json"}, write: writeJSON, findings: writeFindingsJSON, verdict: always,
+	name: "json", extensions: []string{".json"}, write: writeJSON, findings: writeFindingsJSON, advice: writeAdviceJSON, verdict: always,
 	retract: retractJSON, report: starts(jsonVerdict + `"command": "(fleet|history)"`),
 }
 
 // formats has the default first.
 var formats = []*format{
-	{name: "table", write: writeTable, findings: writeTable, stream: newLiveTable, verdict: always},
+	{name: "table", write: writeTable, findings: writeTable, advice: writeTable, stream: newLiveTable, verdict: always},
 	&jsonFormat,
 	{
 		name: "csv", extensions: []string{".csv"}, write: writeCSV, findings: writeFindingsCSV, verdict: withoutRun,
 		report: starts(`record,name,kind,|collective,algo,(old_algo|setup),`),
 	},
 	{
-		name: "markdown", extensions: []string{".md", ".markdown"}, write: writeMarkdown, findings: writeMarkdown, verdict: always, forPeople: true,
+		name: "markdown", extensions: []string{".md", ".markdown"}, write: writeMarkdown, findings: writeMarkdown, advice: writeMarkdown, verdict: always, forPeople: true,
 		retract: view.RetractMarkdown, report: starts(`## (\w+ (` + mark.Passed + `|` + mark.Failed + `|withdrawn)\b|.*: .*\n\n- \*\*[\w -]+:\*\* )`),
 	},
 	{name: "gobench", extensions: []string{".txt", ".bench", ".gobench"}, write: writeGoBench, report: starts(`(\w+: .*\n)*Unit busbw-GB/s `)},
@@ -94,10 +97,12 @@ var formats = []*format{
 		retract: retractGauges, report: starts(`# HELP yali_bench_|\z`),
 	},
 	{
-		name: "html", extensions: []string{".html", ".htm"}, write: writeHTML, findings: writeHTML, verdict: always, drawsRuns: true, forPeople: true, costly: true,
+		name: "html", extensions: []string{".html", ".htm"}, write: writeHTML, findings: writeHTML, advice: writeHTML, verdict: always, drawsRuns: true, forPeople: true, costly: true,
 		retract: view.RetractHTML, report: starts(`<!doctype html>(?s:.*)<style>:root \{\s*color-scheme: light dark;\s*--page:`),
 	},
 	{name: "hosts", findings: writeBlamed},
+	{name: "env", extensions: []string{".env"}, advice: writeVariables, report: adviceStart},
+	{name: "conf", extensions: []string{".conf"}, advice: writeTunerTable, report: adviceStart},
 }
 
 // jsonVerdict is how a verdict or findings start as JSON.
@@ -140,6 +145,8 @@ func (f *format) render(c content) ([]byte, error) {
 	write := f.write
 	if c.found != nil {
 		write = f.findings
+	} else if c.advice != nil {
+		write = f.advice
 	}
 	err := write(&text, c)
 	return text.Bytes(), err

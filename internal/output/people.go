@@ -14,6 +14,8 @@ import (
 
 func (c content) document() view.Document {
 	switch {
+	case c.advice != nil:
+		return c.advice.Document
 	case c.found != nil:
 		return documents.Findings(c.found)
 	case c.set != nil:

@@ -28,6 +28,7 @@ type Options struct {
 	Inputs    []string // files and folders to read, of which an output may replace only our own reports
 	Comparing bool     // only Compare will be called
 	Findings  bool     // only Write will be called
+	Advice    bool     // only Advise will be called
 	Protected []string // baseline files and folders, which no output may touch
 }
 
@@ -55,6 +56,8 @@ func NewSink(o Options) (*Sink, error) {
 		what, able = "a comparison", VerdictFormats()
 	} else if o.Findings {
 		what, able = "findings", FindingsFormats()
+	} else if o.Advice {
+		what, able = "settings", AdviceFormats()
 	}
 	refuse := func(name string) error {
 		return exit.Usagef("the %s format cannot show %s: use one of %s", name, what, strings.Join(able, ", "))
@@ -162,7 +165,7 @@ func (s *Sink) end(last func(*format) content) error {
 	}
 	s.ended = true
 	shown := last(s.format)
-	if s.set, shown.color = shown.set, s.color; shown.set == nil && shown.verdict == nil && shown.found == nil {
+	if s.set, shown.color = shown.set, s.color; shown.set == nil && shown.verdict == nil && shown.found == nil && shown.advice == nil {
 		return nil
 	}
 	var errs []error

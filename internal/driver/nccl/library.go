@@ -59,7 +59,8 @@ type Library struct {
 	broadcast, reduce, send, recv                function
 	groupStart, groupEnd                         function
 	allToAll, gather, scatter                    function // optional, as is the rest
-	commInitRankConfig                           function
+	commInitRankConfig, groupSimulateEnd         function
+	getenv                                       function // of the C library that it links
 	getLastError, memAlloc, memFree, register    function
 	deregister, registerWindow, deregisterWindow function
 }
@@ -126,6 +127,8 @@ func bind(lib *dl.Library) (*Library, error) {
 		send:               need("ncclSend"),
 		recv:               need("ncclRecv"),
 		commInitRankConfig: optional("ncclCommInitRankConfig"),
+		groupSimulateEnd:   optional("ncclGroupSimulateEnd"),
+		getenv:             optional("getenv"),
 		allToAll:           optional("ncclAlltoAll"),
 		gather:             optional("ncclGather"),
 		scatter:            optional("ncclScatter"),
@@ -171,6 +174,8 @@ func (l *Library) check(f function, result int32) error {
 }
 
 // text calls a function that returns a C string.
+//
+//go:uintptrescapes
 func text(f function, arg uintptr) string {
 	if f.addr == 0 {
 		return ""

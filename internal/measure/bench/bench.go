@@ -48,6 +48,7 @@ type Bench struct {
 	gpu       *gpu            // nil on the host
 	cublas    *cublas.Library // nil, as is product, unless Beside
 	product   *product.Product
+	products  map[Case]product.Shape // those that variants have run beside
 	arena     *arena
 	checker   *checker
 	stopwatch stopwatch

@@ -107,6 +107,7 @@ type Config struct {
 	NCCLLibrary string
 	NCCLSetup   string // the buffers of NCCL, which are Plain by default; not those of NCCLBest
 	CTAPolicy   int    // likewise its policy for blocks: 1 for as few as are efficient, 2 for none
+	Variants    int    // of NCCL that may be open at once, for which memory is kept
 	Transport   transport.Options
 }
 

@@ -130,6 +130,9 @@ func (n *ncclBaseline) need(s race.Arena) (bytes int64) {
 			bytes += s.Bytes()
 		}
 	}
+	if variants := int64(n.b.cfg.Variants); variants > 0 { // and a registered and a symmetric buffer
+		bytes += variants*ncclCommBytes + 2*s.Bytes()
+	}
 	return bytes
 }
 

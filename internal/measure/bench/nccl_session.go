@@ -23,8 +23,9 @@ type ncclSession struct {
 	lib     *nccl.Library
 	buffers []*nccl.Buffer
 
-	mu    sync.Mutex // since any goroutine may abort
-	comms []*nccl.Comm
+	mu       sync.Mutex // since any goroutine may abort
+	comms    []*nccl.Comm
+	variants []*Variant // which an abort ends too
 }
 
 // join makes a communicator. It is collective and agreed.
@@ -141,6 +142,11 @@ func (n *ncclSession) together(what string, work func() error) error {
 func (n *ncclSession) abort() {
 	for _, comm := range n.joined() {
 		comm.Abort()
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, v := range n.variants {
+		v.nccl.abort()
 	}
 }
 

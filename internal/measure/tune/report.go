@@ -1,0 +1,158 @@
+package tune
+
+import (
+	"fmt"
+	"slices"
+
+	"yali-bench/internal/base/lists"
+	"yali-bench/internal/driver/nccl"
+	"yali-bench/internal/measure/bench"
+	"yali-bench/results"
+)
+
+// A Report is the outcome, and the JSON file.
+type Report struct {
+	Schema      int                 `json:"schema"`
+	Command     string              `json:"command"`
+	Tool        results.Tool        `json:"tool"`
+	Environment results.Environment `json:"environment"`
+	From        *results.Job        `json:"from,omitempty"`
+	Beside      string              `json:"beside,omitempty"` // times are then of a call and its product together
+	Graph       int                 `json:"graph,omitempty"`
+	MaxBlocks   int                 `json:"max_blocks,omitempty"`
+	Seconds     float64             `json:"seconds"`
+	Complete    bool                `json:"complete"` // the search ended before its time did
+	Warnings    []string            `json:"warnings"`
+
+	Variables Plan   `json:"variables"`
+	Table     Plan   `json:"table"`
+	Buffers   []Plan `json:"buffers"` // the kinds that beat plain ones
+
+	Calls   []Call    `json:"calls"`
+	Tried   []*Tried  `json:"tried"`
+	LeftOut []LeftOut `json:"left_out"`
+}
+
+// A Plan is something to do, with the µs that all the calls take without it and with it.
+type Plan struct {
+	DefaultUS float64           `json:"default_us"`
+	TimeUS    float64           `json:"time_us"`
+	Set       map[string]string `json:"set,omitempty"` // the variables that it takes
+	Rows      []Row             `json:"rows,omitempty"`
+	Buffers   string            `json:"kind,omitempty"`
+}
+
+// A Call has the confirming samples of a case. Under a plan that changes nothing for it, they are the default's.
+type Call struct {
+	Collective string  `json:"collective"`
+	Datatype   string  `json:"datatype"`
+	Op         string  `json:"op"`
+	Bytes      int64   `json:"bytes"`
+	Ranks      int     `json:"ranks"`
+	Hosts      int     `json:"hosts"`
+	Count      float64 `json:"count"`
+
+	Default   *Timing            `json:"default"`
+	Table     *Timing            `json:"table"`
+	Variables *Timing            `json:"variables"`
+	Buffers   map[string]*Timing `json:"buffers"`
+	// HalfBlocks is what the search's best with at most half of the table's blocks cost over its best of all: 0.1 is 10%.
+	HalfBlocks *float64 `json:"half_blocks_change,omitempty"`
+}
+
+// NCCL's variables for the blocks of every communicator.
+const minBlocksVariable, maxBlocksVariable = "NCCL_MIN_CTAS", "NCCL_MAX_CTAS"
+
+func (f *final) report() *Report {
+	all, usual := lists.UpTo(len(f.calls)), f.usual.Timings
+	plan := func(timings []*Timing) Plan {
+		time := func(t *Timing) float64 { return t.TimeUS }
+		return Plan{DefaultUS: f.total(all, usual, time), TimeUS: f.total(all, timings, time), Set: map[string]string{}}
+	}
+	setting, underVariables := bench.Setting{}, usual
+	if v := f.variables; v != nil && f.beats(all, v.Timings, usual) && !f.harms(all, v.Timings, usual) {
+		setting, underVariables = v.Setting, v.Timings
+	}
+	underTable := f.underTable()
+	r := &Report{
+		Schema: 1, Command: "tune", MaxBlocks: f.MaxBlocks, Complete: f.complete, Variables: plan(underVariables), Table: plan(underTable),
+		Buffers: []Plan{}, Tried: lists.Where(f.tried, func(e *Tried) bool { return slices.ContainsFunc(e.Timings, func(t *Timing) bool { return t != nil }) }),
+		LeftOut: append([]LeftOut{}, f.leftOut...),
+	}
+	r.Variables.set(setting, f.MaxBlocks)
+	r.Table.set(bench.Setting{}, f.MaxBlocks)
+	r.Table.Rows = f.table(underTable)
+	if blocks := f.blocksToAskFor(underTable); blocks > 0 {
+		r.Table.Set[minBlocksVariable] = fmt.Sprint(blocks)
+	}
+	for _, e := range f.buffers {
+		if p := plan(e.Timings); f.beats(all, e.Timings, usual) {
+			p.Buffers = e.Buffers
+			r.Buffers = append(r.Buffers, p)
+		}
+	}
+	for i, c := range f.calls {
+		row := c.Row("", "")
+		r.Calls = append(r.Calls, Call{c.Name, row.Datatype, row.Op, row.Bytes, c.Ranks, c.hosts, c.count(),
+			usual[i], underTable[i], underVariables[i], map[string]*Timing{}, f.costOfHalf(i, underTable[i].Blocks)})
+		for _, e := range f.buffers {
+			r.Calls[i].Buffers[e.Buffers] = e.Timings[i]
+		}
+	}
+	return r
+}
+
+func (p *Plan) set(s bench.Setting, maxBlocks int) {
+	if s.Blocks > 0 {
+		maxBlocks = s.Blocks
+	}
+	for name, value := range map[string]string{
+		nccl.AlgoVariable: s.Algo, nccl.ProtoVariable: s.Proto,
+		minBlocksVariable: lists.If(s.Blocks > 0, fmt.Sprint(s.Blocks)), maxBlocksVariable: lists.If(maxBlocks > 0, fmt.Sprint(maxBlocks)),
+	} {
+		if value != "" {
+			p.Set[name] = value
+		}
+	}
+}
+
+// underTable returns each call's timing under the table. A slot keeps NCCL's choice unless its
+// pick has won again. Where that choice is unknown, as under another tuner, it has only the pick.
+func (f *final) underTable() []*Timing {
+	timings := slices.Clone(f.usual.Timings)
+	for _, calls := range f.slots() {
+		if first := calls[0]; f.picks[first] != nil && (f.beats(calls, f.picks, f.usual.Timings) || f.choices[first] == way{}) {
+			for _, i := range calls {
+				timings[i] = f.picks[i]
+			}
+		}
+	}
+	return timings
+}
+
+// blocksToAskFor returns the channels that a communicator needs for the table, or zero if NCCL
+// makes enough by itself: a tuner can take no more than there are.
+func (f *final) blocksToAskFor(timings []*Timing) (blocks int) {
+	for i, timing := range timings {
+		own := f.find(bench.Setting{Algo: timing.Algo, Proto: timing.Proto})
+		if timing != f.usual.Timings[i] && timing.Blocks > own.Timings[i].Blocks {
+			blocks = widest(timings)
+		}
+	}
+	return blocks
+}
+
+func (f *final) costOfHalf(i, blocks int) *float64 {
+	var bestUS, halfUS []float64
+	for _, e := range f.tried {
+		if timing := e.Timings[i]; timing != nil {
+			if bestUS = append(bestUS, timing.TimeUS); 2*timing.Blocks <= blocks {
+				halfUS = append(halfUS, timing.TimeUS)
+			}
+		}
+	}
+	if halfUS == nil {
+		return nil
+	}
+	return new(slices.Min(halfUS)/slices.Min(bestUS) - 1)
+}
