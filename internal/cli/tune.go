@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ type tuneFlags struct {
 	output outputFlags
 	bench  bench.Config // what a flag sets directly
 	budget time.Duration
-	from   string
+	from   fromFlags
 }
 
 func newTuneCommand(a *app) *cobra.Command {
@@ -70,6 +71,7 @@ func newTuneCommand(a *app) *cobra.Command {
 
 func (f *tuneFlags) register(cmd *cobra.Command) {
 	flags, c := cmd.Flags(), &f.bench
+	f.from.register(flags)
 	f.sizes.register(flags)
 	flags.Lookup("minbytes").Usage, flags.Lookup("maxbytes").Usage = "smallest size, such as 8, 4k or 1.5M (default 16k)", "largest size (default 64M)"
 	flags.Var(secondsValue(&f.budget, time.Millisecond, maxTimeout), "duration", "take about this long at most: the search ends after two thirds, and the winners are then confirmed")
@@ -83,7 +85,7 @@ func (f *tuneFlags) register(cmd *cobra.Command) {
 	f.output.register(flags, output.AdviceFormats())
 	f.job.register(cmd)
 	flags.StringVar(&c.NCCLLibrary, "nccl-library", "", "load NCCL from this `FILE`")
-	mayDiffer(flags, "nccl-library", "output_file", "color")
+	mayDiffer(flags, "nccl-library", "output_file", "color", "from")
 }
 
 func (f *tuneFlags) validate(flags *pflag.FlagSet) error {
@@ -103,7 +105,7 @@ func (f *tuneFlags) validate(flags *pflag.FlagSet) error {
 		return err
 	}
 	f.job.transport.Device, f.bench.Sizes = "cuda", r.sizes
-	if err := f.job.validate(flags); err != nil {
+	if err := cmp.Or(f.from.validate(flags), f.job.validate(flags)); err != nil {
 		return err
 	}
 	f.bench.Transport = f.job.transport
@@ -115,14 +117,18 @@ func (f *tuneFlags) plan(j *job) ([]bench.Config, *bench.Workload, error) {
 	if len(f.bench.Split.Parts(j.world.Size())[0]) == 1 {
 		return nil, nil, sharedError{exit.Usagef("a rank with no peer has nothing to tune")}
 	}
-	return []bench.Config{f.bench}, nil, nil
+	if !f.from.given() {
+		return []bench.Config{f.bench}, nil, nil
+	}
+	work, err := f.from.workload(j.world)
+	return lists.Map(work.Stages, func(s bench.Stage) bench.Config { return s.In(f.bench) }), &work, err
 }
 
 func (f *tuneFlags) run(j *job) (err error) {
 	started, root := time.Now(), j.world.Rank() == 0
 	var sink *output.Sink
 	if root {
-		sink, err = f.output.open(output.Options{Advice: true, Stdout: j.stdout, Inputs: lists.Distinct([]string{f.from})})
+		sink, err = f.output.open(output.Options{Advice: true, Stdout: j.stdout, Inputs: f.from.paths})
 	}
 	if err := ranks.Agree(j.world, "check the files", err); err != nil {
 		return err

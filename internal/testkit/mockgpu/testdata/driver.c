@@ -169,6 +169,19 @@ int cuLaunchKernelEx(void *config, long kernel, long ***arguments, void **extra)
   return 0;
 }
 
+// A stand-in for a library sets this. A graph then holds one kernel of so many blocks.
+int mockBlocks;
+
+int cuGraphGetNodes(void *graph, void **nodes, size_t *count) {
+  *count = mockBlocks > 0;
+  return 0;
+}
+
+int cuGraphKernelNodeGetParams_v2(void *node, int *params) {
+  params[2] = mockBlocks, params[3] = params[4] = 1;
+  return 0;
+}
+
 int cuMemGetInfo_v2(size_t *unused, size_t *total) {
   *unused = *total = 60ul << 30;
   return 0;
