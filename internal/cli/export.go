@@ -54,7 +54,11 @@ func (s *sweep) prepareOutput() error {
 				return err
 			}
 		}
-		if s.sink, err = s.flags.output.open(output.Options{Stdout: s.stdout, Inputs: s.flags.from.paths, Protected: s.flags.baselines}); err != nil {
+		if s.reference, err = s.flags.reference.load(); err != nil {
+			return err
+		}
+		inputs := slices.Concat(s.flags.from.paths, s.flags.reference.paths)
+		if s.sink, err = s.flags.output.open(output.Options{Stdout: s.stdout, Inputs: inputs, Protected: s.flags.baselines}); err != nil {
 			return err
 		}
 		s.onAbort(func(time.Duration) {
@@ -86,7 +90,9 @@ func (s *sweep) exportAll() error {
 	var verdict *gate.Verdict
 	err := s.onRoot("write the results", func() error {
 		verdict = s.judge()
-		if err := s.sink.Report(runs.InTurn(s.runs), verdict); err != nil || verdict == nil || s.sink.ShowsVerdict() {
+		set := runs.InTurn(s.runs)
+		s.app.sayNormal(set, s.reference, s.sink)
+		if err := s.sink.Report(set, verdict); err != nil || verdict == nil || s.sink.ShowsVerdict() {
 			return err
 		}
 		return output.WriteVerdict(s.app.stderr, verdict, s.flags.output.color)

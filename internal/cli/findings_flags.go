@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -36,9 +37,9 @@ func (f *findingsFlags) open(stdout io.Writer, inputs ...string) (*output.Sink, 
 	return output.NewSink(output.Options{Findings: true, Stdout: stdout, Format: f.output.format, Files: f.output.files, Color: f.output.color, Inputs: inputs})
 }
 
-// load checks the outputs, and reads every file that it can.
-func (f *findingsFlags) load(stdout io.Writer, in *readFlags, paths []string) (*output.Sink, []*runs.File, error) {
-	sink, err := f.open(stdout, paths...)
+// load checks the outputs, and reads every file that it can at paths. The others are inputs too.
+func (f *findingsFlags) load(stdout io.Writer, in *readFlags, paths []string, others ...string) (*output.Sink, []*runs.File, error) {
+	sink, err := f.open(stdout, slices.Concat(paths, others)...)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"yali-bench/internal/job/variables"
 	"yali-bench/internal/job/version"
 	"yali-bench/internal/judge/gate"
+	"yali-bench/internal/judge/normal"
 	"yali-bench/internal/judge/runs"
 	"yali-bench/internal/measure/bench"
 	"yali-bench/internal/output"
@@ -32,6 +33,7 @@ type sweep struct {
 	// Only rank 0 keeps these up, and the runs' rows.
 	sink       *output.Sink
 	baseline   []*runs.File
+	reference  *normal.Reference
 	prechecked *gate.Verdict // the failure that made measuring pointless
 	variables  map[string]string
 	warnings   []string // those that are not the open benchmark's
@@ -80,6 +82,9 @@ func (s *sweep) runStage(st stage) (failedEarly bool, failure error) {
 		if failedEarly, failure = s.precheck(); failure == nil && !failedEarly {
 			if failure = s.measureAll(); failure == nil {
 				failure = s.remeasureSuspects()
+			}
+			if failure == nil {
+				failure = s.bench.ReadMachines()
 			}
 		}
 	}

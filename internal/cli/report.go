@@ -16,6 +16,7 @@ func newReportCommand(a *app) *cobra.Command {
 	out := outputFlags{format: "table", color: a.wantsColor()}
 	var by string
 	var in readFlags
+	var reference referenceFlag
 	cmd := &cobra.Command{
 		Use:     "report FILE...",
 		Short:   "Merge result files and write them in any format; needs no GPU or MPI",
@@ -23,16 +24,21 @@ func newReportCommand(a *app) *cobra.Command {
 		Example: "  yali-bench report sizes/*.json -J report.html\n  yali-bench report all_reduce_perf.log --format csv\n  yali-bench report tuning/ --by NCCL_ALGO",
 		Args:    atLeast(1, "a result file"),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			return a.report(paths, by, &in, &out)
+			return a.report(paths, by, &in, &reference, &out)
 		},
 	}
 	cmd.Flags().Var(value[string]{&by, "KEY", parseText, plain[string]}, "by", "set side by side the values of a label, a recorded variable, a trait such as lanes, host or file")
+	reference.register(cmd.Flags())
 	in.register(cmd.Flags())
 	out.register(cmd.Flags(), output.Formats())
 	return cmd
 }
 
-func (a *app) report(paths []string, by string, in *readFlags, out *outputFlags) error {
+func (a *app) report(paths []string, by string, in *readFlags, ref *referenceFlag, out *outputFlags) error {
+	reference, err := ref.load()
+	if err != nil {
+		return err
+	}
 	files, err := runs.Load(names(in.collectives), paths...)
 	if err != nil {
 		return err
@@ -45,7 +51,7 @@ func (a *app) report(paths []string, by string, in *readFlags, out *outputFlags)
 	if err != nil {
 		return err
 	}
-	sink, err := out.open(output.Options{Stdout: a.stdout, Inputs: paths})
+	sink, err := out.open(output.Options{Stdout: a.stdout, Inputs: slices.Concat(paths, ref.paths)})
 	if err != nil {
 		return err
 	}
@@ -67,6 +73,7 @@ func (a *app) report(paths []string, by string, in *readFlags, out *outputFlags)
 		}
 	}
 	a.warn(slices.Concat(set.Header.Warnings, warnings, set.Advice()))
+	a.sayNormal(set, reference, sink)
 	return sink.Report(set, verdict)
 }
 

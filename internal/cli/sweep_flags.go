@@ -28,14 +28,15 @@ const bothPlacements = "both"
 
 // sweepFlags are the sweep's command line.
 type sweepFlags struct {
-	job    jobFlags
-	sizes  sizeFlags
-	from   fromFlags
-	split  splitFlags
-	tuning tuningFlags
-	output outputFlags
-	gate   gateFlags
-	labels labelFlags
+	job       jobFlags
+	sizes     sizeFlags
+	from      fromFlags
+	split     splitFlags
+	tuning    tuningFlags
+	output    outputFlags
+	gate      gateFlags
+	labels    labelFlags
+	reference referenceFlag
 
 	bench     bench.Config // what a flag sets directly
 	placement string
@@ -82,6 +83,7 @@ func (f *sweepFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.progress, "progress", false, "show a progress bar on standard error")
 	flags.Var(pathsValue(&f.baselines), "baseline", "fail if slower than this result file or folder of them; repeatable")
 	f.gate.register(flags)
+	f.reference.register(flags)
 	f.registerCompatibility(flags)
 	mayDiffer(flags, "nccl-library", "output_file", "color", "progress", "label")
 }

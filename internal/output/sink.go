@@ -82,6 +82,9 @@ func NewSink(o Options) (*Sink, error) {
 // ShowsVerdict reports whether Finish puts the verdict on standard output.
 func (s *Sink) ShowsVerdict() bool { return s.format.verdict == always }
 
+// ForPeople reports whether standard output gets a document.
+func (s *Sink) ForPeople() bool { return s.format.forPeople || s.format == formats[0] }
+
 // Update takes the rows that were appended to run since the last call, which
 // must be whole cases. It streams them, after the header, and replaces the files with an
 // incomplete run. Earlier rows may change only for Finish to see.

@@ -45,17 +45,18 @@ type Kind string
 
 // Only Wrong has an exit code of its own, so a command may add kinds.
 const (
-	Wrong      Kind = "wrong"      // the data
-	Unreadable Kind = "unreadable" // a file, which may be empty
-	Missing    Kind = "missing"    // a host that should be there
-	Incomplete Kind = "incomplete" // a run
-	Floor      Kind = "floor"      // the bandwidth is under --min-busbw
-	Slow       Kind = "slow"
-	Failed     Kind = "failed"     // a file records an error, or a gate that it failed
-	BadLink    Kind = "link"       // a link between GPUs loses data
-	Different  Kind = "different"  // the set-up is worse than its peers' or its past's
-	Stale      Kind = "stale"      // a node's newest run is far older than the others'
-	Unexamined Kind = "unexamined" // it could not be judged, for none of the Reasons
+	Wrong       Kind = "wrong"      // the data
+	Unreadable  Kind = "unreadable" // a file, which may be empty
+	Missing     Kind = "missing"    // a host that should be there
+	Incomplete  Kind = "incomplete" // a run
+	Floor       Kind = "floor"      // the bandwidth is under --min-busbw
+	Slow        Kind = "slow"
+	Failed      Kind = "failed"       // a file records an error, or a gate that it failed
+	BadLink     Kind = "link"         // a link between GPUs loses data
+	Different   Kind = "different"    // the set-up is worse than its peers' or its past's
+	Stale       Kind = "stale"        // a node's newest run is far older than the others'
+	Unexamined  Kind = "unexamined"   // it could not be judged, for none of the Reasons
+	BelowNormal Kind = "below_normal" // NCCL is well under what such hardware is known to reach
 
 	OK       Kind = "ok"       // a subject's verdict
 	Unjudged Kind = "unjudged" // likewise, for a Reason

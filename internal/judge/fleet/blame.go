@@ -92,13 +92,13 @@ func likewise(sources []string) string {
 // share explains the findings of one kind on nodes of several hosts.
 func share(kind findings.Kind, nodes []*node, bad map[*node]findings.Finding) (found []findings.Finding) {
 	tried := lists.Where(nodes, func(n *node) bool {
-		couldShow := !n.broken() && !n.has(kind) && (kind != findings.Slow || n.change != nil)
+		couldShow := !n.broken() && !n.has(kind) && (kind != findings.Slow || n.change != nil) && (kind != findings.BelowNormal || n.held != nil)
 		return len(n.hosts) > 1 && (couldShow || bad[n].Kind == kind)
 	})
 	trials := lists.Map(tried, func(n *node) findings.Trial[string] {
 		return findings.Trial[string]{Hosts: n.hosts, Bad: bad[n].Kind == kind}
 	})
-	state := cmp.Or(map[findings.Kind]string{findings.Floor: "below the floor", findings.Unreadable: "without a result", findings.Failed: "failing"}[kind], string(kind))
+	state := cmp.Or(map[findings.Kind]string{findings.Floor: "below the floor", findings.BelowNormal: "below normal", findings.Unreadable: "without a result", findings.Failed: "failing"}[kind], string(kind))
 	for _, cause := range findings.Blame(trials) {
 		own := lists.Pick(tried, cause.Trials)
 		f := bad[slices.MaxFunc(own, func(a, b *node) int { return cmp.Compare(bad[a].Badness(), bad[b].Badness()) })]

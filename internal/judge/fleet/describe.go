@@ -36,7 +36,7 @@ func describe(r *findings.Report, nodes []*node) {
 				run = other
 			}
 		}
-		m := makeUp{n.change != nil, runs.GPUs(run.Run), run.Environment.Driver, findings.Devices(run), n.width()}
+		m := makeUp{n.compared(), runs.GPUs(run.Run), run.Environment.Driver, findings.Devices(run), n.width()}
 		if onHost(run) {
 			m.gpus = 0
 		}

@@ -1,5 +1,5 @@
 // Package fleet holds runs of many nodes against each other, and names the nodes that
-// are slow, wrong, different, stale or missing.
+// are slow, below normal, wrong, different, stale or missing.
 //
 // Runs are gathered into nodes, and sorted into tests whose figures compare. Of each row a
 // node's newest measurement counts. The checks leave faults on the nodes, and blame turns
@@ -16,15 +16,17 @@ import (
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/base/units"
 	"yali-bench/internal/judge/findings"
+	"yali-bench/internal/judge/normal"
 	"yali-bench/internal/judge/runs"
 	"yali-bench/internal/judge/stats"
 )
 
 // Options are what the nodes are held to.
 type Options struct {
-	Tolerance float64  // the slowdown against the reference that passes, as a fraction
-	MinBusBW  float64  // a floor on each node's peak in GB/s; 0 is none
-	Expect    []string // the hosts that should be there
+	Tolerance float64           // the slowdown against the reference that passes, as a fraction
+	MinBusBW  float64           // a floor on each node's peak in GB/s; 0 is none
+	Expect    []string          // the hosts that should be there
+	Reference *normal.Reference // what is normal; nil is the published figures
 }
 
 const (
@@ -42,7 +44,8 @@ type node struct {
 	past    map[*runs.Run]bool // those that newer ones stand for
 	entries []*entry           // one for each test that it ran
 
-	change      *float64 // that of its worst row; nil if none was compared
+	change      *float64         // that of its worst row; nil if none was compared
+	held        []normal.Verdict // on what is normal, those that have a reference
 	reason      findings.Reason
 	faults      []fault
 	differences []string // of its set-up from most others'
@@ -80,6 +83,7 @@ func Judge(files []*runs.File, o Options) *findings.Report {
 		c.checkRows(r)
 		tests = append(tests, c.tests...)
 	}
+	checkNormal(r, nodes, o.Reference)
 	nodes = withFiles(r, nodes, files, names, ledger)
 
 	blame(r, nodes, names)
@@ -110,15 +114,18 @@ func (n *node) settle(l *findings.Ledger) {
 	}
 	var few []*runs.Row
 	for _, r := range n.readings() {
-		if l.Judged(r.Key, r.entry.runs...); !r.judged() {
+		if l.Judged(r.Key, r.entry.runs...); !r.judged() && !n.isHeld(r.row) {
 			few = append(few, r.row)
 		}
 	}
 	l.Covered(lists.Where(n.runs, func(r *runs.Run) bool { return n.past[r] || !slices.ContainsFunc(runs.Rows(r), findings.Measures) })...)
-	if few != nil && n.change != nil { // or else its subject says so
+	if few != nil && n.compared() { // or else its subject says so
 		l.ExcuseRows(few, findings.TooFew, fmt.Sprintf("%s has %s that too few other nodes have, first %s", n.name, units.Count(len(few), "row"), runs.Describe(few[0].Key())))
 	}
 }
+
+// compared reports whether some time of the node was held against its peers or against what is normal.
+func (n *node) compared() bool { return n.change != nil || n.held != nil }
 
 func (n *node) readings() []*reading {
 	return lists.FlatMap(n.entries, func(e *entry) []*reading { return e.readings })
@@ -133,7 +140,7 @@ func (n *node) subject() findings.Subject {
 	}
 	if len(n.faults) > 0 {
 		s.Verdict = n.faults[0].Kind
-	} else if n.change == nil {
+	} else if !n.compared() {
 		s.Verdict, s.Reason = findings.Unjudged, cmp.Or(n.reason, findings.TooFew)
 	}
 	return s

@@ -21,6 +21,13 @@ type Set struct {
 	Setups []*Setup
 	Rows   []*Row
 	By     *Comparison // nil unless the set is from MergeBy
+	Normal []Remark    // nil unless the set was held against what is normal
+}
+
+// A Remark is a line on whether some rows are normal for their hardware.
+type Remark struct {
+	Text  string
+	Below bool
 }
 
 // Single returns the set of one run, with its rows as they were measured.

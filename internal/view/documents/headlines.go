@@ -36,6 +36,13 @@ func (s *sheet) headlines(slow []view.Item) view.List {
 			add("Rank times", s.rankTimes(runs.Peak(subjects)))
 		}
 	}
+	for _, remark := range s.Normal {
+		if remark.Below {
+			fail("Below normal", remark.Text)
+		} else {
+			add("Normal", remark.Text)
+		}
+	}
 	items = append(items, s.stragglers(slow)...)
 	for _, r := range s.Rows {
 		if isWrong(r) {

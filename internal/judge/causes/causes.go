@@ -1,0 +1,73 @@
+// Package causes finds, in what machines report and in NCCL's variables, what would make a
+// collective slow. Each cause states its evidence, and what is unknown is never one.
+package causes
+
+import (
+	"fmt"
+	"slices"
+
+	"yali-bench/internal/base/lists"
+	"yali-bench/results"
+)
+
+// A Cause is one thing that is amiss.
+type Cause struct {
+	Host string // where it lies; empty for a variable of the whole job
+	Text string // stands alone
+	Fix  string
+}
+
+// A Scope says what a job relies on.
+type Scope struct {
+	Network bool // it sends between hosts
+	Wired   bool // its GPUs are known to have every NVLink connected
+}
+
+// OfRun returns all that a run records. wired is as in Scope.
+func OfRun(run *results.Run, wired bool) []Cause {
+	env := &run.Environment
+	part := env.Ranks
+	if parts := env.Parts(); parts != nil {
+		part = lists.Pick(env.Ranks, parts[0])
+	}
+	scope := Scope{Network: len(lists.DistinctOf(part, func(r results.Rank) string { return r.Host })) > 1, Wired: wired}
+	found := OfMachines(env.Machines, scope)
+	for _, r := range lists.Where(env.Ranks, func(r results.Rank) bool { return r.Slow != "" }) {
+		found = append(found, Cause{r.Host, fmt.Sprintf("rank %d on %s is slow: %s", r.Rank, r.Host, r.Slow), fixClocks})
+	}
+	return slices.Concat(found, OfVariables(env.Variables, scope))
+}
+
+// OfMachines holds each host's GPUs and cards against what they say they could do, and against the other hosts'.
+func OfMachines(machines []results.Machine, scope Scope) (found []Cause) {
+	links, rates := mostLinks(machines), bestRates(machines)
+	for _, m := range machines {
+		add := func(fix, format string, args ...any) {
+			found = append(found, Cause{m.Host, fmt.Sprintf(format, args...), fix})
+		}
+		for _, g := range m.GPUs {
+			checkGPU(add, fmt.Sprintf("GPU %s on %s", g.PCI, m.Host), g, links[g.Name], scope.Wired)
+		}
+		if scope.Network {
+			checkCards(add, m, rates)
+		}
+		for _, c := range OfVariables(m.Configured, scope) {
+			add("Take it out of /etc/nccl.conf or ~/.nccl.conf.", "nccl.conf on %s: %s", m.Host, c.Text)
+		}
+	}
+	return found
+}
+
+// A recorder takes a cause of one host.
+type recorder func(fix, format string, args ...any)
+
+// checkPCIe takes a link's generation for evidence only if it was in use.
+func checkPCIe(add recorder, name string, p results.PCIe, busy bool) {
+	const fix = "Check its slot and riser; lspci -vv shows the link's state."
+	if 0 < p.Width && p.Width < p.MaxWidth {
+		add(fix, "%s has %d of its %d PCIe lanes", name, p.Width, p.MaxWidth)
+	}
+	if busy && 0 < p.Generation && p.Generation < p.MaxGeneration {
+		add(fix, "%s runs at PCIe generation %d, of %d that it and its slot have", name, p.Generation, p.MaxGeneration)
+	}
+}

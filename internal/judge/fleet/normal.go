@@ -1,0 +1,98 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"yali-bench/internal/base/lists"
+	"yali-bench/internal/base/units"
+	"yali-bench/internal/judge/causes"
+	"yali-bench/internal/judge/findings"
+	"yali-bench/internal/judge/normal"
+	"yali-bench/internal/judge/runs"
+)
+
+// checkNormal holds the nodes' present against what such hardware is known to reach, and says which it could not hold.
+func checkNormal(r *findings.Report, nodes []*node, reference *normal.Reference) {
+	var unheld remarks
+	for _, n := range lists.Where(nodes, func(n *node) bool { return !n.aside() }) {
+		verdicts := lists.FlatMap(n.entries, func(e *entry) []normal.Verdict {
+			return reference.Hold(lists.Map(e.readings, func(r *reading) *runs.Row { return r.row }))
+		})
+		n.held = lists.Where(verdicts, func(v normal.Verdict) bool { return v.NoReference == "" && !tried(v, verdicts) })
+		if n.checkHeld(); n.held == nil && verdicts != nil {
+			unheld.add(n, verdicts[0].NoReference)
+		}
+	}
+	held := lists.Where(nodes, func(n *node) bool { return n.held != nil })
+	// A fault that every job has lies with none of their hosts in particular.
+	for _, like := range lists.GroupBy(held, (*node).width) {
+		if like[0].width() == 1 || slices.ContainsFunc(like, func(n *node) bool { return !n.has(findings.BelowNormal) }) {
+			continue
+		}
+		for _, n := range like {
+			if f := &n.faults[len(n.faults)-1]; f.Hosts == nil {
+				f.unblamed = cmp.Or(f.unblamed, "no run on as many hosts is normal")
+			}
+		}
+	}
+	if good := lists.Where(held, func(n *node) bool { return !n.has(findings.BelowNormal) }); good != nil {
+		lowest := slices.MaxFunc(good, func(a, b *node) int { return cmp.Compare(a.held[0].Change(), b.held[0].Change()) })
+		r.Facts = append(r.Facts, fmt.Sprintf("Normal: %s; the lowest is %s, where %s.", units.Count(len(good), "node"), lowest.name, lowest.held[0].Figures()))
+	}
+	const most = 5
+	reasons := largestFirst(lists.GroupBy(unheld, func(r remark) string { return r.text }))
+	for _, same := range reasons[:min(len(reasons), most)] {
+		text := fmt.Sprintf("%s: no reference for %s", findings.Few(lists.Map(same, func(r remark) string { return r.node })), same[0].text)
+		if held == nil && reference.Given() {
+			r.Add(findings.Finding{Kind: findings.Unexamined, Message: text + ", so --reference held no node to anything"})
+		} else {
+			r.Note("%s", text)
+		}
+	}
+}
+
+// tried reports whether a verdict is on a variable that was tried on purpose: the node is normal without it.
+func tried(v normal.Verdict, all []normal.Verdict) bool {
+	return byVariable(v) && slices.ContainsFunc(all, func(other normal.Verdict) bool {
+		return other.Collective == v.Collective && other.NoReference == "" && !other.Below
+	})
+}
+
+// byVariable reports whether a variable of the job would explain a loss, and nothing speaks against a host.
+func byVariable(v normal.Verdict) bool {
+	return v.Causes != nil && !v.Loss.Hardware && causeHosts(v) == nil
+}
+
+func causeHosts(v normal.Verdict) []string {
+	return lists.DistinctOf(v.Causes, func(c causes.Cause) string { return c.Host })
+}
+
+// checkHeld puts the node's worst verdict first, and finds one fault for all that are below normal.
+func (n *node) checkHeld() {
+	slices.SortStableFunc(n.held, func(a, b normal.Verdict) int { return cmp.Compare(b.Change(), a.Change()) })
+	below := lists.Where(n.held, func(v normal.Verdict) bool { return v.Below })
+	if below == nil {
+		return
+	}
+	worst := below[0]
+	others := lists.Without(lists.DistinctOf(below, func(v normal.Verdict) string { return v.Collective }), []string{worst.Collective})
+	text := worst.Figures() + lists.Prefixed(", and likewise ", strings.Join(others, ", "))
+	f := n.fail(findings.BelowNormal, worst.Typical.From.Source, "is below normal: %s", strings.Join(append([]string{text}, worst.Evidence()...), "; "))
+	f.change, f.Rows = new(worst.Change()), runs.DescribeAll(lists.FlatMap(below, func(v normal.Verdict) []*runs.Row { return v.Rows }))
+	switch {
+	case byVariable(worst):
+		f.unblamed = "the job's variables would explain it"
+	case n.width() > 1:
+		f.Hosts = causeHosts(worst)
+	case len(f.Rows) == 1 && len(worst.Typical.SamplesUS) < 2 && causeHosts(worst) == nil:
+		f.unblamed = "that is its only time at a large size, so run it again"
+	}
+}
+
+// isHeld reports whether a row was held against what is normal.
+func (n *node) isHeld(row *runs.Row) bool {
+	return slices.ContainsFunc(n.held, func(v normal.Verdict) bool { return slices.Contains(v.Rows, row) })
+}
