@@ -32,6 +32,7 @@ done
 copy "$root/bin/share" "$prefix/share"
 copy "$root" "$prefix/share/doc/yali-bench" -maxdepth 1 \( -name '*.md' -o -name 'LICENSE*' \)
 copy "$root/docs" "$prefix/share/doc/yali-bench/docs"
+install -D -m 644 "$root/internal/judge/normal/normal.csv" "$prefix/share/yali-bench/normal.csv"
 
 # Every script that the manual names is installed, and its path holds beside the manual.
 grep -ohE 'scripts/[[:alnum:]_/-]+\.[a-z]+' "$root"/*.md "$root"/docs/*.md | sort -u | while read -r script; do

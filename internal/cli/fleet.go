@@ -19,9 +19,9 @@ func newFleetCommand(a *app) *cobra.Command {
 		Use:   "fleet FILE...",
 		Short: "Name the slow, wrong and missing nodes among runs of many; needs no GPU or MPI",
 		Long: `Hold the newest runs of many nodes against each other. Exit with 5 if a node is slower than the best
-credible level, is below what is normal for its hardware, has fewer GPUs or a worse path, is stale or
-has no whole result; with 3 for wrong data. Runs on several hosts blame the host that they
-have in common.` + inputsHelp,
+credible level, is below what is normal for its hardware, has fewer GPUs or a worse path, is stale
+or has no whole result; with 3 for wrong data. Runs on several hosts blame the host that they have
+in common.` + inputsHelp,
 		Example: "  yali-bench fleet runs/ --expect 'node[01-16]' -J fleet.html\n  yali-bench fleet logs/*.log --min-busbw 450 --format hosts",
 		Args:    atLeast(1, "result files"),
 		RunE: func(cmd *cobra.Command, paths []string) error {

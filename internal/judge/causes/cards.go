@@ -32,9 +32,8 @@ var kept = map[string][2]string{
 }
 
 func checkCards(add recorder, m results.Machine, elsewhere map[string]float64) {
-	used := lists.Where(m.UsedCards(), func(c results.Card) bool { return c.Kind != results.Socket })
 	fastest := 0.0
-	for _, c := range used {
+	for _, c := range usedRDMA(m) {
 		fastest = max(fastest, c.Gbits)
 	}
 	for _, c := range m.Cards {
@@ -54,9 +53,17 @@ func checkCards(add recorder, m results.Machine, elsewhere map[string]float64) {
 			add(fixCable, "%s runs at %g Gbit/s, where others have %g", name, c.Gbits, usual)
 		}
 	}
+}
+
+func usedRDMA(m results.Machine) []results.Card {
+	return lists.Where(m.UsedCards(), func(c results.Card) bool { return c.Kind != results.Socket })
+}
+
+// checkAccess finds a host whose cards work, and whose NCCL has none of them.
+func checkAccess(add recorder, m results.Machine) {
 	for _, same := range lists.GroupBy(m.Cards, func(c results.Card) string { return c.Unused }) {
 		active := lists.Where(same, func(c results.Card) bool { return c.State == results.Active })
-		if why, known := kept[same[0].Unused]; known && used == nil && active != nil {
+		if why, known := kept[same[0].Unused]; known && usedRDMA(m) == nil && active != nil {
 			add(why[1], "NCCL on %s %s, so it takes sockets and not %s", m.Host, why[0], strings.Join(lists.Map(active, func(c results.Card) string { return c.Name }), ", "))
 		}
 	}

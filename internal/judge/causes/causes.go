@@ -19,6 +19,7 @@ type Cause struct {
 
 // A Scope says what a job relies on.
 type Scope struct {
+	Cards   bool // its hosts' cards should work
 	Network bool // it sends between hosts
 	Wired   bool // its GPUs are known to have every NVLink connected
 }
@@ -30,7 +31,8 @@ func OfRun(run *results.Run, wired bool) []Cause {
 	if parts := env.Parts(); parts != nil {
 		part = lists.Pick(env.Ranks, parts[0])
 	}
-	scope := Scope{Network: len(lists.DistinctOf(part, func(r results.Rank) string { return r.Host })) > 1, Wired: wired}
+	across := len(lists.DistinctOf(part, func(r results.Rank) string { return r.Host })) > 1
+	scope := Scope{Cards: across, Network: across, Wired: wired}
 	found := OfMachines(env.Machines, scope)
 	for _, r := range lists.Where(env.Ranks, func(r results.Rank) bool { return r.Slow != "" }) {
 		found = append(found, Cause{r.Host, fmt.Sprintf("rank %d on %s is slow: %s", r.Rank, r.Host, r.Slow), fixClocks})
@@ -48,8 +50,11 @@ func OfMachines(machines []results.Machine, scope Scope) (found []Cause) {
 		for _, g := range m.GPUs {
 			checkGPU(add, fmt.Sprintf("GPU %s on %s", g.PCI, m.Host), g, links[g.Name], scope.Wired)
 		}
-		if scope.Network {
+		if scope.Cards {
 			checkCards(add, m, rates)
+		}
+		if scope.Network {
+			checkAccess(add, m)
 		}
 		for _, c := range OfVariables(m.Configured, scope) {
 			add("Take it out of /etc/nccl.conf or ~/.nccl.conf.", "nccl.conf on %s: %s", m.Host, c.Text)

@@ -220,7 +220,7 @@ func TestWhatDiffersIsSaidBesideItsNode(t *testing.T) {
 	wantFindings(t, r, "slow n5")
 	expect.Text(t, r.Findings[0].Message, "NCCL_P2P_DISABLE is 1 where 5 others have unset", "rank 2 on n5: its copy is 40% slower")
 	expect.Equal(t, []int{2}, r.Findings[0].Ranks)
-	expect.Equal(t, []string{"n6: the driver is 550.54 where 5 others have 580.65"}, r.Notes)
+	expect.Equal(t, []string{"n1, n2, n3, n4, n5, n6: no reference for a run without NCCL", "n6: the driver is 550.54 where 5 others have 580.65"}, r.Notes)
 }
 
 func TestOtherHardwareIsJudgedApart(t *testing.T) {
@@ -263,7 +263,7 @@ func TestARowThatCannotBeCheckedDrawsNoNote(t *testing.T) {
 		row := &files[i].Runs[0].Results[0]
 		row.Collective, row.Op, row.Placement, row.Wrong = "sendrecv", "none", placement, nil
 	}
-	expect.Equal(t, []string{"n2: some rows' data was not checked"}, Judge(files, standard).Notes)
+	expect.Equal(t, []string{"n1, n2, n3: no reference for a run without NCCL", "n2: some rows' data was not checked"}, Judge(files, standard).Notes)
 }
 
 func TestHavingLessThanAPeerIsAFindingHoweverManyDo(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"yali-bench/internal/engine/topology"
 	"yali-bench/internal/job/launch"
 	"yali-bench/internal/job/version"
+	"yali-bench/internal/measure/health"
 	"yali-bench/internal/measure/pairs"
 	"yali-bench/mpi"
 	"yali-bench/ranks"
@@ -68,6 +69,7 @@ func Examine(world ranks.Comm, l launch.Launcher, o Options) (*Report, error) {
 		e.MPI = &MPI{m.Library(), string(library.Origin), m.Size(), m.CUDAAware()}
 	}
 	err := e.run()
+	e.warnOfCauses()
 	if err != nil {
 		e.add(failure(err, "That rank has died or is frozen. If it is only slow, raise -T."))
 	}
@@ -152,7 +154,10 @@ func (e *exam) inspect(place *topology.Placement) error {
 	all, err := ranks.Gather(e.world, "compare findings", mine)
 	e.add(slices.Concat(all...)...)
 	e.add(sharingFindings(e.Sharing, e.Via, e.Transport.Device)...)
-	e.add(gpuFindings(e.Ranks, place.GPUs())...)
+	e.add(gpuFindings(e.Ranks)...)
 	e.add(ncclFindings(e.Ranks, cmp.Or(e.NCCLLibrary, os.Getenv(nccl.LibraryVariable)) != "")...)
+	if err == nil {
+		e.Machines, err = health.Describe(e.world, place, nil)
+	}
 	return err
 }

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -75,30 +74,11 @@ func ncclFindings(ranks []Rank, asked bool) []Finding {
 		"--algo nccl cannot run on %s: %s", ranks[missing].Host, ranks[missing].NCCLError)}
 }
 
-func gpuFindings(ranks []Rank, gpus []topology.GPU) []Finding {
-	mostLinks := map[string]int{} // by product name
-	for i, r := range ranks {
-		if r.GPU != nil {
-			mostLinks[r.GPU.Name] = max(mostLinks[r.GPU.Name], gpus[i].Ports.ToSwitch)
-		}
-	}
-	var found []Finding
-	for i, r := range ranks {
-		if r.GPU == nil {
-			continue
-		}
-		name, ports := fmt.Sprintf("GPU %s on %s", r.GPU.PCI, r.Host), gpus[i].Ports
-		if len(r.GPU.Processes) > 0 {
+func gpuFindings(ranks []Rank) (found []Finding) {
+	for _, r := range ranks {
+		if r.GPU != nil && len(r.GPU.Processes) > 0 {
 			found = append(found, warning("Wait for them, or pick another GPU with CUDA_VISIBLE_DEVICES.",
-				"%s is used by other processes: %s", name, listProcesses(r.GPU.Processes)))
-		}
-		if 0 < ports.Width && ports.Width < ports.MaxWidth {
-			found = append(found, warning("Check its slot and riser; lspci -vv shows the link's state.",
-				"%s has %d of its %d PCIe lanes", name, ports.Width, ports.MaxWidth))
-		}
-		if most := mostLinks[r.GPU.Name]; ports.MaxWidth > 0 && ports.ToSwitch < most {
-			found = append(found, warning("Check nvidia-smi nvlink -s, and the fabric manager's log.",
-				"%s has %d active NVLinks to the switches, where others have %d", name, ports.ToSwitch, most))
+				"GPU %s on %s is used by other processes: %s", r.GPU.PCI, r.Host, listProcesses(r.GPU.Processes)))
 		}
 	}
 	return found

@@ -104,10 +104,14 @@ func (e *exam) trial(comm ranks.Comm) error {
 		return err
 	}
 	e.OnAbort(b.Abort)
-	if _, err := b.Measure(b.Cases()[0]); err != nil {
+	if _, err = b.Measure(b.Cases()[0]); err == nil {
+		err = b.ReadMachines()
+	}
+	if err != nil {
 		b.Abort(time.Second)
 		return err
 	}
+	e.Machines = b.Environment().Machines
 	return b.Close()
 }
 

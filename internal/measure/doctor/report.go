@@ -33,6 +33,8 @@ type Report struct {
 	CUDA     string       `json:"cuda,omitempty"`
 	Ranks    []Rank       `json:"ranks"`
 	Pairs    []Pair       `json:"pairs"`
+	// Machines has what each host reports: under load, if the trial got so far.
+	Machines []results.Machine `json:"machines,omitempty"`
 	// Trial is the outcome of a short, checked all-reduce over all ranks.
 	Trial    Outcome   `json:"trial"`
 	Findings []Finding `json:"findings"`

@@ -29,7 +29,7 @@ func (r *Report) Document() view.Document {
 	case r.slow():
 		outcome = "A run would be slow."
 	}
-	return view.Document{view.Facts{{Items: r.summary()}}, r.rankTable(), r.pairTable(), problems, view.Verdict{Passed: r.OK, Outcome: outcome}}
+	return view.Document{view.Facts{{Items: r.summary()}}, r.rankTable(), r.healthTable(), r.pairTable(), problems, view.Verdict{Passed: r.OK, Outcome: outcome}}
 }
 
 const unknown = "-"
