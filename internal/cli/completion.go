@@ -102,7 +102,7 @@ func completionOf(flag *pflag.Flag) cobra.CompletionFunc {
 		return cobra.FixedCompletions(strings.Split(kind, "|"), cobra.ShellCompDirectiveNoFileComp)
 	case kind == "LIST":
 		return completeList(flag.Value)
-	case kind == "TYPE" || kind == "ALGO" || kind == "FORMAT" || kind == "RANK":
+	case kind == "TYPE" || kind == "ALGO" || kind == "COLLECTIVE" || kind == "FORMAT" || kind == "RANK":
 		return cobra.FixedCompletions(namesTakenBy(flag.Value, ""), cobra.ShellCompDirectiveNoFileComp)
 	case kind == "KEY":
 		return cobra.FixedCompletions(runs.Keys(), cobra.ShellCompDirectiveNoFileComp)

@@ -39,6 +39,9 @@ type ending struct {
 	hooks []func(limit time.Duration) // guarded by mu
 	cause error                       // the agreed failure that is ending the job; guarded by mu
 
+	// early says why this rank ends early, to the hooks.
+	early error
+
 	joined chan struct{} // closed once the job has its world
 }
 
@@ -64,8 +67,9 @@ func (e *ending) onAbort(hook func(limit time.Duration)) {
 }
 
 // stop runs the hooks. Its caller must end the process.
-func (e *ending) stop() {
+func (e *ending) stop(why error) {
 	e.mu.Lock()
+	e.early = why
 	var running sync.WaitGroup
 	for _, hook := range e.hooks {
 		running.Go(func() { hook(stopLimit) })
@@ -92,7 +96,7 @@ func (j *job) watchSignals() {
 // interrupt ends this rank because of a signal.
 func (j *job) interrupt(sig syscall.Signal) {
 	code, grace, limit := 128+int(sig), time.After(signalGrace), time.After(signalLimit)
-	j.stop()
+	j.stop(fmt.Errorf("it was interrupted by %s, which a launcher also sends when a rank has died", unix.SignalName(sig)))
 	j.app.launcher.Meeting.Remove() // the parent may be gone
 	if j.cause != nil {             // the launcher is only hurrying a job that has failed
 		os.Exit(exit.Code(j.cause))
@@ -144,14 +148,14 @@ func (j *job) end(err error) error {
 
 // abort ends every rank because of an error that only this one knows of.
 func (j *job) abort(err error) {
-	j.stop()
+	j.stop(err)
 	j.app.printError(fmt.Errorf("%s: %w", ranks.Name(j.world, j.world.Rank()), err))
 	meet.Fail(j.world, err)
 }
 
 // aborted prepares this rank for the end that another has called for, which has said why in its own log.
 func (j *job) aborted(cause *meet.AbortError) {
-	j.stop()
+	j.stop(cause)
 	if name := j.app.launcher.Name; name == launch.Variables || name == launch.Torchrun {
 		j.app.printError(fmt.Errorf("%s: %w", j.app.rankName(), cause))
 	}

@@ -86,14 +86,22 @@ func (s *sweep) suspects() ([]bench.Case, error) {
 
 // shareVerdict fails on every rank if rank 0's verdict is a failure.
 func (s *sweep) shareVerdict(verdict *gate.Verdict) error {
+	if verdict == nil || verdict.Passed {
+		return shareFailure(s.world, nil)
+	}
+	return shareFailure(s.world, verdict.Err())
+}
+
+// shareFailure fails on every rank if rank 0 has a failure.
+func shareFailure(world ranks.Comm, own error) error {
 	var mine struct {
 		Code int
 		Text string
 	}
-	if verdict != nil && !verdict.Passed {
-		mine.Code, mine.Text = exit.Code(verdict.Err()), verdict.Err().Error()
+	if own != nil {
+		mine.Code, mine.Text = exit.Code(own), own.Error()
 	}
-	failure, err := fromRoot(s.world, "share the gate's verdict", mine)
+	failure, err := fromRoot(world, "share the verdict", mine)
 	if err != nil || failure.Code == exit.OK {
 		return err
 	}

@@ -19,7 +19,7 @@ var flagGroups = []struct{ title, flags string }{
 	{"Common flags", "ngpus ranks minbytes maxbytes stepfactor sizes duration calls quick matrix by expect since collective algo format output_file"},
 	{"The calls", "from datatype op root placement stepbytes unalign check seed epoch"},
 	{"Timing", "iters warmup_iters agg_iters samples run_cycles timing average cudagraph blocking per_iter_timing per_iter_skip report_timestamps beside"},
-	{"The verdict", "baseline reference tolerance min-busbw relative-to max-noise allow-missing allow-incomplete allow-mismatch"},
+	{"The verdict", "baseline reference tolerance max-stall min-busbw relative-to max-noise allow-missing allow-incomplete allow-mismatch"},
 	{"Ranks and devices", "device via distinct-gpus group-size split allow-single-rank timeout pcie sms arch shared-bytes ranks-per-gpu"},
 	{"Tuning", "max-blocks lanes slots slot-bytes delivery local_register cta_policy"},
 	{"Other flags", "label record-env progress color mpi-library nccl-library version help"},

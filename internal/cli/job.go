@@ -164,7 +164,7 @@ var errSingleRank = exit.WithFix(exit.Usagef("one rank has no peer, so its figur
 func (a *app) join(o join.Options) (*job, error) {
 	j := &job{app: a, stdout: io.Discard, ending: ending{joined: make(chan struct{})}}
 	j.watchSignals()
-	o.OnStall, o.OnAbort = func(error) { j.stop() }, j.aborted
+	o.OnStall, o.OnAbort = j.stop, j.aborted
 	if meeting := a.launcher.Meeting; o.Arrival == 0 && meeting.Address != "" && !o.MPI {
 		defer time.AfterFunc(defaultTimeout, func() {
 			a.warn([]string{fmt.Sprintf("%s is still waiting for the other ranks, at %s; -T limits that", a.rankName(), meeting.Address)})

@@ -82,6 +82,7 @@ func (a *app) command() *cobra.Command {
 		newDoctorCommand(a),
 		newStressCommand(a),
 		newTuneCommand(a),
+		newSoakCommand(a),
 		newVersionCommand(),
 		newCompletionCommand(),
 	)

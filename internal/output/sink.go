@@ -141,6 +141,18 @@ func (s *Sink) Write(r *findings.Report) error {
 	return s.end(func(*format) content { return content{found: r} })
 }
 
+// Draft replaces the files with the findings so far, in case the process does not live to call Write.
+func (s *Sink) Draft(r *findings.Report) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.files {
+		if !s.ended && !f.pipe {
+			err = errors.Join(err, f.save(content{found: r}))
+		}
+	}
+	return err
+}
+
 // Interrupt is Finish for a goroutine that may not read the run, such as a
 // signal handler: it writes the rows seen so far, marked incomplete.
 func (s *Sink) Interrupt() error {

@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/fvbommel/sortorder"
 
@@ -57,6 +58,7 @@ const (
 	Stale       Kind = "stale"        // a node's newest run is far older than the others'
 	Unexamined  Kind = "unexamined"   // it could not be judged, for none of the Reasons
 	BelowNormal Kind = "below_normal" // NCCL is well under what such hardware is known to reach
+	Stall       Kind = "stall"        // a delay in a soak
 
 	OK       Kind = "ok"       // a subject's verdict
 	Unjudged Kind = "unjudged" // likewise, for a Reason
@@ -71,6 +73,9 @@ type Finding struct {
 	Source  string   `json:"source"`  // the file that shows it, if any
 	Change  *float64 `json:"change"`  // 0.1 is 10% slower; nil if there is no figure
 	Message string   `json:"message"` // stands alone, and starts with who or when
+
+	At      time.Time `json:"at,omitzero"`      // when a stall began
+	Seconds float64   `json:"seconds,omitzero"` // and how long it lasted
 
 	// Between has the two sides of a bad link, of which neither is to blame.
 	Between     [][]string        `json:"between,omitempty"`

@@ -48,18 +48,24 @@ type ncclWay struct {
 	scout *nccl.Comm
 }
 
-func newNCCL(b *Bench, name string) (algorithm, error) {
-	if b.place.GPU == nil {
+// LoadNCCL returns the library, or why it cannot run where the ranks are.
+func LoadNCCL(place *topology.Placement, path string) (*nccl.Library, error) {
+	if place.GPU == nil {
 		return nil, exit.Usagef("NCCL needs a GPU, and this run is on the host")
 	}
-	if ranks := b.place.Limits.RanksPerGPU; ranks > ncclRanksPerGPU {
+	if ranks := place.Limits.RanksPerGPU; ranks > ncclRanksPerGPU {
 		return nil, exit.WithFix(exit.Usagef("NCCL hangs with more than %d ranks on one GPU, and here %d share one", ncclRanksPerGPU, ranks),
 			"Start fewer ranks, or leave nccl out")
 	}
-	lib, err := nccl.Load(b.cfg.NCCLLibrary)
-	if err == nil && b.place.Sharing != topology.Distinct {
+	lib, err := nccl.Load(path)
+	if err == nil && place.Sharing != topology.Distinct {
 		err = lib.AllowSharedGPU()
 	}
+	return lib, err
+}
+
+func newNCCL(b *Bench, name string) (algorithm, error) {
+	lib, err := LoadNCCL(b.place, b.cfg.NCCLLibrary)
 	if err == nil && name == NCCL && !lib.HasPolicy(b.cfg.CTAPolicy) {
 		err = exit.WithFix(fmt.Errorf("NCCL %v has no CTA policy %d", lib.Version, b.cfg.CTAPolicy), "Drop -x, or load a later NCCL with --nccl-library")
 	}

@@ -11,7 +11,22 @@ type hostDevice struct {
 	tally tally
 	// By the low byte of the address.
 	guards, inputGuards [256 + Guard]byte
+
+	meanwhile func() // or nil
+	visited   int    // bytes since it was last called
 }
+
+// Meanwhile has a checker on the host call do after every few megabytes of its work, until stop is called.
+func (c *Checker) Meanwhile(do func()) (stop func()) {
+	h, onHost := c.device.(*hostDevice)
+	if !onHost {
+		return func() {}
+	}
+	h.meanwhile, h.visited = do, 0
+	return func() { h.meanwhile = nil }
+}
+
+const meanwhileBytes = 32 << 20
 
 func openHost(salt byte) *hostDevice {
 	h := new(hostDevice)
@@ -51,6 +66,10 @@ func (h *hostDevice) pieces(s span, visit func(actual, expected []byte, position
 		n := min(len(rest), runElements*size)
 		visit(rest[:n], s.column[window(s.key, run)*size:][:n], run*runElements)
 		rest = rest[n:]
+		if h.visited += n; h.visited >= meanwhileBytes && h.meanwhile != nil {
+			h.visited = 0
+			h.meanwhile()
+		}
 	}
 	expected := &h.guards
 	if s.guards&ofInput != 0 {

@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"html/template"
 	"math"
 	"slices"
@@ -12,6 +13,7 @@ import (
 // A Timeline is a line through evenly spaced values, and the levels that they held.
 type Timeline struct {
 	Title, Note string
+	Of          string    // the line's name in the legend; by default "each run"
 	Values      []float64 // one or more, all positive
 	// Name returns a tick's label for a value, and Tip what hovering shows. A label has
 	// about ten characters.
@@ -35,7 +37,7 @@ func (c *Timeline) HTML() (template.HTML, error) {
 	n := len(c.Values)
 	x, y := c.across(), narrowAxis(slices.Min(c.Values), slices.Max(c.Values))
 	at := func(i, value float64) dot { return dot{X: position(x.percent(i)), Y: position(100 - y.percent(value))} }
-	values, levels := paths{Name: "each run", Look: Look{Colour: 0}}, paths{Name: "its level", Look: Look{Colour: 1}}
+	values, levels := paths{Name: cmp.Or(c.Of, "each run"), Look: Look{Colour: 0}}, paths{Name: "its level", Look: Look{Colour: 1}}
 	var line, steps []string
 	for _, i := range extremes(c.Values) {
 		d := at(float64(i), c.Values[i])
