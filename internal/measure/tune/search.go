@@ -3,7 +3,6 @@ package tune
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 
 	"yali-bench/internal/base/exit"
@@ -223,28 +222,27 @@ func (t *tuner) find(s bench.Setting) *Tried {
 	return nil
 }
 
-// next returns the untried neighbour of the setting that comes closest to the lead at a call
-// where that neighbour would launch other blocks. NCCL's own way is held against the defaults
-// and not the leader, since the variables may have no use for another.
+// next returns the untried neighbour of the setting that comes closest to the lead at some call.
 func (t *tuner) next() (next bench.Setting, found bool) {
 	closest := reach
 	for i := range t.calls {
-		leadUS := math.Inf(1)
-		for _, e := range t.tried {
-			if e.Timings[i] != nil {
-				leadUS = min(leadUS, e.Timings[i].TimeUS)
-			}
-		}
 		for _, e := range t.tried {
 			if e.Timings[i] == nil {
 				continue
 			}
-			behind := e.Timings[i].TimeUS / leadUS
-			if e.way() == (way{}) {
-				behind = e.Timings[i].TimeUS / t.tried[0].Timings[i].TimeUS
-			}
-			for _, blocks := range t.neighbours(e, e.Timings[i].Blocks) {
-				if s := (bench.Setting{Algo: e.Algo, Proto: e.Proto, Blocks: blocks}); behind < closest && t.find(s) == nil {
+			launched := e.Timings[i].Blocks
+			for _, blocks := range t.neighbours(e, launched) {
+				// Before it gets more blocks, a setting has only those for rivals that have no more.
+				// NCCL's own way has no others, since the variables may have no use for them.
+				rival := func(other *Tried) bool {
+					return other.Timings[i] != nil && (blocks < launched || other.Timings[i].Blocks <= launched) && (e.way() != way{} || other.way() == way{})
+				}
+				s := bench.Setting{Algo: e.Algo, Proto: e.Proto, Blocks: blocks}
+				if t.find(s) != nil {
+					continue
+				}
+				leadUS := slices.Min(lists.Map(lists.Where(t.tried, rival), func(other *Tried) float64 { return other.Timings[i].TimeUS }))
+				if behind := e.Timings[i].TimeUS / leadUS; behind < closest {
 					next, found, closest = s, true, behind
 				}
 			}
