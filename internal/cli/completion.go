@@ -140,7 +140,7 @@ func completeList(list pflag.Value) cobra.CompletionFunc {
 func namesTakenBy(flag pflag.Value, start string) []string {
 	parser, ok := flag.(interface{ accepts(string) bool })
 	var taken []string
-	for _, name := range slices.Concat(output.Formats(), output.FindingsFormats(), names(kernels.Types()), names(kernels.Ops()), names(collective.Named), bench.Algos, []string{bench.Copy, bench.All}) {
+	for _, name := range slices.Concat(output.Formats(), output.FindingsFormats(), output.AdviceFormats(), names(kernels.Types()), names(kernels.Ops()), names(collective.Named), bench.Algos, []string{bench.Copy, bench.All}) {
 		if ok && parser.accepts(start+name) && !slices.Contains(taken, name) {
 			taken = append(taken, name)
 		}

@@ -75,10 +75,10 @@ func TestAnInputIsNeverAnOutputButOurOwnReportIs(t *testing.T) {
 	}
 	reports := map[string]string{"runs/gate.csv": render(t, "csv", nil, verdict), "runs/by.csv": renderSet(t, "csv", byLanes(t, 2), nil)}
 	for _, f := range formats {
-		if f.extensions != nil && f.name != "gobench" {
+		if f.extensions != nil && f.findings != nil {
 			reports["runs/fleet"+f.extensions[0]] = renderFindings(t, f.name, found("n7"))
 		}
-		if f.extensions != nil && f.name != "json" && f.name != "csv" {
+		if f.extensions != nil && f.write != nil && f.name != "json" && f.name != "csv" {
 			reports["runs/rack/run"+f.extensions[0]] = render(t, f.name, run, nil)
 		}
 	}
