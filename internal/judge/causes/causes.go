@@ -5,6 +5,7 @@ package causes
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"yali-bench/internal/base/lists"
 	"yali-bench/results"
@@ -12,30 +13,36 @@ import (
 
 // A Cause is one thing that is amiss.
 type Cause struct {
-	Host string // where it lies; empty for a variable of the whole job
+	Host string // where it lies, if that is known
 	Text string // stands alone
 	Fix  string
+	// Variable says that it is one in the job's environment, which is no fault of any host.
+	Variable bool
 }
 
 // A Scope says what a job relies on.
 type Scope struct {
 	Cards   bool // its hosts' cards should work
+	NCCL    bool // it heeds NCCL's variables
 	Network bool // it sends between hosts
 	Wired   bool // its GPUs are known to have every NVLink connected
 }
 
-// OfRun returns all that a run records. wired is as in Scope.
-func OfRun(run *results.Run, wired bool) []Cause {
+// OfRun returns all that a run records. The run itself says whether it relies on cards.
+func OfRun(run *results.Run, scope Scope) []Cause {
 	env := &run.Environment
 	part := env.Ranks
 	if parts := env.Parts(); parts != nil {
 		part = lists.Pick(env.Ranks, parts[0])
 	}
-	across := len(lists.DistinctOf(part, func(r results.Rank) string { return r.Host })) > 1
-	scope := Scope{Cards: across, Network: across, Wired: wired}
+	scope.Network = len(lists.DistinctOf(part, func(r results.Rank) string { return r.Host })) > 1
+	scope.Cards = scope.Network
 	found := OfMachines(env.Machines, scope)
+	if scope.Wired && env.Via != "pinned" && strings.Contains(env.Link, "PCIe") {
+		found = append(found, Cause{Host: lists.If(env.Hosts <= 1, part[0].Host), Text: fmt.Sprintf("some GPUs have only PCIe between them (%s)", env.Link), Fix: fixLinks})
+	}
 	for _, r := range lists.Where(env.Ranks, func(r results.Rank) bool { return r.Slow != "" }) {
-		found = append(found, Cause{r.Host, fmt.Sprintf("rank %d on %s is slow: %s", r.Rank, r.Host, r.Slow), fixClocks})
+		found = append(found, Cause{Host: r.Host, Text: fmt.Sprintf("rank %d on %s is slow: %s", r.Rank, r.Host, r.Slow), Fix: fixClocks})
 	}
 	return slices.Concat(found, OfVariables(env.Variables, scope))
 }
@@ -45,7 +52,7 @@ func OfMachines(machines []results.Machine, scope Scope) (found []Cause) {
 	links, rates := mostLinks(machines), bestRates(machines)
 	for _, m := range machines {
 		add := func(fix, format string, args ...any) {
-			found = append(found, Cause{m.Host, fmt.Sprintf(format, args...), fix})
+			found = append(found, Cause{Host: m.Host, Text: fmt.Sprintf(format, args...), Fix: fix})
 		}
 		for _, g := range m.GPUs {
 			checkGPU(add, fmt.Sprintf("GPU %s on %s", g.PCI, m.Host), g, links[g.Name], scope.Wired)
@@ -53,7 +60,7 @@ func OfMachines(machines []results.Machine, scope Scope) (found []Cause) {
 		if scope.Cards {
 			checkCards(add, m, rates)
 		}
-		if scope.Network {
+		if scope.Network && scope.NCCL {
 			checkAccess(add, m)
 		}
 		for _, c := range OfVariables(m.Configured, scope) {

@@ -1,6 +1,7 @@
 package causes
 
 import (
+	"cmp"
 	"slices"
 
 	"yali-bench/results"
@@ -29,8 +30,8 @@ func mostLinks(machines []results.Machine) map[string]results.NVLinks {
 var distress = []string{"hardware_slowdown", "software_heat", "hardware_heat", "power_brake"}
 
 func checkGPU(add recorder, name string, g results.GPU, others results.NVLinks, wired bool) {
-	switch l := g.NVLinks; {
-	case l == nil:
+	switch l := cmp.Or(g.NVLinks, new(results.NVLinks)); {
+	case g.NVLinks == nil && g.PCIe.MaxWidth == 0: // NVML says nothing of it
 	case l.Up < others.Up:
 		add(fixLinks, "%s has %d active NVLinks to the switches, where others have %d", name, l.Up, others.Up)
 	case wired && l.Down > 0:

@@ -32,13 +32,13 @@ func oneOf(values ...string) func(string) bool {
 	return func(value string) bool { return slices.Contains(values, strings.ToUpper(strings.TrimSpace(value))) }
 }
 
-// lacks returns the test for a list, such as "Tree,Ring" or "^LL", that may leave out something.
-// One with a part for each collective is taken as a whole.
+// lacks returns the test for lists that leave something out, as in "Tree" or "^LL;allreduce:Simple".
 func lacks(wanted string) func(string) bool {
 	return func(value string) bool {
-		value = strings.ToUpper(strings.TrimSpace(value))
-		named := slices.Contains(strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune("^,;: ", r) }), wanted)
-		return value != "" && named == strings.Contains(value, "^")
+		return slices.ContainsFunc(strings.Split(strings.ToUpper(value), ";"), func(part string) bool {
+			list, negated := strings.CutPrefix(strings.TrimSpace(part[strings.Index(part, ":")+1:]), "^")
+			return list != "" && slices.Contains(strings.Split(list, ","), wanted) == negated
+		})
 	}
 }
 
@@ -66,8 +66,8 @@ var brakes = []brake{
 // OfVariables returns those that slow NCCL.
 func OfVariables(variables map[string]string, scope Scope) (found []Cause) {
 	for _, b := range brakes {
-		if value := variables[b.name]; b.slows(value) && (scope.Network || !b.network) {
-			found = append(found, Cause{Text: fmt.Sprintf("%s=%s %s", b.name, value, b.effect), Fix: "Unset it, unless that is what you mean to measure."})
+		if value := variables[b.name]; scope.NCCL && b.slows(value) && (scope.Network || !b.network) {
+			found = append(found, Cause{Text: fmt.Sprintf("%s=%s %s", b.name, value, b.effect), Fix: "Unset it, unless that is what you mean to measure.", Variable: true})
 		}
 	}
 	return found

@@ -63,7 +63,7 @@ func tried(v normal.Verdict, all []normal.Verdict) bool {
 
 // byVariable reports whether a variable of the job would explain a loss, and nothing speaks against a host.
 func byVariable(v normal.Verdict) bool {
-	return v.Causes != nil && !v.Loss.Hardware && causeHosts(v) == nil
+	return v.Causes != nil && !v.Loss.Hardware && !slices.ContainsFunc(v.Causes, func(c causes.Cause) bool { return !c.Variable })
 }
 
 func causeHosts(v normal.Verdict) []string {

@@ -21,7 +21,7 @@ const (
 	// fabricShare of that is still normal, since switches and distance take their part.
 	fabricShare = 0.8
 	// A ring fills its links from bytesPerRank for each rank, and from largeBytes in all.
-	bytesPerRank, largeBytes = 16 << 20, 128 << 20
+	bytesPerRank, largeBytes = 32 << 20, 128 << 20
 )
 
 // The collectives that a ring makes at the cards' rate. On few hosts a tree can pass it.
@@ -30,7 +30,9 @@ var ringed = []*collective.Collective{collective.AllReduce, collective.AllGather
 // betweenHosts holds a part of a job to its best equipped host, so that a card that is
 // down or slow does not lower the figure that it is to be found by.
 func (t table) betweenHosts(run *runs.Run, gpu string, part []results.Rank) source {
-	if run.Environment.Machines == nil {
+	if strings.HasPrefix(model(gpu), "GB") {
+		return nothing("hosts that NVLink may join")
+	} else if run.Environment.Machines == nil {
 		return nothing("several hosts in a file that does not record their cards")
 	}
 	inJob, inPart := lists.Index(run.Environment.Ranks, hostOf), lists.Index(part, hostOf)

@@ -3,11 +3,13 @@ package normal
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/base/units"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/judge/causes"
 	"yali-bench/internal/judge/findings"
 	"yali-bench/internal/judge/runs"
@@ -68,6 +70,7 @@ func (t table) onOneHost(run *runs.Run, gpu string, count int) source {
 	linked := lists.Where(gpus, func(g results.GPU) bool { return g.NVLinks != nil })
 	switched := slices.ContainsFunc(linked, func(g results.GPU) bool { return g.NVLinks.Switched })
 	direct := !switched && slices.ContainsFunc(linked, func(g results.GPU) bool { return g.NVLinks.Up > 0 })
+	untold := linked == nil && (run.Environment.Link == "" || thirdOfLinks.MatchString(run.Environment.Link))
 	return func(row *runs.Row) (Figure, string) {
 		l := line{model(gpu), count, row.Collective, false}
 		f := Figure{GBs: t[l].at(row.Bytes), Of: of, wired: published()[l] != nil}
@@ -78,8 +81,8 @@ func (t table) onOneHost(run *runs.Run, gpu string, count int) source {
 			return f, "sizes under " + units.Exact(t[l][0].bytes)
 		case direct && slices.Equal(t[l], published()[l]):
 			return f, of + " without NVSwitch"
-		case f.wired && count == 2 && linked == nil && isThird(row, t[l]):
-			return f, "two GPUs at a third of their speed, as on a healthy board of four without NVSwitch"
+		case f.wired && untold && (count == 2 || count == 4 && row.Collective == collective.SendRecv.Name) && isThird(row, t[l]):
+			return f, "pairs of GPUs at a third of their speed, as on a healthy board of four without NVSwitch"
 		}
 		if l.nvls = true; t[l].at(row.Bytes) > f.GBs && mayUseNVLS(row) {
 			f.NVLS = t[l].at(row.Bytes)
@@ -88,6 +91,9 @@ func (t table) onOneHost(run *runs.Run, gpu string, count int) source {
 		return f, ""
 	}
 }
+
+// thirdOfLinks matches the link between two A100 or two H100 on such a board.
+var thirdOfLinks = regexp.MustCompile(`^NVLink x?[46]\b`)
 
 // isThird reports whether NCCL at its best in a row's sweep is as fast as through a third of the links.
 // With so few, it wastes less of them.

@@ -165,7 +165,7 @@ func hold(rows []*runs.Row, figure source) Verdict {
 	// Of two rows the better counts, since one slow time may be an accident.
 	v.NoReference, v.Typical = "", v.Rows[max((len(v.Rows)-1)/2, min(1, len(v.Rows)-1))]
 	if v.Figure, v.Below = figures[v.Typical], margin(v.Typical) < 1; v.Below {
-		v.Loss, v.Causes = locate(v.Typical, figure), causes.OfRun(v.Typical.From.Run, v.Figure.wired)
+		v.Loss, v.Causes = locate(v.Typical, figure), causes.OfRun(v.Typical.From.Run, causes.Scope{NCCL: runs.IsNCCL(v.Typical.Algo), Wired: v.Figure.wired})
 	}
 	return v
 }

@@ -54,8 +54,9 @@ func model(name string) string {
 }
 
 func (t table) has(gpu string) bool {
+	gpu = model(gpu)
 	for l := range t {
-		if l.gpu == model(gpu) {
+		if l.gpu == gpu {
 			return true
 		}
 	}

@@ -191,6 +191,10 @@ func listsOf(c *results.Config) [5]*[]string {
 func mergeEnvironment(a, b results.Environment) results.Environment {
 	env := common(a, b)
 	env.Variables = commonEntries(a.Variables, b.Variables)
+	// Two readings of a machine always differ, if only in its temperature.
+	if slices.EqualFunc(a.Machines, b.Machines, func(a, b results.Machine) bool { return a.Host == b.Host }) {
+		env.Machines = b.Machines
+	}
 	if len(a.Ranks) == len(b.Ranks) && Split(&a) == Split(&b) {
 		env.Ranks = slices.Clone(a.Ranks)
 		for i := range env.Ranks {

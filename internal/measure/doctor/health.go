@@ -15,12 +15,9 @@ import (
 
 // warnOfCauses adds what is amiss in the machines and, on GPUs, in this rank's variables.
 func (r *Report) warnOfCauses() {
-	scope := causes.Scope{Cards: true, Network: len(r.Machines) > 1}
+	scope := causes.Scope{Cards: true, NCCL: r.Device == topology.CUDA && r.Ranks[0].NCCL != "", Network: len(r.Machines) > 1}
 	found := causes.OfMachines(r.Machines, scope)
-	if r.Device == topology.CUDA {
-		found = append(found, causes.OfVariables(variables.Recorded(os.Environ(), nil), scope)...)
-	}
-	for _, c := range found {
+	for _, c := range append(found, causes.OfVariables(variables.Recorded(os.Environ(), nil), scope)...) {
 		r.add(Finding{Warning, c.Text, c.Fix})
 	}
 }
