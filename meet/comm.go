@@ -21,8 +21,7 @@ type comm struct {
 	members []ranks.Member
 	timeout time.Duration
 	parts   map[string]int // how many it has made of each list of members
-	roll    ranks.RollCall
-	refusal error // a time-out or errClosed
+	refusal error          // a time-out or errClosed
 }
 
 const (
@@ -43,6 +42,7 @@ var (
 func (c *comm) Rank() int              { return c.rank }
 func (c *comm) Size() int              { return len(c.members) }
 func (c *comm) Timeout() time.Duration { return c.timeout }
+func (c *comm) Roll() *ranks.RollCall  { return &c.n.roll }
 func (c *comm) Abort(code int)         { c.n.abort(code, "") }
 func (c *comm) has(rank int) bool      { return 0 <= rank && rank < c.Size() }
 
@@ -115,12 +115,12 @@ func (c *comm) Unsent(tag ranks.Tag) []int {
 // a time-out c refuses further calls, since the late messages of this one would be taken for theirs.
 func (c *comm) await(what string, done func() bool) error {
 	start, crowded := time.Now(), c.members[c.rank].LocalRanks > meshRanks
-	c.refusal = c.roll.Await(c, what, func() bool {
+	c.refusal = ranks.Await(c, what, func() bool {
 		if waited := time.Since(start); waited > spinTime || crowded {
-			c.n.sleep(max(c.timeout-waited, time.Millisecond), func() bool { return done() || c.n.inbox[channel{c.id, ranks.RollTag}] != nil })
+			c.n.sleep(max(c.timeout-waited, time.Millisecond), done)
 		}
 		return c.n.poll(done)
-	})
+	}, nil)
 	return c.refusal
 }
 
@@ -130,6 +130,7 @@ func (c *comm) trade(what string, to, from int, data [][]byte) ([]byte, error) {
 		return nil, exit.During(what, fmt.Errorf("a message of %d bytes is over the limit of %d", length, maxMessage))
 	}
 	c.n.send(channel{c.id, collectiveTag}, c.members[to].Rank, data...)
+	c.n.awaited = c.members[from].Rank
 	var m *ranks.Message
 	if err := c.await(what, c.taking(&m, collectiveTag, c.members[from].Rank)); err != nil {
 		return nil, err
@@ -182,6 +183,7 @@ func (c *comm) Close() error {
 		return err
 	}
 	if c.id == 0 {
+		c.n.leaving = true
 		if err := c.Barrier("end the job"); err != nil {
 			return err
 		}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
+	"regexp"
 	"syscall"
 	"testing"
 	"time"
@@ -17,7 +17,7 @@ import (
 var thisHost, _ = os.Hostname()
 
 // lose runs a job of four processes, whose victim takes a fatal step while the others take theirs.
-// They must all end with a time-out, and name it.
+// They must all end, and name it.
 func lose(t testing.TB, victim int, fatal, step string, timeout time.Duration) (outputs []string) {
 	address := freeAddress(t)
 	var others []*process
@@ -31,7 +31,7 @@ func lose(t testing.TB, victim int, fatal, step string, timeout time.Duration) (
 		}
 	}
 	for _, p := range others {
-		p.ends(t, exit.Timeout, "timed out after", ranks.Member{Rank: victim, Host: thisHost}.String())
+		p.ends(t, exit.Timeout, map[string]string{"die": "has died", "freeze": "timed out after"}[fatal], ranks.Member{Rank: victim, Host: thisHost}.String())
 		outputs = append(outputs, p.output.String())
 	}
 	return outputs
@@ -134,7 +134,7 @@ func BenchmarkEndAfterALoss(b *testing.B) {
 	for i := 0; b.Loop(); i++ {
 		begun, right := time.Now(), 1
 		for _, output := range lose(b, i/6%4, []string{"die", "freeze"}[i%2], []string{"barrier", "exchange", "close"}[i%3], 500*time.Millisecond) {
-			if !strings.Contains(output, fmt.Sprintf("waiting for rank %d (%s)\n", i/6%4, thisHost)) {
+			if !regexp.MustCompile(fmt.Sprintf(`waiting for rank %d \(\S+\)(\n|, which)`, i/6%4)).MatchString(output) {
 				b.Log(output)
 				right = 0
 			}

@@ -138,6 +138,7 @@ func (n *network) drain(l *link) {
 		}
 		if err != nil {
 			n.drop(l)
+			n.mourn(l.peer)
 			return
 		}
 		n.route(&p)

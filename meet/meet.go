@@ -88,6 +88,7 @@ func Connect(o Options) (ranks.Comm, error) {
 		return nil, exit.During(meeting, err)
 	}
 	world := &comm{n: n, rank: o.Rank, members: n.members, timeout: o.patience()}
+	n.roll = ranks.RollCall{World: world, Dead: n.deadRanks}
 	err = world.await(meeting, func() bool { return n.unmade == 0 })
 	n.stopLinking()
 	if err == nil {

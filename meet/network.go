@@ -24,6 +24,11 @@ type network struct {
 	asleep      chan struct{} // told when the rank stops reading for itself
 	stopLinking func()
 
+	// Only the rank's own goroutine uses these.
+	roll    ranks.RollCall
+	awaited int  // the rank from which its collective call needs a message
+	leaving bool // that call is the last
+
 	mu        sync.Mutex
 	links     []*link // by rank; nil where messages are relayed
 	unmade    int
@@ -32,6 +37,7 @@ type network struct {
 	epoll     int                         // has every open link
 	bell      *os.File                    // has epoll, and wakes the stand-in
 	asked     bool                        // for a message, since the stand-in last looked
+	dead      []int                       // the ranks whose links have ended
 	aborted   bool
 	closed    bool
 }
@@ -108,22 +114,47 @@ func (n *network) poll(done func() bool) bool {
 	return done()
 }
 
-// sleep leaves the sockets to the stand-in until done holds, for at most limit. It runs done with n.mu.
+// sleep leaves the sockets to the stand-in until done holds, for at most limit. It runs done
+// with n.mu. It also ends for what ranks.Attend should see.
 func (n *network) sleep(limit time.Duration, done func() bool) {
-	for expired := time.After(limit); ; {
+	for deadline := time.Now().Add(limit); ; {
 		n.mu.Lock()
 		n.asked = false
-		ok := done()
+		ok, trouble := done(), n.dead != nil || n.inbox[channel{0, ranks.RollTag}] != nil
 		if n.mu.Unlock(); ok {
 			return
 		}
 		tell(n.asleep)
+		wait := time.Until(deadline)
+		if trouble {
+			wait = min(wait, time.Millisecond)
+		}
 		select {
 		case <-n.news:
-		case <-expired:
+		case <-time.After(wait):
 			return
 		}
 	}
+}
+
+// mourn records that a peer has died, once a launcher, which can tell how, has had the time to say so.
+func (n *network) mourn(peer int) {
+	const launcherTime = 100 * time.Millisecond
+	time.AfterFunc(launcherTime, func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.dead = append(n.dead, peer)
+		slices.Sort(n.dead)
+		tell(n.news)
+	})
+}
+
+// deadRanks leaves out those that may have hung up in good order: after an abort,
+// or at the last barrier, where only the one that still owes a message cannot have.
+func (n *network) deadRanks() []int {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(n.dead), func(rank int) bool { return n.aborted || n.leaving && rank != n.awaited })
 }
 
 // pump reads and writes what the sockets allow, after waiting at most block for one to allow
@@ -155,6 +186,9 @@ func (n *network) route(p *packet) {
 		}
 		n.inbox[p.channel] = append(n.inbox[p.channel], ranks.Message{From: p.from, Data: p.data[0]})
 		tell(n.news)
+		if answer := ranks.Reflex(p.data[0]); p.tag == ranks.RollTag && answer != nil {
+			n.dispatch(p.channel, p.from, answer)
+		}
 	}
 }
 
@@ -169,6 +203,10 @@ func tell(c chan struct{}) {
 func (n *network) send(ch channel, to int, data ...[]byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	n.dispatch(ch, to, data...)
+}
+
+func (n *network) dispatch(ch channel, to int, data ...[]byte) {
 	p := &packet{channel: ch, from: n.Rank, to: to, data: data}
 	switch {
 	case to == n.Rank:

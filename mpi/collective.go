@@ -11,10 +11,10 @@ import (
 // await waits for a step of a collective call. After a time-out c refuses further
 // ones, since MPI still owns the unfinished operation.
 func (c *Comm) await(what string, done func() (bool, error)) (err error) {
-	c.refusal = c.roll.Await(c, what, func() (ok bool) {
+	c.refusal = ranks.Await(c, what, func() (ok bool) {
 		ok, err = done()
 		return ok || err != nil
-	})
+	}, nil)
 	if err != nil {
 		return exit.During(what, err)
 	}

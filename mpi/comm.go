@@ -17,7 +17,7 @@ type Comm struct {
 	rank    int
 	members []ranks.Member       // by rank
 	queues  [tagGather + 1]queue // by tag
-	roll    ranks.RollCall
+	roll    *ranks.RollCall
 	refusal error // why the communicator cannot be used: a time-out or errClosed
 }
 
@@ -86,6 +86,9 @@ func (c *Comm) Timeout() time.Duration {
 	}
 	return c.p.timeout
 }
+
+// Roll returns the roll call that all communicators share.
+func (c *Comm) Roll() *ranks.RollCall { return c.roll }
 
 // Library returns the MPI library's name and version, on one line.
 func (c *Comm) Library() string {

@@ -146,6 +146,7 @@ func (p *process) openWorld(host string) (*Comm, error) {
 		world.members[i].Rank = i
 	}
 	world.members[world.rank].Host = host
+	world.roll = &ranks.RollCall{World: world, Stopped: launch.FrozenRanks}
 	return world, nil
 }
 

@@ -20,7 +20,7 @@ func (c *Comm) Part(members []int) (ranks.Comm, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, part := c.p, &Comm{p: c.p, rank: rank, members: selected}
+	p, part := c.p, &Comm{p: c.p, rank: rank, members: selected, roll: c.roll}
 	included := lists.Map(members, func(rank int) int32 { return int32(rank) })
 	all, some := new(uintptr), new(uintptr)
 	err = part.block("split the ranks into groups", func() error {

@@ -24,11 +24,14 @@ type site struct {
 // stalled names the ranks that hold the call up. MPI cannot be asked while the
 // call lasts, but the system can, about the ranks on this host.
 func (s *site) stalled() error {
-	err := &ranks.TimeoutError{Limit: s.limit, Missing: s.peer, Hint: "a rank that does not report this too"}
+	err := &ranks.TimeoutError{Limit: s.limit, Missing: s.peer}
 	if s.peer == nil {
 		for _, rank := range launch.FrozenRanks() {
 			err.Missing = append(err.Missing, ranks.Member{Rank: rank, Host: s.rank.Host})
 		}
+	}
+	if err.Missing == nil {
+		err.Hint = "a rank that does not report this too"
 	}
 	return exit.During(s.what, err)
 }

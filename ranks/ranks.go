@@ -44,6 +44,8 @@ type Comm interface {
 	Part(members []int) (Comm, error)
 	// Timeout returns the longest wait for a peer.
 	Timeout() time.Duration
+	// Roll returns this process's roll call, which [Await], [Attend] and [Blame] use.
+	Roll() *RollCall
 	// Err returns why the communicator refuses collective calls: it has timed out, or is closed.
 	Err() error
 	// Close is collective. The world is closed last. Closing twice does nothing.
@@ -66,7 +68,7 @@ type Tag int
 
 // The tags.
 const (
-	RollTag   Tag = iota // a RollCall asks and answers
+	RollTag   Tag = iota // a RollCall asks and answers, on the world
 	NoticeTag            // package transport compares the ranks' calls
 	UserTag              // the program's own
 	Tags                 // their number

@@ -19,17 +19,21 @@ import (
 type TimeoutError struct {
 	Limit   time.Duration
 	Missing []Member
-	Hint    string // what was waited for, if Missing is empty
+	Hint    string // what was waited for, where there is more to say than Missing
+	Died    bool   // the wait ended before any limit, since Missing can no longer come
 }
 
 func (e *TimeoutError) Error() string {
 	const mostNamed = 8
 	names := lists.Map(e.Missing[:min(len(e.Missing), mostNamed)], Member.String)
-	who := cmp.Or(strings.Join(names, ", "), e.Hint)
+	who := strings.Join(names, ", ")
 	if more := len(e.Missing) - mostNamed; more > 0 {
 		who += fmt.Sprintf(" and %d more", more)
 	}
-	return fmt.Sprintf("timed out after %v waiting for %s", e.Limit, who)
+	if e.Died {
+		return fmt.Sprintf("gave up waiting for %s, which has died or lost its connection", who)
+	}
+	return fmt.Sprintf("timed out after %v waiting for %s", e.Limit, cmp.Or(e.Hint, who, "ranks that are all alive, but late or in different calls"))
 }
 
 func (e *TimeoutError) Unwrap() error { return os.ErrDeadlineExceeded }
@@ -53,21 +57,34 @@ func Poll(limit time.Duration, done func() bool) bool {
 	}
 }
 
-// Await polls done until c's time-out. Then it asks missing which ranks are to
-// blame, and returns a [*TimeoutError] that starts with what. If c refuses work, it returns why.
-func Await(c Comm, what string, done func() bool, missing func() []int) error {
+// Await polls done until c's time-out, and then returns a [*TimeoutError] that starts with what. It names the ranks
+// that a [RollCall] finds missing, or else the suspects, which may be nil. If c refuses work, it returns why.
+func Await(c Comm, what string, done func() bool, suspects func() []int) error {
 	if err := c.Err(); err != nil {
 		return err
 	}
-	for !Poll(c.Timeout(), done) {
+	var died error
+	start := time.Now()
+	for !Poll(c.Timeout(), func() bool {
+		if done() {
+			return true
+		}
+		died = Attend(c, time.Since(start))
+		return died != nil
+	}) {
 		if fault.Held() {
 			continue
 		}
-		err := &TimeoutError{Limit: c.Timeout(), Hint: "ranks that are all alive, but late or in different calls"}
-		for _, rank := range missing() {
-			err.Missing = append(err.Missing, c.Member(rank))
+		var blamed []int
+		if suspects != nil {
+			blamed = suspects()
+		} else if c.Size() == 2 {
+			blamed = []int{1 - c.Rank()}
 		}
-		return exit.During(what, err)
+		return exit.During(what, &TimeoutError{Limit: c.Timeout(), Missing: c.Roll().call(c, lists.Map(blamed, c.Member))})
+	}
+	if died != nil {
+		return exit.During(what, died)
 	}
 	return nil
 }

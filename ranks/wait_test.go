@@ -8,8 +8,8 @@ import (
 )
 
 func TestATimeOutNamesOnlyAFewRanks(t *testing.T) {
-	err := &TimeoutError{Limit: time.Second, Hint: "somebody"}
-	expect.Error(t, err, "timed out after 1s waiting for somebody")
+	err := &TimeoutError{Limit: time.Second}
+	expect.Error(t, err, "timed out after 1s waiting for ranks that are all alive")
 	for rank := range 11 {
 		err.Missing = append(err.Missing, Member{Rank: rank, Host: "a"})
 	}

@@ -63,6 +63,7 @@ func (a *acrossCall) await(t transfer) error {
 		waited := time.Since(start) // first, so that a rank that stood still polls once more
 		if waited > time.Millisecond {
 			c.lookForNotices()
+			_ = ranks.Attend(c.world, waited) // MPI's launcher sees to the dead
 		}
 		switch done, err := t.Done(); {
 		case err != nil:
@@ -72,7 +73,7 @@ func (a *acrossCall) await(t transfer) error {
 		case c.aborted.Load():
 			return errAborted
 		case waited > c.timeout && !fault.Held():
-			return exit.WithFix(timedOut(c.timeout, "%s to %s a message through MPI, in an all-reduce of %d bytes", ranks.Name(a.link, t.peer), t.verb, a.bytes),
+			return exit.WithFix(c.timedOutOn(a.link.Member(t.peer), "%s to %s a message through MPI, in an all-reduce of %d bytes", ranks.Name(a.link, t.peer), t.verb, a.bytes),
 				"The network is down, or a rank of that group has died, is frozen or made a different call. If it is only slow, raise %v.", setting.Timeout)
 		case waited > restAfter:
 			time.Sleep(nap)

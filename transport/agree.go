@@ -3,6 +3,7 @@ package transport
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -69,7 +70,7 @@ func (c *Comm) guardPeers() error {
 }
 
 // pollLogs waits until all peers have the first n entries alike, or for limit.
-func (c *Comm) pollLogs(n uint64, limit time.Duration, idle func()) (last int, _ error) {
+func (c *Comm) pollLogs(n uint64, limit time.Duration, lasted func(time.Duration) error) (last int, _ error) {
 	var differs error
 	done := func() bool {
 		last, differs = c.compareLogs()
@@ -78,7 +79,7 @@ func (c *Comm) pollLogs(n uint64, limit time.Duration, idle func()) (last int, _
 	for spin := 0; spin < spins/8 && !c.place.Crowded && !done(); spin++ {
 		pause()
 	}
-	err := yieldUntil(&c.aborted, limit, idle, done)
+	err := yieldUntil(&c.aborted, limit, lasted, done)
 	if differs != nil {
 		return last, differs
 	}
@@ -89,12 +90,12 @@ func (c *Comm) awaitAgreement(n uint64) error {
 	if c.log.agreed >= n {
 		return nil
 	}
-	last, err := c.pollLogs(n, c.timeout, c.idle)
+	last, err := c.pollLogs(n, c.timeout, c.lasted)
 	if err != errExpired {
 		return err
 	}
 	missing := c.log.mine.signature(c.log.pages[last].count.load() + 1)
-	return exit.WithFix(timedOut(c.timeout, "%s to join a call (%s of %d %v)", ranks.Name(c.group, last), collective.Known[missing.collective].Title, missing.count, missing.typ),
+	return exit.WithFix(c.timedOutOn(c.group.Member(last), "%s to join a call (%s of %d %v)", ranks.Name(c.group, last), collective.Known[missing.collective].Title, missing.count, missing.typ),
 		"That rank has died, is frozen or skipped a call. If it is only slow, raise %v.", setting.Timeout)
 }
 
@@ -114,7 +115,10 @@ func (c *Comm) meet(s signature) error {
 // meetGroup leaves a peer that is very late to MPI's time-out.
 func (c *Comm) meetGroup(s *signature, digest uint64) error {
 	c.log.add(s, digest)
-	if _, err := c.pollLogs(c.log.count, c.timeout/4, func() { c.world.Unsent(ranks.NoticeTag) }); err != errExpired {
+	if _, err := c.pollLogs(c.log.count, c.timeout/4, func(waited time.Duration) error {
+		c.world.Unsent(ranks.NoticeTag)
+		return ranks.Attend(c.world, waited)
+	}); err != errExpired {
 		return err
 	}
 	return nil
@@ -202,6 +206,8 @@ func (c *Comm) fail(err error) error {
 		c.failure = verdict
 		c.spread(verdict)
 		c.Abort(time.Second)
+	} else if !errors.Is(c.world.Err(), os.ErrDeadlineExceeded) { // its own time-outs have had their roll call
+		c.failure = ranks.Blame(c.world, err)
 	}
 	c.stopWatching()
 	return c.failure

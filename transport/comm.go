@@ -19,7 +19,6 @@ var (
 
 // A Comm is a set of connected ranks.
 type Comm struct {
-	world ranks.Comm
 	site
 	engine engine
 	ledger ledger
@@ -43,7 +42,7 @@ func Connect(world ranks.Comm, o Options) (*Comm, error) {
 	if world == nil {
 		return nil, errors.New("there are no ranks to connect")
 	}
-	c := &Comm{world: world, raced: map[raceKey]winners{}, stopWatching: func() {}}
+	c := &Comm{site: site{world: world}, raced: map[raceKey]winners{}, stopWatching: func() {}}
 	if err := c.connect(o); err != nil {
 		return nil, err
 	}
@@ -63,7 +62,7 @@ func (c *Comm) connect(o Options) error {
 	if err := place.NeedsMPI(world); err != nil {
 		return err
 	}
-	c.site = site{place: place, timeout: cmp.Or(o.Timeout, defaultTimeout), firstBase: o.FirstBase, buffers: newRegistry(place.GPU != nil)}
+	c.site = site{world: world, place: place, timeout: cmp.Or(o.Timeout, defaultTimeout), firstBase: o.FirstBase, buffers: newRegistry(place.GPU != nil)}
 	c.beforeLoad = func() error {
 		s := c.preparing
 		s.verb = loading

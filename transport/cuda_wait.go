@@ -48,8 +48,8 @@ func (e *cudaEngine) await(done func() (bool, error)) error {
 			return exit.WithFix(timedOut(e.timeout, "the GPU's stream, which makes no progress"),
 				"A peer has died or made a different call, or the link between the GPUs is broken. Run `yali-bench doctor`.")
 		}
-		if e.idle != nil {
-			e.idle()
+		if err := e.lasted(now); err != nil {
+			return err
 		}
 		if e.place.Crowded || !e.oursLast || now > launch.SpinTime {
 			launch.Yield()

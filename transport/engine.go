@@ -16,6 +16,7 @@ import (
 // A site is what an engine knows of its surroundings. Engines number ranks
 // within the group.
 type site struct {
+	world     ranks.Comm
 	place     *topology.Placement
 	group     ranks.Comm // the ranks that map each other's memory
 	rank      int        // in the group
@@ -27,7 +28,7 @@ type site struct {
 	log       *callLog
 	// beforeLoad must come before the ranks load a kernel together.
 	beforeLoad func() error
-	idle       func() // if not nil, a wait that lasts keeps calling it
+	idle       func() // if not nil, lasted calls it
 }
 
 // share allocates memory that the group's ranks map. It is collective over them.
@@ -86,9 +87,22 @@ func (k waitKind) String() string {
 	}[k]
 }
 
+// lasted is for a wait to keep calling. Its error ends the wait.
+func (s *site) lasted(waited time.Duration) error {
+	if s.idle != nil {
+		s.idle()
+	}
+	return ranks.Attend(s.world, waited)
+}
+
 // timedOut takes what was waited for.
 func timedOut(limit time.Duration, format string, args ...any) error {
 	return &ranks.TimeoutError{Limit: limit, Hint: fmt.Sprintf(format, args...)}
+}
+
+// timedOutOn is timedOut for a wait on one peer. That may itself be waiting, which Comm.fail finds out.
+func (s *site) timedOutOn(peer ranks.Member, format string, args ...any) error {
+	return &ranks.TimeoutError{Limit: s.timeout, Missing: []ranks.Member{peer}, Hint: fmt.Sprintf(format, args...)}
 }
 
 // expired describes a wait by this rank for peer, in a call of the given size.
@@ -97,6 +111,6 @@ func (s *site) expired(kind waitKind, peer, lane int, seq uint64, bytes int64) e
 	if s.place.Groups > 1 {
 		others = ", or waits for another group"
 	}
-	return exit.WithFix(timedOut(s.timeout, "%s from %s, in a call of %d bytes (lane %d, sequence %d)", kind, ranks.Name(s.group, peer), bytes, lane, seq),
+	return exit.WithFix(s.timedOutOn(s.group.Member(peer), "%s from %s, in a call of %d bytes (lane %d, sequence %d)", kind, ranks.Name(s.group, peer), bytes, lane, seq),
 		"That rank has died, is frozen or made a different call%s. If it is only slow, raise %v.", others, setting.Timeout)
 }

@@ -55,7 +55,7 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 			pause()
 		}
 	}
-	err := yieldUntil(&c.aborted, c.timeout, c.idle, func() bool { return f.load()-least <= spread })
+	err := yieldUntil(&c.aborted, c.timeout, c.lasted, func() bool { return f.load()-least <= spread })
 	if err == errExpired {
 		return c.expired(kind, peer, lane, seq, c.plan.Bytes)
 	}
@@ -64,19 +64,19 @@ func (c *hostCall) await(f *hostFlag, seq uint64, kind waitKind, peer, lane int)
 
 var errExpired = errors.New("the wait expired")
 
-// yieldUntil yields, and later sleeps, until done. It keeps calling idle, unless that is nil.
-func yieldUntil(aborted *atomic.Bool, limit time.Duration, idle func(), done func() bool) error {
+// yieldUntil yields, and later sleeps, until done. It keeps calling lasted, and gives up at an error of that.
+func yieldUntil(aborted *atomic.Bool, limit time.Duration, lasted func(time.Duration) error, done func() bool) error {
 	var start time.Time
 	for !done() {
 		if start.IsZero() {
 			start = time.Now()
 		}
-		if idle != nil {
-			idle()
-		}
-		switch waited := time.Since(start); {
+		waited := time.Since(start)
+		switch err := lasted(waited); {
 		case aborted.Load():
 			return errAborted
+		case err != nil:
+			return err
 		case waited < min(yieldFor, limit):
 			launch.Yield()
 		case waited < limit || fault.Held():
