@@ -50,7 +50,7 @@ func World(o Options) (ranks.Comm, error) {
 		defer m.Remove() // now, so that nothing is left however the job ends
 	}
 	return meet.Connect(meet.Options{
-		Rank: l.Rank, Size: l.Size, Network: m.Network, Address: m.Address, Token: m.Token, Job: m.Job, Store: m.Store, OneHost: m.OneHost,
-		Timeout: o.Timeout, Arrival: o.Arrival, OnAbort: o.OnAbort,
+		Rank: l.Rank, Size: l.Size, Network: m.Network, Address: m.Address, Token: m.Token, Job: m.Job, Restarts: m.Restarts,
+		Store: m.Store, OneHost: m.OneHost, Timeout: o.Timeout, Arrival: o.Arrival, OnAbort: o.OnAbort,
 	})
 }

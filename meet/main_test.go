@@ -40,19 +40,19 @@ func TestMain(m *testing.M) {
 
 // A role is what a process does as a rank: it meets the others, takes its steps, and closes.
 type role struct {
-	Rank, Size       int
-	Address, Token   string
-	Timeout, Arrival time.Duration
-	Steps            []string
-	Gate             string // a file, of which it takes a shared lock before it starts
-	Store            bool
+	Rank, Size, Restarts int
+	Address, Token       string
+	Timeout, Arrival     time.Duration
+	Steps                []string
+	Gate                 string // a file, of which it takes a shared lock before it starts
+	Store                bool
 }
 
 func (r role) play() int {
 	if r.Gate != "" {
 		passGate(r.Gate)
 	}
-	world, err := Connect(Options{Rank: r.Rank, Size: r.Size, Network: "tcp", Address: r.Address, Token: r.Token, Store: r.Store, Timeout: r.Timeout, Arrival: r.Arrival})
+	world, err := Connect(Options{Rank: r.Rank, Size: r.Size, Network: "tcp", Address: r.Address, Token: r.Token, Store: r.Store, Restarts: r.Restarts, Timeout: r.Timeout, Arrival: r.Arrival})
 	if unmet, ok := errors.AsType[*ranks.MeetError](err); ok {
 		world = unmet.World
 	}
@@ -117,6 +117,7 @@ func start(t testing.TB, r role, variables ...string) *process {
 	text, _ := json.Marshal(r)
 	p := &process{Cmd: exec.CommandContext(t.Context(), os.Args[0])}
 	p.Env, p.Stdout, p.Stderr = append(os.Environ(), append(variables, roleVariable+"="+string(text))...), &p.output, &p.output
+	p.SysProcAttr = &syscall.SysProcAttr{Setsid: r.Store} // as torchrun starts a worker
 	expect.NoError(t, p.Start())
 	t.Cleanup(func() { _ = p.Wait() })
 	return p
@@ -134,6 +135,9 @@ func (p *process) ends(t testing.TB, code int, texts ...string) {
 // freeAddress returns a port on a loopback address that is all but surely no other test's.
 func freeAddress(t testing.TB) string {
 	ip := net.IPv4(127, byte(os.Getpid()%250+2), byte(os.Getpid()/250), byte(addresses.Add(1)%250+1))
+	// A child that was forked meanwhile would keep the port until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	l, err := net.Listen("tcp", net.JoinHostPort(ip.String(), "0"))
 	expect.NoError(t, err)
 	defer l.Close()

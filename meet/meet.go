@@ -44,8 +44,10 @@ type Options struct {
 	Network, Address string
 	// Token is the job's secret. It may be empty.
 	Token string
-	// Job tells this job and attempt from any other at that address.
+	// Job tells this job from any other at that address.
 	Job string
+	// Restarts is how often the launcher says it has restarted this rank. Each attempt is a job of its own.
+	Restarts int
 	// Store says that torchrun's agent holds Address, with a c10d TCPStore. Rank 0 then listens
 	// on a free port, and posts its address there.
 	Store bool
@@ -79,6 +81,9 @@ func Connect(o Options) (ranks.Comm, error) {
 		return nil, exit.During(meeting, err)
 	}
 	o.Timeout, o.Arrival = limitOf(o.Timeout, defaultTimeout), limitOf(o.Arrival, defaultArrival)
+	if err := o.countRestarts(); err != nil {
+		return nil, exit.During(meeting, err)
+	}
 	arrive := join
 	if o.Rank == 0 {
 		arrive = receive
@@ -129,4 +134,4 @@ func limitOf(given, standard time.Duration) time.Duration {
 func (o *Options) patience() time.Duration { return max(o.Timeout, leastPatience) }
 
 // secret is what a rank must know to be let in.
-func (o *Options) secret() []byte { return fmt.Appendf(nil, "%q %q", o.Token, o.Job) }
+func (o *Options) secret() []byte { return fmt.Appendf(nil, "%q %q %d", o.Token, o.Job, o.Restarts) }

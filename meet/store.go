@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A store is a connection to a TCPStore of PyTorch 2.2 or later, with the key under which
@@ -36,19 +38,49 @@ var (
 
 func storeError(err error) error { return fmt.Errorf("%w: %w", errStore, err) }
 
+// storeKey must not be given the token: anyone can read the keys.
+func storeKey(parts ...any) string {
+	return fmt.Sprintf("/yali-bench/%x", sha256.Sum256(fmt.Appendln(nil, parts...)))
+}
+
 func dialStore(o *Options) (*store, error) {
 	conn, err := net.DialTimeout("tcp", o.Address, o.patience())
 	if err != nil {
 		return nil, storeError(err)
 	}
 	conn.SetDeadline(time.Now().Add(o.patience()))
-	// The token has no part in the key, which anyone can read.
-	s := &store{conn, fmt.Sprintf("/yali-bench/%x", sha256.Sum256([]byte(o.Job)))}
+	s := &store{conn, storeKey(o.Job, o.Restarts)}
 	if err := s.ask(binary.NativeEndian.AppendUint32([]byte{queryValidate}, storeMagic)); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// countRestarts corrects o.Restarts. An agent does not count a restart that another host's failure
+// caused, so each rank also keeps count in the store. It knows a worker by its session, since the
+// agent starts one for each, and a worker may run this program several times.
+func (o *Options) countRestarts() error {
+	if !o.Store || o.Size == 1 {
+		return nil
+	}
+	s, err := dialStore(o)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	s.key = storeKey(o.Job, "rank", o.Rank, "of", o.Size)
+	last, err := s.lookUp()
+	if err != nil && err != errNotPosted {
+		return err
+	}
+	session, _ := unix.Getsid(0)
+	restarts, worker, lastWorker := 0, fmt.Sprint(ownCard().Node, "/", session), ""
+	if _, err := fmt.Sscan(last, &restarts, &lastWorker); err == nil && lastWorker != worker {
+		restarts++
+	}
+	o.Restarts = max(o.Restarts, restarts)
+	return s.post(fmt.Sprintln(o.Restarts, worker))
 }
 
 func (s *store) ask(query []byte, texts ...string) error {
@@ -68,9 +100,9 @@ func (s *store) read(answer any) error {
 	return nil
 }
 
-// post returns once the store has address.
-func (s *store) post(address string) error {
-	if err := s.ask([]byte{querySet}, s.key, address); err != nil {
+// post returns once the store has value.
+func (s *store) post(value string) error {
+	if err := s.ask([]byte{querySet}, s.key, value); err != nil {
 		return err
 	}
 	return s.check()

@@ -6,7 +6,9 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 
+	"yali-bench/internal/base/exit"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/ranks"
 )
@@ -55,6 +57,27 @@ func TestRanksMeetThroughTheAgentsStore(t *testing.T) {
 	}
 	stragglers[0] = arrive(job, 0)
 	works(t, complete(t, job, stragglers...))
+}
+
+func TestWorkersMeetThoughOnlyOneAgentCountedTheirRestart(t *testing.T) {
+	store := fakeStore(t)
+	for _, restarts := range [][2]int{{0, 0}, {1, 0}, {1, 1}} {
+		var workers []*process
+		for rank, counted := range restarts {
+			workers = append(workers, start(t, role{Rank: rank, Size: 2, Address: store, Store: true, Restarts: counted, Arrival: hangTime}))
+		}
+		for _, p := range workers {
+			p.ends(t, exit.OK)
+		}
+	}
+}
+
+func TestARestartedWorkerDoesNotMeetTheAttemptBefore(t *testing.T) {
+	worker := role{Size: 2, Address: fakeStore(t), Store: true, Arrival: 300 * time.Millisecond}
+	stale := start(t, worker)
+	worker.Rank, worker.Restarts = 1, 1
+	start(t, worker).ends(t, exit.Timeout, "rank 0")
+	stale.ends(t, exit.Timeout, "rank 1")
 }
 
 func TestAStoreThatIsNotThereIsAQuickError(t *testing.T) {

@@ -88,7 +88,12 @@ func (c *Comm) Timeout() time.Duration {
 }
 
 // Roll returns the roll call that all communicators share.
-func (c *Comm) Roll() *ranks.RollCall { return c.roll }
+func (c *Comm) Roll() *ranks.RollCall {
+	if c.Size() == 0 {
+		return nil
+	}
+	return c.roll
+}
 
 // Library returns the MPI library's name and version, on one line.
 func (c *Comm) Library() string {

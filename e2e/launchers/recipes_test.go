@@ -47,6 +47,14 @@ func TestTorchrunsSecondAttemptMeetsAnew(t *testing.T) {
 		expect(exit.OK, "wrong").expectRun("^$", "host1", "host1")
 }
 
+// The second host's worker is still alive when the first's fails, so its agent does not count the restart.
+func TestTorchrunsAgentsNeedNotCountTheSameRestarts(t *testing.T) {
+	const worker = `if [ -e $MARK.$NODE.$LOCAL_RANK ]; then echo "node $NODE counted $TORCHELASTIC_RESTART_COUNT"; exec $SWEEP --split DIV2; fi
+touch $MARK.$NODE.$LOCAL_RANK; $SWEEP --split DIV2; [ $NODE = 1 ] && sleep 100`
+	onHosts(t, "pytorch", torchrunOnBoth(`--rdzv-backend c10d --rdzv-endpoint host1:29400 --max-restarts 1 --nproc-per-node 2 sh -c "$WORKER"`),
+		"WORKER="+worker, "MARK="+t.TempDir()+"/ran").expect(exit.OK, "node 0 counted 1", "node 1 counted 0")
+}
+
 // The mock has no NCCL, so this shows only that each command turns to it.
 func TestBetweenHostsWithoutMPIGPUsTakeNCCL(t *testing.T) {
 	needAllLaunchers(t)

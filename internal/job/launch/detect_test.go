@@ -81,7 +81,8 @@ func TestDetectFindsWhereRanksMeetWithoutMPI(t *testing.T) {
 func TestEachRunAndRestartOfTorchrunIsAJobOfItsOwn(t *testing.T) {
 	jobs := map[string]bool{}
 	for _, env := range []string{"", "TORCHELASTIC_RESTART_COUNT=1", "TORCHELASTIC_RUN_ID=secret"} {
-		job := detect(t, torchrun+env).Meeting.Job
+		m := detect(t, torchrun+env).Meeting
+		job := fmt.Sprint(m.Job, m.Restarts)
 		if jobs[job] || strings.Contains(job, "secret") {
 			t.Errorf("with %s the job is %q", env, job)
 		}

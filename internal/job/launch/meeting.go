@@ -19,6 +19,7 @@ type Meeting struct {
 	Network, Address string
 	Token            string `json:"-"`
 	Job              string
+	Restarts         int
 	Store, OneHost   bool
 }
 
@@ -51,7 +52,8 @@ func (e env) rankVariables(outer Launcher) (Launcher, error) {
 	}}
 	if id := e(runIDVariable); id != "" {
 		l.Name = Torchrun
-		l.Meeting.Job = fmt.Sprintf("torchrun %.8x, restart %s", sha256.Sum256([]byte(id)), cmp.Or(e("TORCHELASTIC_RESTART_COUNT"), "0"))
+		l.Meeting.Job = fmt.Sprintf("torchrun %.8x", sha256.Sum256([]byte(id)))
+		l.Meeting.Restarts, _ = e.number("TORCHELASTIC_RESTART_COUNT")
 		if id != "none" { // which stands for no --rdzv-id
 			l.Meeting.Token = cmp.Or(l.Meeting.Token, id)
 		}
