@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"yali-bench/internal/base/exit"
+	"yali-bench/internal/base/lists"
 	"yali-bench/internal/collective"
 	"yali-bench/internal/engine/plan"
 	"yali-bench/internal/engine/topology"
@@ -29,7 +30,7 @@ Disjoint pairs run at the same time, so n hosts take about n rounds. Each runs a
 from 8 bytes up to the sizes asked for, and stops early on a link that is too slow for -T. A slow
 pair is measured again. It exits 3 for wrong data, and 5 for any other finding.`
 
-const pairsExamples = `  srun --mpi=pmix -N 16 --ntasks-per-node 8 --gpus-per-node 8 yali-bench pairs --algo nccl
+const pairsExamples = `  srun --mpi=pmix -N 16 --ntasks-per-node 8 --gpus-per-node 8 yali-bench pairs
   mpirun yali-bench pairs --quick --format hosts -J pairs.html`
 
 const (
@@ -69,7 +70,7 @@ func newPairsCommand(a *app) *cobra.Command {
 	flags.SortFlags, f.tolerance = false, pairs.DefaultTolerance
 	flags.BoolVar(&c.Quick, "quick", false, "give each host and GPU only two partners, and then each suspect a good one")
 	flags.Var(listValue(&c.Sizes, parsePositiveSize, nil), "sizes", "the sizes to judge (default 64M on a GPU, 16M on the host)")
-	flags.Var(listValue(&c.Algos, parseAlgo(bench.Algos), []string{bench.All}), "algo", "ring, packet, direct, auto, nccl, mpi; or all, which is whatever can run here (default ring, or nccl on several hosts without MPI)")
+	flags.Var(listValue(&c.Algos, parseAlgo(bench.Algos), []string{bench.All}), "algo", "ring, packet, direct, auto, nccl, mpi; or all, which is whatever can run here (default nccl where it can run, or else ring)")
 	f.findingsFlags.register(flags)
 	f.job.register(cmd)
 	flags.Lookup("ngpus").Usage = rankForEachGPUUsage
@@ -116,10 +117,17 @@ func (f *pairsFlags) run(j *job) (err error) {
 		place, err = topology.Place(j.world, topology.Request(f.job.transport))
 	}
 	if err == nil {
-		if f.config.Algos, err = pairs.Algos(j.world, place, f.config.Algos); err != nil {
-			return sharedError{err}
-		}
 		cluster, err = pairs.Describe(j.world, place, place.GroupOf)
+	}
+	if err == nil && f.config.Algos == nil {
+		var note string
+		f.config.Algos, note, err = pairs.PreferNCCL(j.world, place, f.config.NCCLLibrary)
+		cluster.Notes = lists.Distinct(append(cluster.Notes, note))
+	}
+	if err != nil {
+		cluster = nil
+	} else if f.config.Algos, err = pairs.Algos(j.world, place, f.config.Algos); err != nil {
+		return sharedError{err}
 	}
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return err

@@ -53,6 +53,7 @@ type List struct {
 type Item struct {
 	Name, Text string
 	Failed     bool   // the page shows such a fact first, in red
+	Command    string // repeats a problem, and is never wrapped
 	Aside      string // for the page
 	Links      []Link // likewise
 }

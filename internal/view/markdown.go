@@ -71,7 +71,9 @@ func (m *markdown) list(items []Item) {
 			m.part()
 		}
 		fmt.Fprintf(m, "- **%s:** %s\n", escape(item.Name), escape(item.Text))
-		m.inList = true
+		if m.inList = true; item.Command != "" { // a fence cannot end within a line that starts otherwise
+			fmt.Fprintf(m, "  ```\n  $ %s\n  ```\n", printable.Line(item.Command))
+		}
 	}
 }
 

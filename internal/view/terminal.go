@@ -118,7 +118,9 @@ func (v Verdict) terminal(t *Terminal) {
 	t.part()
 	t.line(t.paint(map[bool]Tone{true: Good, false: Bad}[v.Passed], printable.Line(v.Outcome)))
 	for _, p := range v.Problems {
-		t.wrap(0, "  - ", p.Text)
+		if t.wrap(0, "  - ", p.Text); p.Command != "" {
+			t.line("    $ " + printable.Line(p.Command))
+		}
 	}
 	for _, fact := range v.Facts {
 		t.wrap(0, "", fact)

@@ -39,6 +39,8 @@ type Report struct {
 	Subjects []Subject
 	Tables   []view.Table   // the figures behind the findings; one with no title is only for JSON
 	Sections []view.Section // the charts of the page
+	// Head and Appendix stand before and after all else on the page.
+	Head, Appendix view.Document
 }
 
 // A Kind is a short, stable name for a sort of finding, or for a subject's verdict.
@@ -82,6 +84,9 @@ type Finding struct {
 	Rows        []string          `json:"rows,omitempty"`        // those that show it, the worst first
 	Labels      map[string]string `json:"labels,omitempty"`      // the source's
 	Differences []string          `json:"differences,omitempty"` // in set-up, which may explain it
+
+	Step   string `json:"step,omitempty"`   // that found it, in a command of several
+	Repeat string `json:"repeat,omitempty"` // a command line that shows it again
 }
 
 // A Subject is one thing that was judged: a node, a row or a pair.

@@ -92,7 +92,7 @@ func Judge(files []*runs.File, o Options) *findings.Report {
 		r.Subjects = append(r.Subjects, n.subject())
 	}
 	r.Scope = scope(nodes)
-	checkExpected(r, nodes, names, o.Expect)
+	checkExpected(r, nodes, names, o.Expect, "no file has a run on it")
 	note(r, nodes, tests, names)
 	describe(r, nodes)
 	show(r, tests)
@@ -158,12 +158,12 @@ func scope(nodes []*node) string {
 }
 
 // checkExpected finds the hosts that have no file, and notes those that nobody expected.
-func checkExpected(r *findings.Report, nodes []*node, names *namer, expected []string) {
+func checkExpected(r *findings.Report, nodes []*node, names *namer, expected []string, evidence string) {
 	seen := hostsOf(nodes)
 	unnamed := slices.IndexFunc(nodes, func(n *node) bool { return len(n.hosts) == 0 && n.entries != nil })
 	var missing []findings.Finding
 	for _, host := range lists.Without(expected, seen) {
-		f := findings.Finding{Kind: findings.Missing, Message: host + " is missing: no file has a run on it"}
+		f := findings.Finding{Kind: findings.Missing, Message: host + " is missing: " + evidence}
 		switch {
 		case unnamed >= 0:
 			f.Message = fmt.Sprintf("%s may be missing: no run names it, but the host of %s is unknown", host, nodes[unnamed].name)

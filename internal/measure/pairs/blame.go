@@ -60,7 +60,7 @@ func (c *Cluster) about(ranks []int, f findings.Finding) findings.Finding {
 	if hosts := c.hostsOf(ranks); len(hosts) > 1 {
 		f.Between = [][]string{hosts[:1], hosts[1:]}
 	} else {
-		f.Hosts, f.Ranks = hosts, ranks
+		f.Hosts, f.Ranks = hosts, lists.Map(ranks, c.number)
 	}
 	return f
 }
@@ -120,7 +120,7 @@ func (s *Survey) culprit(cause findings.Cause[part], pairs []*Pair) (who string,
 }
 
 func (c *Cluster) rankName(rank int) string {
-	return fmt.Sprint("rank ", rank) + lists.Prefixed(" with GPU ", c.Ranks[rank].PCI)
+	return fmt.Sprint("rank ", c.number(rank)) + lists.Prefixed(" with GPU ", c.Ranks[rank].PCI)
 }
 
 func (c *Cluster) hostsOf(ranks []int) []string {

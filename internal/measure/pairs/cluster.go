@@ -44,6 +44,9 @@ func Describe(world ranks.Comm, place *topology.Placement, groupOf []int) (*Clus
 		return nil, err
 	}
 	c := newCluster(env.Ranks, groupOf)
+	for rank := range c.Ranks {
+		c.Ranks[rank].Rank = world.Member(rank).Rank
+	}
 	c.GPUs, c.Via, c.Notes, c.described = place.GPUs(), place.Via, slices.Clone(place.Warnings), true
 	if c.place, c.losses = place, place.Losses; place.Sharing == topology.MPS {
 		c.Notes = append(c.Notes, "ranks share a GPU, so their figures are not those of links")
@@ -96,6 +99,9 @@ func (c *Cluster) mediumOf(ranks [2]int) medium {
 // Across reports whether two ranks are in different groups, and so talk through MPI.
 func (c *Cluster) Across(ranks [2]int) bool { return c.groupOf[ranks[0]] != c.groupOf[ranks[1]] }
 
+// number is what people call a rank: its own in the job, of which the cluster may be a part.
+func (c *Cluster) number(rank int) int { return c.Ranks[rank].Rank }
+
 func (c *Cluster) group(rank int) []int { return c.Groups[c.groupOf[rank]] }
 
 func (c *Cluster) byHost() [][]int {
@@ -109,7 +115,7 @@ func (c *Cluster) groupName(group int) string {
 	first := c.Groups[group][0]
 	for other, ranks := range c.Groups {
 		if other != group && c.Ranks[ranks[0]].Host == c.Ranks[first].Host {
-			return fmt.Sprintf("%s:%d", c.Ranks[first].Host, first)
+			return fmt.Sprintf("%s:%d", c.Ranks[first].Host, c.number(first))
 		}
 	}
 	return c.Ranks[first].Host

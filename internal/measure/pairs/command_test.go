@@ -93,7 +93,7 @@ func TestWrongDataIsBlamedOnItsRank(t *testing.T) {
 // The mock's GPUs run no all-reduce, so every pair has wrong data.
 func TestCardsThatFallBackToPinnedMemoryAreNoted(t *testing.T) {
 	mockgpu.Install(t, "GPUS=012", "ISLAND=2")
-	a := answerOf(t, job(t, mpitest.Default(t), 3, "", "--distinct-gpus --sizes 1k"), exit.WrongData)
+	a := answerOf(t, job(t, mpitest.Default(t), 3, "", "--distinct-gpus --algo ring --sizes 1k"), exit.WrongData)
 	expect.Equal(t, 3, len(a.Pairs))
 	expect.Text(t, strings.Join(a.Notes, ""), "pinned host memory")
 }
@@ -149,7 +149,7 @@ func TestGPUPairsBlameTheSlowOne(t *testing.T) {
 	mpitest.NeedGPU(t)
 	for peers, kind := range map[string]string{"all": "in a host", "01": "through pinned memory"} {
 		t.Run(peers, func(t *testing.T) {
-			launch := job(t, mpitest.Default(t), 3, "delay=9:4M", "--distinct-gpus --sizes 4M")
+			launch := job(t, mpitest.Default(t), 3, "delay=9:4M", "--distinct-gpus --algo ring --sizes 4M")
 			cmd := exec.Command("../../../scripts/with-mps.sh", append([]string{"../../testkit/mockgpu/split-gpu.sh", "3", peers}, launch.Args...)...)
 			cmd.Env = launch.Env
 			a := answerOf(t, cmd, exit.Regression)

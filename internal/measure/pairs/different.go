@@ -14,9 +14,10 @@ import (
 
 // A setUp is what one host has, as a run of its own would record it.
 type setUp struct {
-	ranks, outside []int // all, and those with no place in the NVLink fabric
-	inFabric       bool
-	run            *runs.Run
+	ranks    []int
+	outside  string // those with no place in the NVLink fabric
+	inFabric bool
+	run      *runs.Run
 }
 
 // setUpOf counts the GPUs that a host's ranks see, so one that was merely given fewer ranks lacks nothing.
@@ -39,7 +40,7 @@ func (c *Cluster) setUpOf(ranks []int) setUp {
 	}
 	env.Link = strings.Join(lists.Distinct(links), ", ")
 	outside := lists.Where(ranks, func(rank int) bool { return c.local[rank].Fabric.Outside })
-	return setUp{ranks, outside, c.local[ranks[0]].Fabric.Clique != "", &runs.Run{Run: &results.Run{Environment: env}}}
+	return setUp{ranks, lists.If(outside != nil, c.rankList(outside)), c.local[ranks[0]].Fabric.Clique != "", &runs.Run{Run: &results.Run{Environment: env}}}
 }
 
 // lacks says what a host has less of than a peer of its model.
@@ -49,8 +50,8 @@ func (h setUp) lacks(peer setUp) []findings.Lack {
 		reference.Environment.Link = ""
 	}
 	lacks := findings.Lacks(h.run, &runs.Run{Run: &reference})
-	if h.outside != nil && peer.inFabric {
-		lacks = append(lacks, findings.Lack{Has: "no place in the NVLink fabric for " + rankList(h.outside), Had: "one"})
+	if h.outside != "" && peer.inFabric {
+		lacks = append(lacks, findings.Lack{Has: "no place in the NVLink fabric for " + h.outside, Had: "one"})
 	}
 	return lacks
 }
@@ -64,7 +65,7 @@ func (c *Cluster) differences() (found []findings.Finding) {
 	// Most hosts are alike, so only one of each kind is held against the rest.
 	for _, kind := range lists.GroupBy(all, func(h setUp) string {
 		env := h.run.Environment
-		return fmt.Sprint(runs.GPUs(h.run.Run), env.CPU, env.Link, len(env.Ranks), len(h.ranks), len(h.outside), h.inFabric)
+		return fmt.Sprint(runs.GPUs(h.run.Run), env.CPU, env.Link, len(env.Ranks), len(h.ranks), h.outside != "", h.inFabric)
 	}) {
 		peers := lists.Where(all, func(other setUp) bool { return !findings.OtherModel(kind[0].run, other.run) })
 		better := lists.Where(peers, func(other setUp) bool { return kind[0].lacks(other) != nil })

@@ -82,7 +82,9 @@ func (r *Runner) play(round [][2]int, left int) {
 			orders[rank].Peer, orders[rank].Via = ranks[1-side], s.via(ranks)
 		}
 	}
-	r.playing = round
+	if r.playing = round; r.OnRound != nil {
+		r.OnRound(left)
+	}
 	results := r.runRound(orders)
 	r.playing = nil
 	for _, ranks := range round {

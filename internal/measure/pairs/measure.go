@@ -48,6 +48,23 @@ func Algos(world ranks.Comm, place *topology.Placement, asked []string) ([]strin
 	return asked, nil
 }
 
+// PreferNCCL is collective, and returns NCCL alone if some rank can run it or a library was named,
+// since that is what jobs use. Otherwise it returns nil, and on GPUs a note that says why.
+func PreferNCCL(world ranks.Comm, place *topology.Placement, library string) (algos []string, note string, _ error) {
+	if place.GPU == nil {
+		return nil, "", nil
+	}
+	refusal := ""
+	if _, err := bench.LoadNCCL(place, library); err != nil && library == "" {
+		refusal, _ = exit.Explain(err)
+	}
+	all, err := ranks.Gather(world, "look for NCCL", refusal)
+	if err != nil || slices.Contains(all, "") {
+		return []string{bench.NCCL}, "", err
+	}
+	return nil, "these figures are not NCCL's, which cannot run: " + all[0], nil
+}
+
 // ladder returns the sizes that are asked for, and those that lead up to them.
 func ladder(asked []int64) []int64 {
 	sizes := append([]int64{LatencyBytes}, asked...)

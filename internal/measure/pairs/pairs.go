@@ -109,6 +109,8 @@ func failureOf(err error) *Failure {
 type Runner struct {
 	// Warn, if set, is told what this rank knows and cannot get into the report.
 	Warn func(string)
+	// OnRound, if set, is told on rank 0 as each round begins how many are known to follow it.
+	OnRound func(left int)
 
 	*exchange
 	hosts   []string // by rank; empty where the ranks have not met

@@ -62,7 +62,7 @@ func (s *Survey) deadLinks() (found []findings.Finding) {
 			shown[at] = true
 			found = append(found, s.about(ranks[:], findings.Finding{Kind: TimedOut, Message: fmt.Sprintf(
 				"the link between %s and %s: nothing passed through MPI in %v between rank %d and rank %d, though both answer others",
-				s.groupName(at[0]), s.groupName(at[1]), s.Transport.Timeout, ranks[0], ranks[1])}))
+				s.groupName(at[0]), s.groupName(at[1]), s.Transport.Timeout, s.number(ranks[0]), s.number(ranks[1]))}))
 		}
 	}
 	return found
@@ -78,20 +78,20 @@ func (s *Survey) silences() (found []findings.Finding) {
 		switch {
 		case host == "":
 			return []findings.Finding{{Kind: TimedOut, Message: fmt.Sprintf(
-				"%s never answered, so the host cannot be told from here: a rank that is cut off names itself on standard error", rankList(silent))}}
+				"%s never answered, so the host cannot be told from here: a rank that is cut off names itself on standard error", s.rankList(silent))}}
 		case len(silent) == len(ranks):
 			lost = append(lost, host)
 			continue
 		case len(silent) > 0:
 			found = append(found, s.about(silent, findings.Finding{Kind: TimedOut, Message: fmt.Sprintf(
-				"%s: %s stopped answering, though the host's other ranks answer", host, rankList(silent))}))
+				"%s: %s stopped answering, though the host's other ranks answer", host, s.rankList(silent))}))
 		}
 		heard = append(heard, host)
 	}
 	if len(lost) == 1 && len(heard) > 1 {
 		ranks := slices.DeleteFunc(slices.Sorted(slices.Values(s.Silent)), func(rank int) bool { return s.Ranks[rank].Host != lost[0] })
 		return append(found, s.about(ranks, findings.Finding{Kind: TimedOut, Message: fmt.Sprintf(
-			"%s: %s stopped answering the other hosts, which hear each other: it is frozen or cut off", lost[0], rankList(ranks))}))
+			"%s: %s stopped answering the other hosts, which hear each other: it is frozen or cut off", lost[0], s.rankList(ranks))}))
 	} else if len(lost) > 0 {
 		found = append(found, findings.Finding{Kind: TimedOut, Between: [][]string{heard, lost}, Message: fmt.Sprintf(
 			"between %s and %s: nothing passes any more, and whether a host, a link or a switch is at fault cannot be told", findings.Few(heard), findings.Few(lost))})
@@ -99,6 +99,6 @@ func (s *Survey) silences() (found []findings.Finding) {
 	return found
 }
 
-func rankList(ranks []int) string {
-	return "rank " + findings.Few(lists.DistinctOf(ranks, strconv.Itoa))
+func (c *Cluster) rankList(ranks []int) string {
+	return "rank " + findings.Few(lists.DistinctOf(lists.Map(ranks, c.number), strconv.Itoa))
 }

@@ -19,9 +19,9 @@ func Findings(r *findings.Report) view.Document {
 	v := view.Verdict{Passed: r.Passed(), Outcome: r.Outcome(), Facts: r.Facts, Unjudged: r.NotJudged(), Notes: r.Notes, Rule: r.Rule}
 	for _, f := range r.Findings {
 		sides := strings.Join(lists.DistinctOf(f.Between, findings.Few), " and ")
-		v.Problems = append(v.Problems, view.Item{Name: string(f.Kind), Text: f.Message, Aside: lists.Prefixed("Neither side is to blame: ", sides)})
+		v.Problems = append(v.Problems, view.Item{Name: string(f.Kind), Text: f.Message, Command: f.Repeat, Aside: lists.Prefixed("Neither side is to blame: ", sides)})
 	}
-	d := view.Document{v, view.Detail(func() (d view.Document) {
+	d := view.Document{view.Detail(func() view.Document { return r.Head }), v, view.Detail(func() (d view.Document) {
 		for _, s := range r.Sections {
 			d = append(d, s)
 		}
@@ -34,7 +34,7 @@ func Findings(r *findings.Report) view.Document {
 			d = append(d, t)
 		}
 	}
-	return append(d, footer("A change is in the time of a call, so +100% is half the speed. busbw is nccl-tests' bus bandwidth, and a GB is 10⁹ bytes."))
+	return append(d, view.Detail(func() view.Document { return r.Appendix }), footer("A change is in the time of a call, so +100% is half the speed. busbw is nccl-tests' bus bandwidth, and a GB is 10⁹ bytes."))
 }
 
 func shortened(t view.Table) view.Document {
