@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -45,6 +46,30 @@ func (f *findingsFlags) load(stdout io.Writer, in *readFlags, paths []string, ot
 	}
 	files, err := runs.Load(names(in.collectives), paths...)
 	return sink, f.output.except(files), err
+}
+
+// writer returns a function that writes the first report that it is given, and returns that report's failure.
+func (f *findingsFlags) writer(a *app) func(*findings.Report) error {
+	open := sync.OnceValues(func() (*output.Sink, error) { return f.open(a.stdout) })
+	return func(r *findings.Report) error {
+		sink, err := open()
+		if err != nil {
+			return errors.Join(r.Err(), err)
+		}
+		return answer(sink, r)
+	}
+}
+
+// save replaces the files with a report that is not the last, so that they hold no earlier pass however
+// the job ends. Opening the outputs reports what is wrong with a path.
+func (f *findingsFlags) save(r *findings.Report, inputs ...string) {
+	files := slices.DeleteFunc(slices.Clone(f.output.files), func(name string) bool {
+		info, err := os.Stat(name)
+		return err == nil && !info.Mode().IsRegular() // a pipe takes only one report
+	})
+	if sink, err := output.NewSink(output.Options{Findings: true, Stdout: io.Discard, Format: "hosts", Files: files, Inputs: inputs}); err == nil {
+		_ = sink.Write(r)
+	}
 }
 
 // absent returns the files that do not exist.

@@ -16,7 +16,7 @@ such as nccl-tests.`
 
 // flagGroups order the help of every command. Each flag is in one.
 var flagGroups = []struct{ title, flags string }{
-	{"Common flags", "ngpus ranks minbytes maxbytes stepfactor sizes duration calls quick matrix by expect since collective algo format output_file"},
+	{"Common flags", "ngpus ranks minbytes maxbytes stepfactor sizes duration calls quick matrix by expect expect-gpus since collective algo format output_file"},
 	{"The calls", "from datatype op root placement stepbytes unalign check seed epoch"},
 	{"Timing", "iters warmup_iters agg_iters samples run_cycles timing average cudagraph blocking per_iter_timing per_iter_skip report_timestamps beside"},
 	{"The verdict", "baseline reference tolerance max-stall min-busbw relative-to max-noise allow-missing allow-incomplete allow-mismatch"},

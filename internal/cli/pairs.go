@@ -2,10 +2,8 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"os"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,10 +13,8 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/engine/plan"
 	"yali-bench/internal/engine/topology"
-	"yali-bench/internal/judge/findings"
 	"yali-bench/internal/measure/bench"
 	"yali-bench/internal/measure/pairs"
-	"yali-bench/internal/output"
 	"yali-bench/kernels"
 	"yali-bench/ranks"
 )
@@ -82,7 +78,7 @@ func newPairsCommand(a *app) *cobra.Command {
 // start runs the job. If a dead link keeps the ranks from meeting, they go on to find it.
 func (f *pairsFlags) start(a *app, cmd *cobra.Command) error {
 	if a.launcher.Rank == 0 {
-		f.markUnfinished()
+		f.save(pairs.Unfinished(f.tolerance))
 	}
 	err := a.job(cmd, &f.job, f.run)
 	if unmet, ok := errors.AsType[*ranks.MeetError](err); ok {
@@ -90,17 +86,6 @@ func (f *pairsFlags) start(a *app, cmd *cobra.Command) error {
 		return j.end(f.survey(j, nil, false))
 	}
 	return err
-}
-
-// markUnfinished leaves no earlier pass in the files, however the job ends. The run reports what is wrong with a path.
-func (f *pairsFlags) markUnfinished() {
-	files := slices.DeleteFunc(slices.Clone(f.output.files), func(name string) bool {
-		info, err := os.Stat(name)
-		return err == nil && !info.Mode().IsRegular() // a pipe takes only one report
-	})
-	if sink, err := output.NewSink(output.Options{Findings: true, Stdout: io.Discard, Format: "hosts", Files: files}); err == nil {
-		_ = sink.Write(pairs.Unfinished(f.tolerance))
-	}
 }
 
 func (f *pairsFlags) run(j *job) (err error) {
@@ -137,14 +122,7 @@ func (f *pairsFlags) run(j *job) (err error) {
 
 // survey measures the pairs of cluster, which is nil if the set-up has timed out.
 func (f *pairsFlags) survey(j *job, cluster *pairs.Cluster, gpu bool) error {
-	open := sync.OnceValues(func() (*output.Sink, error) { return f.open(j.app.stdout) })
-	write := func(r *findings.Report) error {
-		sink, err := open()
-		if err != nil {
-			return errors.Join(r.Err(), err)
-		}
-		return answer(sink, r)
-	}
+	write := f.writer(j.app)
 	runner := pairs.New(j.world, cluster, f.resolve(gpu))
 	runner.Warn = func(text string) { j.app.printError(errors.New(text)) }
 	j.onAbort(runner.Abort)

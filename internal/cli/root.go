@@ -78,6 +78,7 @@ func (a *app) command() *cobra.Command {
 		newFleetCommand(a),
 		newHistoryCommand(a),
 		newPlanCommand(),
+		newAcceptCommand(a),
 		newPairsCommand(a),
 		newDoctorCommand(a),
 		newStressCommand(a),

@@ -87,13 +87,18 @@ func (f *soakFlags) validate(cmd *cobra.Command) error {
 	if c.Transport, f.job.algos = f.job.transport, []string{c.Algo}; cmd.Flags().Changed("tolerance") {
 		c.Tolerance = &f.tolerance
 	}
-	if c.MaxStall >= c.Transport.Timeout {
-		return exit.WithFix(exit.Usagef("--max-stall is %v, but the job ends after a wait of %v", c.MaxStall, c.Transport.Timeout),
-			"A plain number is seconds: write 100ms for milliseconds, or raise -T.")
-	} else if c.Bytes == 0 {
-		return nil
+	if err := checkMaxStall(c.MaxStall, c.Transport.Timeout); err != nil || c.Bytes == 0 {
+		return err
 	}
 	return sizeRange{sizes: []int64{c.Bytes}}.holds(kernels.Float32)
+}
+
+func checkMaxStall(most, timeout time.Duration) error {
+	if most >= timeout {
+		return exit.WithFix(exit.Usagef("--max-stall is %v, but the job ends after a wait of %v", most, timeout),
+			"A plain number is seconds: write 100ms for milliseconds, or raise -T.")
+	}
+	return nil
 }
 
 func (f *soakFlags) run(j *job) (err error) {

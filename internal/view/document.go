@@ -54,6 +54,7 @@ type Item struct {
 	Name, Text string
 	Failed     bool   // the page shows such a fact first, in red
 	Command    string // repeats a problem, and is never wrapped
+	Code       bool   // the page sets such a fact as an identifier, on one line
 	Aside      string // for the page
 	Links      []Link // likewise
 }
