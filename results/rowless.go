@@ -28,15 +28,15 @@ var ourTexts = []struct {
 	start          *regexp.Regexp
 	failed, passed *regexp.Regexp // a line that shows it; nil if none is needed
 }{
-	{start: opening(`<\?xml .*\n<testsuites .*\n *<testsuite name="yali-bench( pairs)?"`), failed: regexp.MustCompile(`<failure message="[^"]*"`)},
-	{start: opening(`# HELP yali_bench_`), failed: regexp.MustCompile(`(?m)^yali_bench_(gate|pairs)_passed(\{.*\})? 0\b`)},
-	{start: opening(`record,name,kind,.*\n(finding,.*\n)+pair,`), failed: regexp.MustCompile(`(?m)^finding,.*`)},
+	{start: opening(`<\?xml .*\n<testsuites .*\n *<testsuite name="yali-bench( pairs| soak)?"`), failed: regexp.MustCompile(`<failure message="[^"]*"`)},
+	{start: opening(`# HELP yali_bench_`), failed: regexp.MustCompile(`(?m)^yali_bench_(gate|pairs|soak)_passed(\{.*\})? 0\b`)},
+	{start: opening(`record,name,kind,.*\n(finding,.*\n)+(pair,|row,.*` + anyTitle + ` of )`), failed: regexp.MustCompile(`(?m)^finding,.*`)},
 	{start: opening(`(## )?(Fleet|History) ` + verdict + `|record,name,kind,|(\w+: .*\n)*Unit busbw-GB/s |<\?xml .*\n<testsuites |` +
 		`<!doctype html>|collective,algo,setup,|\d+ ranks?[, ]|yali-bench \S+.*, go1`)},
 	{start: opening(`collective,algo,old_algo,`), failed: regexp.MustCompile(`(?m)^.*,false(,\d*)?\r?$`)},
 	{start: opening(mark.Stress + ` \d`), failed: ourFailure, passed: regexp.MustCompile(mark.StressPassed)},
 	{start: opening(mark.Doctor + ` {2,}`), failed: regexp.MustCompile(`(?m)^` + mark.DoctorError + `: .*`), passed: regexp.MustCompile(mark.DoctorPassed)},
-	{start: opening(mark.GateRule + `|` + anyOf(mark.Unjudged, mark.Note) + `: |(## )?(` + mark.Gate + `|Pairs) ` + verdict), failed: ourFailure},
+	{start: opening(mark.GateRule + `|` + anyOf(mark.Unjudged, mark.Note) + `: |(## )?(` + mark.Gate + `|Pairs|Soak) ` + verdict), failed: ourFailure},
 	{start: opening(`(## )?[\w.+\\ -]+: ` + anyTitle + `(, .*)?\r?\n`), failed: ourFailure},
 }
 
@@ -45,7 +45,7 @@ func opening(pattern string) *regexp.Regexp {
 }
 
 var (
-	ourFailure = regexp.MustCompile(`(?m)^(## )?(` + mark.Gate + `|Pairs) ` + mark.Failed + `.*|^(- \*\*)?` + anyOf(mark.WrongData, mark.Failed, mark.Incomplete) + `:.*|^yali-bench: .*`)
+	ourFailure = regexp.MustCompile(`(?m)^(## )?(` + mark.Gate + `|Pairs|Soak) ` + mark.Failed + `.*|^(- \*\*)?` + anyOf(mark.WrongData, mark.Failed, mark.Incomplete) + `:.*|^yali-bench: .*`)
 	ourWarning = regexp.MustCompile(`(?m)^yali-bench: ` + mark.Warning + `: .*`)
 	wrongData  = regexp.MustCompile(`(?i:` + mark.WrongData + `)|` + mark.WrongElement + `|,` + FailedData + `,`)
 

@@ -34,6 +34,8 @@ func TestAFileWithNoRowsSaysWhatItHolds(t *testing.T) {
 			table + "Incomplete:     the run ended before its last row\n", stress, "Pairs FAILED: 1 finding in 6 pairs\n", `{"schema": 1, "passed": false}`, "launcher   srun\n\nerror: no GPU\n  fix: ask for one\n",
 			"collective,algo,old_algo,gate_passed\nall_reduce,ring,,false\n", "record,name,kind,hosts\nfinding,,slow,lynx1\npair,a/b,slow,\n",
 			"# HELP yali_bench_gate_passed x\nyali_bench_gate_passed 0\n", junit + ` pairs">` + `<failure message="slow">`,
+			"Soak FAILED: 1 finding in 5s\n", "record,name,kind,hosts\nfinding,,stall,lynx1\nrow,nccl all-reduce of 1 MiB,stall,\n",
+			"# HELP yali_bench_soak_passed x\nyali_bench_soak_passed 0\n", junit + ` soak">` + `<failure message="stall">`,
 		},
 		Report: {
 			"# HELP yali_bench_gate_passed x\nyali_bench_gate_passed 1\n", junit + `">`, junit + ` fleet">` + `<failure message="slow">`,

@@ -102,7 +102,7 @@ func byName(path string) string {
 	return ""
 }
 
-var ourVerdict = regexp.MustCompile(`\A(<\?xml .*\n<testsuites .*\n *<testsuite name="yali-bench|# HELP yali_bench_|## (Gate|Pairs) FAILED)`)
+var ourVerdict = regexp.MustCompile(`\A(<\?xml .*\n<testsuites .*\n *<testsuite name="yali-bench|# HELP yali_bench_|## (Gate|Pairs|Soak) FAILED)`)
 
 func startsAsOurs(path string) bool {
 	file, err := os.Open(path)
