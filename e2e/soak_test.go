@@ -51,9 +51,9 @@ func (a soakAnswer) of(kind findings.Kind) []findings.Finding {
 func (j *job) awaitSoak(rank int) int {
 	j.t.Helper()
 	j.awaitLine(`soak: .* for \S+`)
-	own := regexp.MustCompile(fmt.Sprintf(`\x00(OMPI_COMM_WORLD_|PMI_|YALI_)?RANK=%d\x00`, rank))
+	own := regexp.MustCompile(fmt.Sprintf(`(OMPI_COMM_WORLD_RANK=|PMI_RANK=|YALI_OWN_RANK=[^\x00]*"Rank":)%d\b`, rank))
 	for _, pid := range j.processes() {
-		if variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); own.Match(append([]byte{0}, variables...)) {
+		if variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); own.Match(variables) {
 			return pid
 		}
 	}
@@ -164,6 +164,15 @@ func BenchmarkQuietSoak(b *testing.B) {
 		b.ReportMetric(100*(soaked/swept-1), "%-over-sweep")
 		if b.ReportMetric(grown, "MB-grown"); math.Abs(soaked/swept-1) > 0.03 || grown > 4 {
 			b.Errorf("the median is %.1f µs against the sweep's %.1f, and memory grew by %.1f MB", soaked, swept, grown)
+		}
+	}
+}
+
+func TestGPUSoakPasses(t *testing.T) {
+	for _, flags := range []string{"--sizes 4M", "--sizes 1k --algo auto --collective alltoall"} {
+		j := startOnGPU(t, "soak --device cuda --duration 200ms --max-stall 25 -J "+resultFile+" "+flags)
+		if j.expect(exit.OK); j.soakAnswer().Figures[0].Calls == 0 {
+			t.Errorf("%s made no calls", flags)
 		}
 	}
 }

@@ -76,7 +76,7 @@ func soakAmid(b *testing.B, hiccups []string) {
 	if int(dated) != len(hiccups) {
 		b.Errorf("%v of these are dated:\n%s", dated, text)
 	}
-	if b.Failed() || testing.Verbose() {
+	if b.Failed() {
 		b.Log(said)
 	}
 	b.ReportMetric(dated, "dated")

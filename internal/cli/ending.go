@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/base/exit"
+	"yali-bench/internal/base/lists"
 	"yali-bench/internal/job/launch"
 	"yali-bench/meet"
 	"yali-bench/ranks"
@@ -96,7 +97,7 @@ func (j *job) watchSignals() {
 // interrupt ends this rank because of a signal.
 func (j *job) interrupt(sig syscall.Signal) {
 	code, grace, limit := 128+int(sig), time.After(signalGrace), time.After(signalLimit)
-	j.stop(fmt.Errorf("it was interrupted by %s, which a launcher also sends when a rank has died", unix.SignalName(sig)))
+	j.stop(fmt.Errorf("it was interrupted by %s%s", unix.SignalName(sig), lists.If(sig == syscall.SIGTERM, ", which a launcher also sends when a rank has died")))
 	j.app.launcher.Meeting.Remove() // the parent may be gone
 	if j.cause != nil {             // the launcher is only hurrying a job that has failed
 		os.Exit(exit.Code(j.cause))
