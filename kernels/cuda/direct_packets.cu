@@ -53,6 +53,7 @@ INLINE void both_steps(const Call& call) {
   if (threadIdx.x == 0) Whole::store_half(base, seq);
   if (!ok || peers == 0) return;
 
+  // All ranks start at the same peer, since this is a thread's only load from each.
   u64 half[N] = {};
   EACH_RANK half[r] = Whole::load_half(call.link[kInputs + r].in + own);
   Total total{};

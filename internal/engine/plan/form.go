@@ -55,7 +55,7 @@ func (p Plan) form(pinned bool) (f Form) {
 }
 
 // Unaligned returns the plan that runs in p's place on buffers that are not aligned to a
-// vector. It works with p on other ranks.
+// vector. It works with p on other ranks, except for direct_packets, whose ranks all have the same offsets.
 func (p Plan) Unaligned() Plan {
 	switch p.Form &= formFenced | formUneven; p.Kernel {
 	case "direct_bulk", "packet_short", "direct_pair", "packet_pair":
