@@ -45,7 +45,7 @@ type node struct {
 	entries []*entry           // one for each test that it ran
 
 	change      *float64         // that of its worst row; nil if none was compared
-	held        []normal.Verdict // on what is normal, those that have a reference
+	held        []normal.Verdict // on what is normal, those that have a reference, the lowest first
 	reason      findings.Reason
 	faults      []fault
 	differences []string // of its set-up from most others'

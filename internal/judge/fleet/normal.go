@@ -22,20 +22,16 @@ func checkNormal(r *findings.Report, nodes []*node, reference *normal.Reference)
 			return reference.Hold(lists.Map(e.readings, func(r *reading) *runs.Row { return r.row }))
 		})
 		n.held = lists.Where(verdicts, func(v normal.Verdict) bool { return v.NoReference == "" && !tried(v, verdicts) })
-		if n.checkHeld(); n.held == nil && verdicts != nil {
+		slices.SortStableFunc(n.held, func(a, b normal.Verdict) int { return cmp.Compare(b.Change(), a.Change()) })
+		if n.held == nil && verdicts != nil {
 			unheld.add(n, verdicts[0].NoReference)
 		}
 	}
 	held := lists.Where(nodes, func(n *node) bool { return n.held != nil })
-	// A fault that every job has lies with none of their hosts in particular.
 	for _, like := range lists.GroupBy(held, (*node).width) {
-		if like[0].width() == 1 || slices.ContainsFunc(like, func(n *node) bool { return !n.has(findings.BelowNormal) }) {
-			continue
-		}
+		noneNormal := !slices.ContainsFunc(like, func(n *node) bool { return !slices.ContainsFunc(n.held, isBelow) })
 		for _, n := range like {
-			if f := &n.faults[len(n.faults)-1]; f.Hosts == nil {
-				f.unblamed = cmp.Or(f.unblamed, "no run on as many hosts is normal")
-			}
+			n.checkHeld(noneNormal)
 		}
 	}
 	if good := lists.Where(held, func(n *node) bool { return !n.has(findings.BelowNormal) }); good != nil {
@@ -70,10 +66,12 @@ func causeHosts(v normal.Verdict) []string {
 	return lists.DistinctOf(v.Causes, func(c causes.Cause) string { return c.Host })
 }
 
-// checkHeld puts the node's worst verdict first, and finds one fault for all that are below normal.
-func (n *node) checkHeld() {
-	slices.SortStableFunc(n.held, func(a, b normal.Verdict) int { return cmp.Compare(b.Change(), a.Change()) })
-	below := lists.Where(n.held, func(v normal.Verdict) bool { return v.Below })
+func isBelow(v normal.Verdict) bool { return v.Below }
+
+// checkHeld finds one fault for all that is below normal. Where no node of its width is normal, a
+// loss in the fabric or in NCCL lies with no host in particular.
+func (n *node) checkHeld(noneNormal bool) {
+	below := lists.Where(n.held, isBelow)
 	if below == nil {
 		return
 	}
@@ -85,9 +83,13 @@ func (n *node) checkHeld() {
 	switch {
 	case byVariable(worst):
 		f.unblamed = "the job's variables would explain it"
-	case n.width() > 1:
-		f.Hosts = causeHosts(worst)
-	case len(f.Rows) == 1 && len(worst.Typical.SamplesUS) < 2 && causeHosts(worst) == nil:
+	case causeHosts(worst) != nil:
+		if n.width() > 1 {
+			f.Hosts = causeHosts(worst)
+		}
+	case noneNormal && (n.width() > 1 || worst.Loss.Software):
+		f.unblamed = "no run on as many hosts is normal"
+	case len(f.Rows) == 1 && len(worst.Typical.SamplesUS) < 2:
 		f.unblamed = "that is its only time at a large size, so run it again"
 	}
 }

@@ -1,7 +1,10 @@
 package fleet
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -72,6 +75,12 @@ func TestNoHostIsDrainedForAVariableOrForOneTime(t *testing.T) {
 	unblamed(t, change(allAt(0.5, 1), func(r *results.Run) { r.Results, r.Results[1].SamplesUS = r.Results[:2], nil }), "that is its only time")
 }
 
+func TestNoHostIsDrainedForAnNCCLThatIsSlowEverywhere(t *testing.T) {
+	fastKernels := func(r *results.Run) { r.Results = append(r.Results, row("auto", 1e9, 4300), row("auto", 2e9, 8600)) }
+	unblamed(t, change(allAt(0.5, 3), fastKernels), "no run on as many hosts is normal")
+	expect.Equal(t, []string{"n9"}, Judge(change(append(allAt(1, 1), atShare(0.5, "n9")), fastKernels), standard).Blamed())
+}
+
 func TestBetweenHostsBlameTakesACauseOrANormalPartner(t *testing.T) {
 	unblamed(t, []*runs.File{atShare(0.5, "a", "b"), atShare(0.5, "a", "c"), atShare(0.5, "b", "c")}, "no run on as many hosts is normal")
 
@@ -82,4 +91,13 @@ func TestBetweenHostsBlameTakesACauseOrANormalPartner(t *testing.T) {
 	r := Judge([]*runs.File{atShare(0.5, "a", "b"), atShare(0.5, "a", "c"), atShare(1, "b", "c"), atShare(1, "b", "d"), atShare(1, "c", "d")}, standard)
 	expect.Equal(t, []string{"a"}, r.Blamed())
 	expect.Text(t, fmt.Sprint(r.Findings), "a is below normal in 2 of its 2 runs")
+}
+
+func TestAReferenceThatFitsNoNodeFails(t *testing.T) {
+	text, _ := json.Marshal(change(allAt(1, 1), model("NVIDIA H800"))[0].Runs[0].Run)
+	path := filepath.Join(t.TempDir(), "good.json")
+	expect.NoError(t, os.WriteFile(path, text, 0o644))
+	good, err := normal.Load(path)
+	expect.NoError(t, err)
+	expect.Error(t, Judge(allAt(1, 3), Options{Tolerance: 0.05, Reference: good}).Err(), "the GPU is NVIDIA H200", "held no node to anything")
 }

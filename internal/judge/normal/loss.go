@@ -12,6 +12,7 @@ import (
 // A Loss says where the bandwidth goes, from the copy and our algorithms at the same size.
 type Loss struct {
 	Hardware bool   // the copy is slow too
+	Software bool   // our kernels are fast
 	Text     string // with its evidence; empty if the run has none
 }
 
@@ -37,11 +38,11 @@ func locate(slow *runs.Row, figure source) Loss {
 	switch {
 	case oursNormal && runs.IsNCCL(slow.Algo) && ours > *slow.BusBW/leastShare:
 		version := lists.Prefixed(", ", env.NCCL)
-		return Loss{Text: fmt.Sprintf("our kernels reach %s GB/s there, so it is NCCL's settings or its version%s", units.Figure(ours), version)}
+		return Loss{Software: true, Text: fmt.Sprintf("our kernels reach %s GB/s there, so it is NCCL's settings or its version%s", units.Figure(ours), version)}
 	case env.Via == "pinned": // the copy then says nothing of the path that NCCL may take
 		return Loss{Text: "our kernels went through host memory, and not from GPU to GPU"}
 	case copied > 0 && !copyNormal:
-		return Loss{true, fmt.Sprintf("%s is slow too, at %s GB/s, so it is the hardware or its set-up", copy, units.Figure(copied))}
+		return Loss{Hardware: true, Text: fmt.Sprintf("%s is slow too, at %s GB/s, so it is the hardware or its set-up", copy, units.Figure(copied))}
 	case copied > *slow.BusBW/leastShare:
 		return Loss{Text: fmt.Sprintf("%s reaches %s GB/s, so the links are not the cause", copy, units.Figure(copied))}
 	}

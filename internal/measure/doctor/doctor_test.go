@@ -15,6 +15,7 @@ import (
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/mockgpu"
 	"yali-bench/internal/testkit/mpitest"
+	"yali-bench/internal/view"
 	"yali-bench/results"
 )
 
@@ -238,6 +239,9 @@ func TestEachCardGetsARankAndItsFaultsAreFound(t *testing.T) {
 	expectFinding(t, r.Findings, Error, "a load from", "iommu=pt")
 	expectFinding(t, r.Findings, Warning, "has 17 active NVLinks", "nvidia-smi nvlink")
 	expectFinding(t, r.Findings, Warning, "8 of its 16 PCIe lanes", "slot")
+	var text strings.Builder
+	expect.NoError(t, view.Print(&text, r.Document()))
+	expect.Text(t, text.String(), "GPU 0000:a2:00.0  17 of 18 NVLinks  PCIe gen 4 x8  idle; SM clock 1980 of 1980 MHz")
 	expectFinding(t, r.Findings, Warning, fmt.Sprint("other processes: ", os.Getpid(), " doctor.test (5 GiB)"), "CUDA_VISIBLE_DEVICES")
 }
 

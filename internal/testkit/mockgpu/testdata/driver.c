@@ -23,6 +23,7 @@
 //   CLUSTER   every byte of that fabric's UUID (1)
 //   CLIQUE    the clique in it (0)
 //   WIDTH     PCIe lanes in use, of 16
+//   GEN       the PCIe generation in use, of 4
 //   THROTTLE  the mask of reasons for which the SM clock is low (0)
 //   PROCESS   the PID of a process that is on every GPU
 //
@@ -238,6 +239,7 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *pci, long *out) {
   return sscanf(pci, "0000:a%ld:00.0", out) != 1;
 }
 int nvmlDeviceGetMaxPcieLinkGeneration(long gpu, int *out) { return answer(out, 4); }
+int nvmlDeviceGetCurrPcieLinkGeneration(long gpu, int *out) { return answer(out, setting("MOCK_GEN", 4)); }
 int nvmlDeviceGetMaxPcieLinkWidth(long gpu, int *out) { return answer(out, 16); }
 int nvmlDeviceGetCurrPcieLinkWidth(long gpu, int *out) { return answer(out, setting("MOCK_WIDTH", 16)); }
 
