@@ -20,7 +20,7 @@ func loadGood(paths []string) ([]*runs.Run, error) {
 	}
 	good := runs.RunsOf(files)
 	if good == nil {
-		return nil, runs.NothingRead(files, paths)
+		return nil, exit.WithFix(runs.NothingRead(files, paths), "A table of figures is a regular file whose heading starts with gpu, as normal.csv's does.")
 	}
 	for _, f := range files {
 		if f.Runs == nil && f.NoResult == "" {

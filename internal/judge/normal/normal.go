@@ -8,6 +8,7 @@ package normal
 import (
 	"cmp"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -71,7 +72,12 @@ func tableAt(path string) (table, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return readTable(file)
+	const mostBytes = 1 << 20 // far more than any table has, and little of a long log
+	data, err := io.ReadAll(io.LimitReader(file, mostBytes))
+	if err != nil {
+		return nil, err
+	}
+	return readTable(data)
 }
 
 // Given reports whether the user gave files.

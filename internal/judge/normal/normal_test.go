@@ -1,7 +1,6 @@
 package normal
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -64,7 +63,7 @@ func says(t *testing.T, r *Reference, run *results.Run, start string, parts ...s
 const normal, below, none = "nccl ", "below: ", "no reference for "
 
 func TestEveryPublishedFigureIsNormalAndSevenTenthsOfItsBestIsNot(t *testing.T) {
-	all, err := readTable(bytes.NewReader(publishedFile))
+	all, err := readTable(publishedFile)
 	expect.NoError(t, err)
 	for l, figures := range all {
 		best := l
@@ -141,6 +140,12 @@ func TestAThirdOfTheSpeedIsALossWhereTheLinksAreKnown(t *testing.T) {
 	says(t, nil, third(func(r *results.Run) { r.Environment.Link = "PCIe gen 4 x16" }), below, "only PCIe between them")
 	says(t, nil, third(func(r *results.Run) { r.Environment.Link = "NVLink 12 x 25.0 GB/s" }), below)
 	says(t, nil, third(func(r *results.Run) { r.Environment.Link = "NVLink 4 x 25.0 GB/s" }), none)
+}
+
+func TestAllThatIsNormalTakesOneLine(t *testing.T) {
+	run := reaching(eight(480), "nccl", 8*gib, 320)
+	run.Results[1].Collective = "all_gather"
+	says(t, nil, run, "nccl all_gather reaches 320.0", "the lowest of 2 that are normal")
 }
 
 func TestHalfOfTheLargeRowsDecide(t *testing.T) {
@@ -249,11 +254,12 @@ func load(t *testing.T, contents ...any) (*Reference, error) {
 
 func TestATableOfTheUsersAddsAndReplacesLines(t *testing.T) {
 	const saved = "\uFEFF\"# ours, from May\",,,,\r\nGPU,gpus,collective,1G,256M\r\n,,,,\r\nNVIDIA H800| h20 ,8,all_reduce,200,100\r\nH100 80GB HBM3,4,all_reduce,100,\r\n"
-	r, err := load(t, saved)
+	r, err := load(t, saved, "gpu;gpus;collective;1G\nL4;2;all_reduce;9\n")
 	expect.NoError(t, err)
 	says(t, r, reaching(job("NVIDIA H20", 1, 8), "nccl", 512*mib, 149), normal, "of the 150.0")
 	says(t, r, with(reaching(job("NVIDIA H800", 1, 8), "nccl", gib, 100), func(r *results.Run) { linked(r, results.NVLinks{Up: 8, Down: 10}) }), below)
 	says(t, r, reaching(job(h100, 1, 4), "nccl", gib, 100), normal)
+	says(t, r, reaching(job("L4", 1, 2), "nccl", gib, 9), normal)
 	says(t, r, eight(100), below)
 	says(t, nil, reaching(job(h100, 1, 4), "nccl", gib, 100), below)
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ import (
 var publishedFile []byte
 
 var published = sync.OnceValue(func() table {
-	t, _ := readTable(bytes.NewReader(publishedFile)) // a test reads it too
+	t, _ := readTable(publishedFile) // a test reads it too
 	return t
 })
 
@@ -80,11 +81,18 @@ func (c curve) at(size int64) float64 {
 	}
 }
 
+// separator finds the one that a spreadsheet took in place of the comma.
+var separator = regexp.MustCompile(`(?im)^"?gpu"?([;\t])`)
+
 var errNoTable = errors.New("it is no table of figures")
 
 // readTable reads a file like normal.csv. It returns errNoTable for one whose heading does not start with gpu.
-func readTable(r io.Reader) (table, error) {
-	file := csv.NewReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+func readTable(data []byte) (table, error) {
+	data, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // what it cannot decode has no heading
+	file := csv.NewReader(bytes.NewReader(data))
+	if m := separator.FindSubmatch(data); m != nil {
+		file.Comma = rune(m[1][0])
+	}
 	file.Comment, file.FieldsPerRecord, file.LazyQuotes = '#', -1, true
 	var heading []string
 	for t := (table{}); ; {

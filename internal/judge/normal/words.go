@@ -1,6 +1,7 @@
 package normal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,33 +48,39 @@ func (v Verdict) Evidence() []string {
 	return lists.Distinct(append([]string{v.Loss.Text}, texts...))
 }
 
-// Remarks holds each set-up of a set, and returns a few lines for people, those below normal first.
-func (r *Reference) Remarks(set *runs.Set) (remarks []runs.Remark) {
-	var below, normal, unknown []string
+// Remarks holds each set-up of a set. It returns a line for each loss, one for all that is normal, and one for each lack of a reference.
+func (r *Reference) Remarks(set *runs.Set) []runs.Remark {
+	var below, others []string
+	var normal []Verdict
+	figures := func(v Verdict) string { return runs.Labelled(v.Figures(), v.Typical.Label) }
 	for _, setup := range set.Setups {
 		rows, _ := runs.PoolRepeats(setup.Rows)
 		verdicts := r.Hold(rows)
 		for _, same := range lists.GroupBy(verdicts, func(v Verdict) string { return v.NoReference }) {
 			if why := same[0].NoReference; why != "" {
 				names := strings.Join(lists.Map(same, func(v Verdict) string { return v.Collective }), ", ")
-				unknown = append(unknown, lists.If(len(same) < len(verdicts), names+": ")+"no reference for "+why)
-				continue
+				others = append(others, lists.If(len(same) < len(verdicts), names+": ")+"no reference for "+why)
 			}
-			for _, v := range same {
-				if text := runs.Labelled(v.Figures(), setup.Label); v.Below {
-					below = append(below, strings.Join(append([]string{text}, v.Evidence()...), "; "))
-				} else {
-					normal = append(normal, text)
-				}
+		}
+		for _, v := range verdicts {
+			if v.Below {
+				below = append(below, strings.Join(append([]string{figures(v)}, v.Evidence()...), "; "))
+			} else if v.NoReference == "" {
+				normal = append(normal, v)
 			}
 		}
 	}
-	for i, texts := range [][]string{below, slices.Concat(normal, lists.Distinct(unknown))} {
-		const most = 12
-		if len(texts) > most {
-			texts = append(texts[:most-1], fmt.Sprintf("%d more, which yali-bench fleet lists", len(texts)-most+1))
-		}
-		remarks = append(remarks, lists.Map(texts, func(text string) runs.Remark { return runs.Remark{Text: text, Below: i == 0} })...)
+	if normal != nil {
+		lowest := slices.MaxFunc(normal, func(a, b Verdict) int { return cmp.Compare(a.Change(), b.Change()) })
+		others = slices.Insert(others, 0, figures(lowest)+lists.If(len(normal) > 1, fmt.Sprintf(", the lowest of %d that are normal", len(normal))))
 	}
-	return remarks
+	return append(few(below, true), few(lists.Distinct(others), false)...)
+}
+
+func few(texts []string, below bool) []runs.Remark {
+	const most = 12
+	if len(texts) > most {
+		texts = append(texts[:most-1], fmt.Sprintf("%d more, which yali-bench fleet lists", len(texts)-most+1))
+	}
+	return lists.Map(texts, func(text string) runs.Remark { return runs.Remark{Text: text, Below: below} })
 }
