@@ -59,7 +59,7 @@ func newSoakCommand(a *app) *cobra.Command {
 	flags.SortFlags, f.tolerance = false, 0
 	flags.Var(secondsValue(&c.Duration, time.Millisecond, maxStressDuration), "duration", "how long to run, such as 90 or 12h")
 	flags.Var(secondsValue(&c.MaxStall, time.Millisecond, maxTimeout), "max-stall", "the longest delay that passes, such as 0.5 or 20ms")
-	flags.Var(value[int64]{&c.Bytes, "SIZE", parsePositiveSize, plain[int64]}, "sizes", "the size of a call (default 128M on a GPU, 1M on the host)")
+	flags.VarP(value[int64]{&c.Bytes, "SIZE", parsePositiveSize, plain[int64]}, "sizes", "e", "the size of a call (default 128M on a GPU, 1M on the host)")
 	flags.Var(value[*collective.Collective]{&c.Collective, "COLLECTIVE", parseSoaked, plain[*collective.Collective]}, "collective", strings.Join(names(soak.Collectives), ", "))
 	flags.Var(value[string]{&c.Algo, "ALGO", parseAlgo(bench.Algos), plain[string]}, "algo", "one of "+strings.Join(bench.Algos, ", ")+" (default nccl where it can run, else auto)")
 	f.findingsFlags.register(flags)

@@ -2,7 +2,6 @@ package soak
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -37,7 +36,6 @@ const (
 type leg struct {
 	span
 	activity
-	us []float64 // a call's time in each lap
 }
 
 // A setup is what the calls are.
@@ -70,6 +68,8 @@ type journal struct {
 	stopped  bool          // no more calls are due
 	toldLate time.Duration // the start of the last leg that was told as overdue
 	unsaved  bool
+	slowest  int // the rank whose calls took longest in the last round
+	silent   []int
 
 	nextRead, nextProgress time.Duration // since the start
 	ordered                int           // readings so far
@@ -103,19 +103,11 @@ func (j *journal) mark(ended activity) {
 	j.legs, j.last = append(j.legs, leg{span: span{j.last, now}, activity: ended}), now
 }
 
-// time gives the last leg of calls its times, once they have been checked.
-func (j *journal) time(us []float64) {
-	if j == nil {
-		return
-	}
+// lose notes the ranks that did not answer after a time-out.
+func (j *journal) lose(silent []int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for i, l := range slices.Backward(j.legs) {
-		if l.activity == calling {
-			j.legs[i].us = us
-			return
-		}
-	}
+	j.silent = silent
 }
 
 // stop ends the time that is watched.
@@ -125,14 +117,16 @@ func (j *journal) stop() {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.stopped = true
+	if j.stopped = true; j.elapsed() > j.drift.from+j.drift.width/2 {
+		j.drift.close()
+	}
 }
 
 // orders returns what is to follow the round that has just ended.
 func (j *journal) orders() orders {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	o := orders{Now: clock(), Batches: 1}
+	o := orders{Now: clock(), Batches: 1, Keeper: j.slowest}
 	elapsed := j.last - j.start
 	switch {
 	case j.start == 0:
@@ -154,9 +148,16 @@ func (j *journal) orders() orders {
 func (j *journal) hear(notes []note) (lines []string, save bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	var own time.Duration
+	var (
+		own       time.Duration
+		laps      [][]float64
+		disturbed bool
+	)
 	for rank, n := range notes {
-		if own = max(own, n.Own); n.Wrong != "" && j.wrong[rank] == "" {
+		if laps = append(laps, n.Laps...); n.Calling > notes[j.slowest].Calling {
+			j.slowest = rank
+		}
+		if own, disturbed = max(own, n.Own+n.Chores), disturbed || n.Chores > 0; n.Wrong != "" && j.wrong[rank] == "" {
 			j.wrong[rank], j.unsaved = n.Wrong, true
 		}
 		for _, still := range n.Still {
@@ -166,7 +167,7 @@ func (j *journal) hear(notes []note) (lines []string, save bool) {
 		}
 	}
 	j.stalls.forget(j.judged)
-	j.judge(max(own, j.lastOwn), own > 0)
+	j.judge(laps, max(own, j.lastOwn), disturbed)
 	j.lastOwn = own
 	for rank, n := range notes {
 		for _, r := range n.Readings {
@@ -188,9 +189,9 @@ func (j *journal) hear(notes []note) (lines []string, save bool) {
 	return lines, j.unsaved
 }
 
-// judge takes in the legs so far. Our own work may have lengthened any of them by own. If there
-// was such work in this round, the figures leave out the calls whose times it could explain.
-func (j *journal) judge(own time.Duration, disturbed bool) {
+// judge takes in the legs so far, and the laps of those with calls. Our own work may have lengthened
+// any leg by own. If chores have disturbed the calls, the figures leave out those that this could explain.
+func (j *journal) judge(laps [][]float64, own time.Duration, disturbed bool) {
 	var usual [activities]time.Duration
 	for a := range activities {
 		usual[a] = median(j.usual[a])
@@ -208,16 +209,18 @@ func (j *journal) judge(own time.Duration, disturbed bool) {
 		if delay > allowed {
 			j.stalls.delayed(l.span, delay)
 		}
-		if l.us == nil {
+		if l.activity != calling || len(laps) == 0 {
 			continue
 		}
-		j.calls, j.inCalls = j.calls+int64(len(l.us)*j.lapCalls), j.inCalls+l.length()
+		batch := laps[0]
+		laps = laps[1:]
+		j.calls, j.inCalls = j.calls+int64(len(batch)*j.lapCalls), j.inCalls+l.length()
 		if !disturbed || delay > own || j.times.count == 0 {
-			for _, us := range l.us {
+			for _, us := range batch {
 				j.times.add(us)
 			}
-			j.line.add(l.From-j.start, l.us)
-			j.drift.add(l.From-j.start, l.us)
+			j.line.add(l.From-j.start, batch)
+			j.drift.add(l.From-j.start, batch)
 		}
 	}
 	j.legs, j.judged = j.legs[:0], j.last

@@ -42,17 +42,18 @@ func newStory(duration time.Duration) *story {
 
 // round lengthens one leg, and lets edit change the notes, given the delay's span.
 func (s *story) round(longer activity, by time.Duration, edit func(notes []note, at span)) (at span) {
+	notes := make([]note, len(s.ranks))
 	for _, a := range []activity{trading, calling, checking} {
 		l := leg{span: span{s.last, s.last + s.call}, activity: a}
 		if a == longer {
 			at, l.To = span{l.From, l.From + by}, l.To+by
 		}
 		if a == calling {
-			l.us = []float64{float64(l.length().Microseconds())}
+			notes[5].Laps = [][]float64{{float64(l.length().Microseconds())}}
 		}
 		s.legs, s.last = append(s.legs, l), l.To
 	}
-	notes, next := make([]note, len(s.ranks)), s.orders()
+	next := s.orders()
 	for rank := 0; s.due > 0 && rank < len(notes); rank++ {
 		r := s.changes[rank]
 		r.Number, r.Addresses = s.due, []string{s.hosts[rank] + ".net"}
@@ -111,7 +112,7 @@ func TestAStallInAnyLegIsToldOnceWithItsTimeAndLength(t *testing.T) {
 }
 
 func TestOurOwnPausesAreNoStallsAndHideNone(t *testing.T) {
-	working := func(notes []note, _ span) { notes[3].Own = 300 * ms }
+	working := func(notes []note, _ span) { notes[3].Own, notes[3].Chores = 100*ms, 200*ms }
 	for name, c := range map[string]struct {
 		longer activity
 		by     time.Duration
@@ -249,5 +250,23 @@ func TestAReportIsDrawnAgainAfterJSON(t *testing.T) {
 	Draw(copied)
 	if got, _ := copied.Sections[0].Charts[1].HTML(); got != want || !copied.Passed() {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestTheSlowestRankKeepsTheTime(t *testing.T) {
+	s := newStory(time.Minute)
+	for _, slowest := range []int{6, 2} {
+		s.round(calling, 0, func(n []note, _ span) { n[0].Calling, n[slowest].Calling, n[7].Calling = ms, 9*ms, 3*ms })
+		if got := s.orders().Keeper; got != slowest {
+			t.Errorf("rank %d keeps it, want %d", got, slowest)
+		}
+	}
+}
+
+func TestASilentRankIsBlamedAndASilentHostOnlyNamed(t *testing.T) {
+	s, f := newStory(time.Minute), new(findings.Finding)
+	s.lose([]int{3, 4, 5})
+	if why := s.whoWentSilent(&stall{unended: true}, f); fmt.Sprint(f.Hosts, f.Ranks) != "[b] [3]" || !strings.Contains(why, "3, 4, 5 (b, c)") {
+		t.Errorf("%s: %+v", why, f)
 	}
 }

@@ -30,11 +30,11 @@ func (j *journal) draft() *findings.Report {
 	return j.report(errUnfinished)
 }
 
-// end returns the last report. The legs of an unfinished round count too, though their calls may not have been checked on other ranks.
+// end returns the last report. Of an unfinished round it has the stalls, but not the calls.
 func (j *journal) end(cause error) *findings.Report {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.judge(j.lastOwn, false)
+	j.judge(nil, j.lastOwn, false)
 	return j.report(cause)
 }
 

@@ -3,6 +3,8 @@ package soak
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -10,6 +12,7 @@ import (
 	"time"
 
 	"yali-bench/internal/base/exit"
+	"yali-bench/internal/base/lists"
 	"yali-bench/internal/engine/topology"
 	"yali-bench/internal/measure/bench"
 	"yali-bench/ranks"
@@ -21,7 +24,10 @@ const what = "soak"
 type note struct {
 	Orders   *orders       `json:",omitzero"` // rank 0's
 	Still    []span        `json:",omitzero"` // when its process did not run, by rank 0's clock
-	Own      time.Duration `json:",omitzero"` // the time that its chores and its garbage took
+	Own      time.Duration `json:",omitzero"` // its work between rounds
+	Chores   time.Duration `json:",omitzero"` // and beside them
+	Calling  time.Duration `json:",omitzero"` // the time of its calls
+	Laps     [][]float64   `json:",omitzero"` // the timekeeper's: for each batch, the µs of a call in each lap
 	Wrong    string        `json:",omitzero"`
 	Readings []reading     `json:",omitzero"`
 }
@@ -30,6 +36,7 @@ type note struct {
 type orders struct {
 	Now     time.Duration // rank 0's clock
 	Batches int           // in the next round; none ends the soak
+	Keeper  int           // the rank whose times count in it: the slowest of late, since others may leave a call early
 	Read    int           // the number of a reading to take, or 0
 }
 
@@ -42,17 +49,24 @@ type rounds struct {
 	watch  *watch
 	ahead  []time.Duration // what rank 0's clock was at least ahead of ours by, in the last few rounds
 	heap   uint64          // bytes allocated at the last collection
-	own    time.Duration   // since the last note
+	met    time.Duration   // when the ranks last did
+	keeper int
+	next   note // as far as it is known
 }
 
 // repeat is collective, and runs rounds until rank 0 ends them.
-func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) error {
+func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) (err error) {
 	// Garbage is collected between rounds. The collector starts by itself only in a long wait.
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	s := &rounds{Runner: r, loop: loop, meter: newMeter(r.world, place), chores: startChores()}
 	defer s.chores.finish()
 	s.watch = startWatch(r.cfg.MaxStall, s.tellOverdue)
 	defer s.watch.stop()
+	defer func() {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			s.callRoll()
+		}
+	}()
 	for batches := 1; batches > 0; {
 		if err := s.round(batches); err != nil {
 			return err
@@ -61,7 +75,7 @@ func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) error {
 		if err != nil {
 			return err
 		}
-		if batches = next.Batches; next.Read > 0 {
+		if batches, s.keeper = next.Batches, next.Keeper; next.Read > 0 {
 			s.chores.add(func() { s.meter.read(next.Read) })
 		}
 	}
@@ -70,7 +84,7 @@ func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) error {
 	}
 	s.journal.stop()
 	s.meter.read(lastReading)
-	_, err := s.trade()
+	_, err = s.trade()
 	return err
 }
 
@@ -78,37 +92,71 @@ func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) error {
 func (s *rounds) round(batches int) error {
 	err := s.meet(trading)
 	for ; batches > 0 && err == nil; batches-- {
-		if err = s.loop.Calls(); err != nil {
-			return err
-		}
-		s.journal.mark(calling)
-		us, failed := s.loop.Check(func() {
-			if err == nil {
-				err = s.meet(checking)
-			}
-		})
-		if err = cmp.Or(err, failed); err == nil {
-			s.journal.time(us)
-			err = s.meet(checking)
-		}
+		err = s.batch()
 	}
 	return err
+}
+
+func (s *rounds) batch() (err error) {
+	if err = s.loop.Calls(); err != nil {
+		return err
+	}
+	s.next.Calling += clock() - s.met
+	if err = s.meet(calling); err != nil {
+		return err
+	}
+	us, failed := s.loop.Check(func() {
+		if err == nil {
+			err = s.meet(checking)
+		}
+	})
+	if err = cmp.Or(err, failed); err != nil {
+		return err
+	}
+	if s.world.Rank() == s.keeper {
+		s.next.Laps = append(s.next.Laps, us)
+	}
+	return s.meet(checking)
 }
 
 // meet ends a leg when all ranks have.
 func (s *rounds) meet(ended activity) error {
 	err := s.world.Barrier(what)
 	if err == nil {
+		s.met = clock()
 		s.journal.mark(ended)
 	}
 	return err
 }
 
+// callRoll follows a time-out, whose error names only a neighbour that may itself have waited. All
+// ranks that still run time out at about the same moment, and tell rank 0, which then ends the job.
+func (s *rounds) callRoll() {
+	const grace = 2 * time.Second // a wait on a GPU lasts over a second longer
+	due := s.met + s.world.Timeout()
+	if s.Abort(time.Second); clock() < due { // a broken connection, of which the others may not know yet
+		return
+	}
+	if s.journal == nil {
+		s.world.Send(0, ranks.UserTag, []byte(what))
+		ranks.Poll(due+2*grace-clock(), func() bool { s.world.Unsent(ranks.UserTag); return false })
+		return
+	}
+	silent := lists.UpTo(s.world.Size())[1:]
+	ranks.Poll(max(due+grace-clock(), grace/2), func() bool {
+		if m := s.world.Receive(ranks.Any, ranks.UserTag); m != nil {
+			silent = slices.DeleteFunc(silent, func(rank int) bool { return rank == m.From })
+		}
+		return len(silent) == 0
+	})
+	s.journal.lose(silent)
+}
+
 // trade is collective. It gives every rank's note to the journal, and returns rank 0's orders.
 func (s *rounds) trade() (orders, error) {
 	s.collectGarbage()
-	mine := note{Own: s.own + s.chores.spent(), Readings: s.meter.take()}
-	s.own = 0
+	mine := s.next
+	mine.Chores, mine.Readings, s.next = s.chores.spent(), s.meter.take(), note{}
 	for _, still := range s.watch.take() {
 		if len(s.ahead) > 0 {
 			by := slices.Max(s.ahead)
@@ -140,7 +188,7 @@ func (s *rounds) trade() (orders, error) {
 	s.ahead = append(s.ahead[max(0, len(s.ahead)-remembered):], notes[0].Orders.Now-arrived)
 	if s.journal != nil {
 		s.tell(s.journal.hear(notes))
-		s.own += clock() - arrived
+		s.next.Own += clock() - arrived
 	}
 	return *notes[0].Orders, nil
 }
@@ -151,7 +199,7 @@ func (s *rounds) collectGarbage() {
 	if metrics.Read(allocated); allocated[0].Value.Uint64() > s.heap+every {
 		start := clock()
 		runtime.GC()
-		s.heap, s.own = allocated[0].Value.Uint64(), s.own+clock()-start
+		s.heap, s.next.Own = allocated[0].Value.Uint64(), s.next.Own+clock()-start
 	}
 }
 

@@ -32,7 +32,7 @@ const (
 	gpuTolerance, hostTolerance = 0.10, 0.25
 )
 
-// Collectives are those in which every rank waits for all others, so that rank 0's times are the job's.
+// Collectives are those in which every rank waits for all others, and has as much to check.
 var Collectives = []*collective.Collective{collective.AllReduce, collective.AllGather, collective.ReduceScatter, collective.AllToAll}
 
 // A Config must be the same on every rank, but for the library. Zero is the default.
