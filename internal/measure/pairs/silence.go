@@ -46,7 +46,7 @@ func (s *Survey) recordDead(ranks [2]int) {
 	if p := s.byRanks[ranks]; p == nil {
 		s.dead = append(s.dead, ranks)
 	} else if p.Failure == nil {
-		p.Failure = &Failure{Code: exit.Timeout, Stuck: true, Text: fmt.Sprintf("it was measured, but in the end nothing passed through MPI in %v", s.Transport.Timeout)}
+		p.Failure = &Failure{Code: exit.Timeout, Stuck: true, Text: fmt.Sprintf("it was measured, but in the end nothing passed in %v", s.Transport.Timeout)}
 	}
 }
 
@@ -61,7 +61,7 @@ func (s *Survey) deadLinks() (found []findings.Finding) {
 		if at := groups(ranks); !shown[at] {
 			shown[at] = true
 			found = append(found, s.about(ranks[:], findings.Finding{Kind: TimedOut, Message: fmt.Sprintf(
-				"the link between %s and %s: nothing passed through MPI in %v between rank %d and rank %d, though both answer others",
+				"the link between %s and %s: nothing passed in %v between rank %d and rank %d, though both answer others",
 				s.groupName(at[0]), s.groupName(at[1]), s.Transport.Timeout, s.number(ranks[0]), s.number(ranks[1]))}))
 		}
 	}

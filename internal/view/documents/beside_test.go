@@ -20,3 +20,16 @@ func TestARunBesideAProductShowsWhatWasHiddenAndSlowed(t *testing.T) {
 		t.Errorf("the page says: %s", text)
 	}
 }
+
+func TestTheSpeedUpBesideAProductIsThatOfTheTimesTogether(t *testing.T) {
+	run := sweep(1)
+	ours, theirs := run.Results[1], run.Results[1]
+	ours.AloneUS, ours.ComputeUS, ours.TogetherUS = new(ours.TimeUS), new(200.0), new(240.0)
+	theirs.Algo, theirs.AloneUS, theirs.ComputeUS, theirs.TogetherUS = "nccl", ours.AloneUS, ours.ComputeUS, new(300.0)
+	run.Results = append(run.Results[:0], ours, theirs)
+	var page bytes.Buffer
+	expect.NoError(t, view.HTML(&page, Sweep(runs.Single(run), nil)))
+	if want := "ring over nccl together with the product, 1.25x"; !bytes.Contains(page.Bytes(), []byte(want)) {
+		t.Errorf("the page does not say %q", want)
+	}
+}

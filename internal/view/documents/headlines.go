@@ -68,9 +68,13 @@ func (s *sheet) speedUps(rows []*runs.Row) (items []view.Item) {
 				continue
 			}
 			ratios := lists.Map(series, func(e entry) float64 { return ref.lead(e).ratio })
+			beside := !slices.ContainsFunc(series, func(e entry) bool { return !e.RanBeside() || !ref.of(e).RanBeside() })
+			if beside { // for which each side chose its blocks
+				ratios = lists.Map(series, func(e entry) float64 { return *ref.of(e).TogetherUS / *e.TogetherUS })
+			}
 			noisy := len(lists.Where(series, func(e entry) bool { return ref.lead(e).noisy }))
-			text := fmt.Sprintf("%s over %s%s, %.2fx as the geometric mean and at least %.2fx",
-				series[0].Name(), library, lists.If(s.named, " in "+rows[0].Collective), runs.Geomean(ratios), slices.Min(ratios))
+			text := fmt.Sprintf("%s over %s%s%s, %.2fx as the geometric mean and at least %.2fx",
+				series[0].Name(), library, lists.If(s.named, " in "+rows[0].Collective), lists.If(beside, " together with the product"), runs.Geomean(ratios), slices.Min(ratios))
 			items = append(items, fact("Speed-up", text+lists.If(noisy > 0, fmt.Sprintf("; noisy in %d of %s", noisy, units.Count(len(series), "row")))))
 		}
 	}
