@@ -14,12 +14,14 @@ const (
 	// A Loop keeps loopParts of its buffers' parts ready, and a batch uses up to batchParts.
 	// Each part takes launches of its own to check.
 	loopParts, batchParts = 1 << 14, 256
+	// A buffer keeps its inputs for so many turns, which halves the work. Two calls in a row never have the same.
+	inputTurns = 8
 	// A lap is long enough for the marks at its ends to cost about a hundredth.
 	hostLap, gpuLap = 5 * time.Microsecond, 250 * time.Microsecond
 )
 
 // A Loop repeats one case for as long as its user likes, in constant memory, and checks every
-// call. Calls and Check take turns. A buffer gets new inputs when it has been checked, and
+// call. Calls and Check take turns. A buffer is made ready when it has been checked, and
 // then waits for its turn in the rotation, so calls meet the same caches as in a sweep.
 type Loop struct {
 	// A batch has Laps, each of so many calls that are timed together.
@@ -86,8 +88,13 @@ func (l *Loop) Check(meanwhile func()) (us []float64, err error) {
 	t, b := l.t, l.t.b
 	defer b.checker.Meanwhile(meanwhile)()
 	for back := int64(l.Laps * l.LapCalls); back > 0 && err == nil; back-- {
-		slot := (*t.cursor - back) % t.rotation.Slots
-		err = cmp.Or(b.checker.Audit(l.armed[slot]), l.arm(slot))
+		turn, slot := (*t.cursor-back)/t.rotation.Slots, (*t.cursor-back)%t.rotation.Slots
+		if call := l.armed[slot]; (turn+slot)%inputTurns == 0 || t.rotation.Slots == 1 {
+			err = cmp.Or(b.checker.Audit(call), l.arm(slot))
+		} else {
+			call.SkipInput, call.HasInput = true, true
+			err = cmp.Or(b.checker.Audit(call), b.checker.Arm(call))
+		}
 	}
 	for lap := 0; lap < l.Laps && err == nil; lap++ {
 		var took time.Duration

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,8 +14,8 @@ import (
 // explain returns a stall's finding. The surest evidence goes first, and without any nobody is blamed.
 func (j *journal) explain(s *stall) findings.Finding {
 	f := findings.Finding{Kind: findings.Stall, At: timeOfDay(s.began()), Seconds: s.lasted().Round(time.Microsecond).Seconds()}
-	why := "for whom cannot be told"
-	for _, theory := range []func(*stall, *findings.Finding) string{j.whoWentSilent, j.whoStoodStill, j.whoLostALink, j.whoDidNotAnswer} {
+	why := cmp.Or(lists.If(s.unended, "they had not gone on by the end of this report"), "for whom cannot be told")
+	for _, theory := range []func(*stall, *findings.Finding) string{j.whoStoodStill, j.whoLostALink, j.whoDidNotAnswer} {
 		if found := theory(s, &f); found != "" {
 			why = found
 			break
@@ -24,17 +25,6 @@ func (j *journal) explain(s *stall) findings.Finding {
 	f.Message = fmt.Sprintf("%s: the calls waited %s%.3f s; %s%s", f.At.Format(dated), lists.If(s.unended, "at least "), f.Seconds, why,
 		lists.Prefixed("; counters: ", findings.Few(changes)))
 	return f
-}
-
-// whoWentSilent blames ranks on hosts from which others answer. A host may be cut off from rank 0 alone.
-func (j *journal) whoWentSilent(s *stall, f *findings.Finding) string {
-	if !s.unended || len(j.silent) == 0 {
-		return ""
-	}
-	heard := lists.Set(lists.Pick(j.hosts, lists.Without(lists.UpTo(len(j.ranks)), j.silent)))
-	blamed := lists.Where(j.silent, func(rank int) bool { return heard[j.hosts[rank]] })
-	f.Ranks, f.Hosts = lists.Pick(j.ranks, blamed), lists.Distinct(lists.Pick(j.hosts, blamed))
-	return j.who(j.silent) + " then no longer answered rank 0"
 }
 
 // whoStoodStill blames the ranks whose processes did not run for most of the stall, while another did.

@@ -69,7 +69,6 @@ type journal struct {
 	toldLate time.Duration // the start of the last leg that was told as overdue
 	unsaved  bool
 	slowest  int // the rank whose calls took longest in the last round
-	silent   []int
 
 	nextRead, nextProgress time.Duration // since the start
 	ordered                int           // readings so far
@@ -101,13 +100,6 @@ func (j *journal) mark(ended activity) {
 	defer j.mu.Unlock()
 	now := clock()
 	j.legs, j.last = append(j.legs, leg{span: span{j.last, now}, activity: ended}), now
-}
-
-// lose notes the ranks that did not answer after a time-out.
-func (j *journal) lose(silent []int) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.silent = silent
 }
 
 // stop ends the time that is watched.

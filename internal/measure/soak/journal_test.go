@@ -17,6 +17,7 @@ import (
 	"yali-bench/internal/measure/bench"
 	"yali-bench/internal/measure/health"
 	"yali-bench/internal/testkit/expect"
+	"yali-bench/ranks"
 )
 
 const ms = time.Millisecond
@@ -196,7 +197,7 @@ func TestOnlyASoakThatRanItsCoursePasses(t *testing.T) {
 		t.Errorf("a draft has %+v", r.Findings)
 	}
 	s.round(calling, 200*ms, still(1, 7))
-	if r := s.end(errors.New("rank 3 died")); blamed(r) != "stall[d] [7] [] incomplete[] [] []" {
+	if r := s.end(&ranks.TimeoutError{Missing: []ranks.Member{{Rank: 3, Host: "b"}}, Died: true}); blamed(r) != "stall[d] [7] [] incomplete[] [3] []" {
 		t.Errorf("after a death: %+v", r.Findings)
 	}
 	s.round(calling, 0, func(n []note, _ span) { n[5].Wrong = "wrong data" })
@@ -260,13 +261,5 @@ func TestTheSlowestRankKeepsTheTime(t *testing.T) {
 		if got := s.orders().Keeper; got != slowest {
 			t.Errorf("rank %d keeps it, want %d", got, slowest)
 		}
-	}
-}
-
-func TestASilentRankIsBlamedAndASilentHostOnlyNamed(t *testing.T) {
-	s, f := newStory(time.Minute), new(findings.Finding)
-	s.lose([]int{3, 4, 5})
-	if why := s.whoWentSilent(&stall{unended: true}, f); fmt.Sprint(f.Hosts, f.Ranks) != "[b] [3]" || !strings.Contains(why, "3, 4, 5 (b, c)") {
-		t.Errorf("%s: %+v", why, f)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/judge/findings"
 	"yali-bench/internal/view"
+	"yali-bench/ranks"
 	"yali-bench/results"
 )
 
@@ -158,6 +159,9 @@ func (j *journal) unfinished(cause error) []findings.Finding {
 	f := findings.Finding{Kind: findings.Incomplete}
 	if exit.Code(cause) == exit.WrongData {
 		f.Kind = findings.Wrong
+	}
+	if late, ok := errors.AsType[*ranks.TimeoutError](cause); ok { // no host is blamed, since a dead link reads the same
+		f.Ranks = lists.Map(late.Missing, func(m ranks.Member) int { return m.Rank })
 	}
 	problem, _ := exit.Explain(cmp.Or(cause, errUnfinished))
 	f.Message = fmt.Sprintf("the soak has %v of its %v: %s", j.elapsed().Round(time.Second/10), j.duration, problem)

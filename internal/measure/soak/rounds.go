@@ -3,8 +3,6 @@ package soak
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -12,7 +10,6 @@ import (
 	"time"
 
 	"yali-bench/internal/base/exit"
-	"yali-bench/internal/base/lists"
 	"yali-bench/internal/engine/topology"
 	"yali-bench/internal/measure/bench"
 	"yali-bench/ranks"
@@ -55,18 +52,13 @@ type rounds struct {
 }
 
 // repeat is collective, and runs rounds until rank 0 ends them.
-func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) (err error) {
+func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) error {
 	// Garbage is collected between rounds. The collector starts by itself only in a long wait.
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	s := &rounds{Runner: r, loop: loop, meter: newMeter(r.world, place), chores: startChores()}
 	defer s.chores.finish()
 	s.watch = startWatch(r.cfg.MaxStall, s.tellOverdue)
 	defer s.watch.stop()
-	defer func() {
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			s.callRoll()
-		}
-	}()
 	for batches := 1; batches > 0; {
 		if err := s.round(batches); err != nil {
 			return err
@@ -84,7 +76,7 @@ func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) (err error)
 	}
 	s.journal.stop()
 	s.meter.read(lastReading)
-	_, err = s.trade()
+	_, err := s.trade()
 	return err
 }
 
@@ -127,29 +119,6 @@ func (s *rounds) meet(ended activity) error {
 		s.journal.mark(ended)
 	}
 	return err
-}
-
-// callRoll follows a time-out, whose error names only a neighbour that may itself have waited. All
-// ranks that still run time out at about the same moment, and tell rank 0, which then ends the job.
-func (s *rounds) callRoll() {
-	const grace = 2 * time.Second // a wait on a GPU lasts over a second longer
-	due := s.met + s.world.Timeout()
-	if s.Abort(time.Second); clock() < due { // a broken connection, of which the others may not know yet
-		return
-	}
-	if s.journal == nil {
-		s.world.Send(0, ranks.UserTag, []byte(what))
-		ranks.Poll(due+2*grace-clock(), func() bool { s.world.Unsent(ranks.UserTag); return false })
-		return
-	}
-	silent := lists.UpTo(s.world.Size())[1:]
-	ranks.Poll(max(due+grace-clock(), grace/2), func() bool {
-		if m := s.world.Receive(ranks.Any, ranks.UserTag); m != nil {
-			silent = slices.DeleteFunc(silent, func(rank int) bool { return rank == m.From })
-		}
-		return len(silent) == 0
-	})
-	s.journal.lose(silent)
 }
 
 // trade is collective. It gives every rank's note to the journal, and returns rank 0's orders.

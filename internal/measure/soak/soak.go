@@ -8,6 +8,7 @@ package soak
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -83,6 +84,10 @@ func (r *Runner) Run() (*findings.Report, error) {
 	err := r.run()
 	if err != nil {
 		r.Abort(time.Second)
+	}
+	if late, ok := errors.AsType[*ranks.TimeoutError](err); ok && !late.Died && r.journal == nil {
+		// Rank 0 is about to time out too, and its report is to say for whom.
+		ranks.Poll(3*time.Second, func() bool { return ranks.Attend(r.world, late.Limit) != nil })
 	}
 	return r.Report(err), err
 }

@@ -19,6 +19,7 @@ type Call struct {
 
 	Unguarded bool // the buffers have no room for guards
 	SkipInput bool // the input is not audited, as where the call may overwrite it
+	HasInput  bool // the input is not filled, since it is there from an earlier call
 }
 
 // A piece is one part of a call's buffers.
@@ -140,7 +141,12 @@ func (c Call) guard(buffer []piece, kind guards) []piece {
 
 // Arm comes before a call. It fills the input, poisons the output and guards both.
 func (c *Checker) Arm(call Call) error {
-	return c.visit(call, func(p piece) error { return c.applyTo(device.write, call, p, p.before) })
+	return c.visit(call, func(p piece) error {
+		if call.HasInput && p.place.role == Input {
+			return nil
+		}
+		return c.applyTo(device.write, call, p, p.before)
+	})
 }
 
 // Audit comes after a call, and adds to the report. It compares the output, the
