@@ -1,0 +1,145 @@
+package trace
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"yali-bench/internal/base/lists"
+	"yali-bench/internal/judge/stats"
+)
+
+// In a step, all ranks of a group take equally long, and the one that the others wait for spends the least
+// of it in calls. All of a rank's calls count, so one that is late only because it waited in another group is not blamed.
+
+// fewestSteps tell a habit from an accident.
+const fewestSteps = 3
+
+// A lateness is how far a rank is behind the others of a group.
+type lateness struct {
+	usual, mean float64 // in µs a step, the first as the median
+	step        float64 // a step's length
+	behind, of  int     // in how many steps it is behind
+	computing   bool    // its other kernels take longer, where otherwise its GPU is idle
+	habitual    bool    // beyond the tolerance and beyond chance
+	whole       bool    // the group's ranks were all traced
+}
+
+// share is the usual lateness as a fraction of a step.
+func (l lateness) share() float64 { return l.usual / l.step }
+
+// judged reports whether there is enough to go by.
+func (l lateness) judged() bool { return l.whole && l.of >= fewestSteps }
+
+// latenesses returns the worst of each rank that meets others.
+func (j *job) latenesses(tolerance float64) map[*rank]lateness {
+	worst, tests := map[*rank]lateness{}, lists.Sum(j.meetings, func(m *meeting) int { return len(m.ranks) })
+	grade := func(l lateness) int { return len(lists.Where([]bool{l.judged(), l.judged(), l.habitual}, func(b bool) bool { return b })) }
+	for _, m := range j.meetings {
+		for i, l := range m.latenesses(tolerance, tests) {
+			if old, seen := worst[m.ranks[i]]; !seen || cmp.Or(grade(l)-grade(old), cmp.Compare(l.share(), old.share())) > 0 {
+				worst[m.ranks[i]] = l
+			}
+		}
+	}
+	return worst
+}
+
+// latenesses returns one for each rank, or none if the calls took no time. The job has so many tests like each.
+func (m *meeting) latenesses(tolerance float64, tests int) []lateness {
+	steps, step := m.steps()
+	if step <= 0 {
+		return nil
+	}
+	delays := m.delays(steps)
+	var changes []float64 // from step to step, which a habit does not affect
+	for _, own := range delays {
+		for k := range own[1:] {
+			changes = append(changes, own[k+1]-own[k])
+		}
+	}
+	// The median of n values strays by sqrt(π/2n) deviations. One in a thousand even jobs passes the limit.
+	chance := 0.0
+	if changes != nil {
+		chance = math.Sqrt2 * math.Erfcinv(2*0.001/float64(tests)) * stats.Deviation(changes) / math.Sqrt2 * math.Sqrt(math.Pi/2/float64(steps))
+	}
+	computing := lessThanOthers(lists.Map(m.ranks, func(r *rank) float64 { return -r.compute / float64(steps) }))
+	all := make([]lateness, len(m.ranks))
+	for i, own := range delays {
+		l := lateness{usual: stats.Middle(own), mean: lists.Sum(own, func(x float64) float64 { return x }) / float64(steps), step: step, of: steps, whole: m.whole}
+		l.behind = len(lists.Where(own, func(x float64) bool { return x > tolerance*step/2 }))
+		l.computing = computing[i] > l.usual/2
+		// Where ranks take turns at being late, one of them has the most turns.
+		often := l.behind == steps || float64(len(m.ranks))*atLeast(l.behind, steps, 1/float64(len(m.ranks))) < 0.025
+		l.habitual = steps >= fewestSteps && l.usual > max(tolerance*step, chance) && often
+		all[i] = l
+	}
+	return all
+}
+
+// steps returns how often the group's calls repeat, and the usual time from once to the next.
+// Without the profiler's marks it goes by the heaviest call that recurs.
+func (m *meeting) steps() (steps int, step float64) {
+	const unmarked = 10
+	first, ops := m.ranks[0], m.streams[0].common
+	steps, heaviest := len(ops), 0.0
+	for _, same := range lists.GroupBy(ops, func(o op) call { return call{kind: o.kind, bytes: o.bytes} }) {
+		if time := lists.Sum(same, func(o op) float64 { return float64(o.time) }); len(same) >= fewestSteps && time > heaviest {
+			steps, heaviest = len(same), time
+		}
+	}
+	if steps = min(steps, cmp.Or(first.steps, unmarked)); steps < fewestSteps {
+		return steps, first.span / float64(steps)
+	}
+	return steps, stats.LowerMedian(lists.Map(lists.UpTo(steps-1), func(k int) float64 {
+		return ops[(k+2)*len(ops)/steps-1].end - ops[(k+1)*len(ops)/steps-1].end
+	}))
+}
+
+// delays returns, for each rank and step, how long the others waited for it. Calls that overlap compute
+// each wait out the same delay, so it is the exposed part of their extra time, but at least one call's share of that.
+func (m *meeting) delays(steps int) [][]float64 {
+	all := make([][]float64, len(m.ranks))
+	for k := range steps {
+		time, exposed, calls := make([]float64, len(all)), make([]float64, len(all)), make([]float64, len(all))
+		for i, r := range m.ranks {
+			for _, s := range r.streams {
+				ops := lists.Or(s.common, s.ops...)
+				for _, o := range ops[k*len(ops)/steps : (k+1)*len(ops)/steps] {
+					time[i], exposed[i], calls[i] = time[i]+float64(o.time), exposed[i]+float64(o.exposed), calls[i]+1
+				}
+			}
+		}
+		time, exposed = lessThanOthers(time), lessThanOthers(exposed)
+		for i := range all {
+			all[i] = append(all[i], stats.Middle([]float64{time[i] / calls[i], exposed[i], time[i]}))
+		}
+	}
+	return all
+}
+
+// lessThanOthers returns by how much each of two or more values is under the median of the others.
+func lessThanOthers(values []float64) []float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return lists.Map(values, func(own float64) float64 {
+		other := func(i int) float64 {
+			if sorted[i] >= own {
+				i++
+			}
+			return sorted[i]
+		}
+		return (other((len(values)-2)/2)+other((len(values)-1)/2))/2 - own
+	})
+}
+
+// atLeast returns the chance of k or more hits in n tries, each of chance p.
+func atLeast(k, n int, p float64) (chance float64) {
+	logFactorial := func(n int) float64 {
+		x, _ := math.Lgamma(float64(n + 1))
+		return x
+	}
+	for ; k <= n; k++ {
+		chance += math.Exp(logFactorial(n) - logFactorial(k) - logFactorial(n-k) + float64(k)*math.Log(p) + float64(n-k)*math.Log1p(-p))
+	}
+	return chance
+}

@@ -1,0 +1,241 @@
+package trace
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"yali-bench/internal/base/lists"
+)
+
+// A profile is what a trace of PyTorch's profiler says, as far as it has been read.
+type profile struct {
+	job struct {
+		Rank  *int `json:"rank"`
+		World int  `json:"world_size"`
+	}
+	host     string
+	baseNS   float64 // from which its times count
+	gpus     map[string]*timeline
+	steps    map[string]bool
+	kinds    kinds
+	threads  map[string]int32
+	launches []launch
+	made     []made
+}
+
+// An event is one of traceEvents.
+type event struct {
+	Category string         `json:"cat"`
+	Name     string         `json:"name"`
+	Process  jsontext.Value `json:"pid"`
+	Thread   jsontext.Value `json:"tid"`
+	Start    float64        `json:"ts"`
+	Time     float64        `json:"dur"`
+	Args     args           `json:"args"`
+}
+
+// A launch is the host's call that started the kernels with its correlation.
+type launch struct {
+	correlation int64
+	at          float64
+	thread      int32
+}
+
+// made is the host's record of a collective, within which its kernel is launched.
+type made struct {
+	interval
+	thread int32
+	call   call
+}
+
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// readJSON reads a profiler trace, or the report of one.
+func (f *file) readJSON(r io.Reader) error {
+	p := &profile{gpus: map[string]*timeline{}, steps: map[string]bool{}, kinds: kinds{}, threads: map[string]int32{}}
+	var report savedReport
+	d, traced := jsontext.NewDecoder(r, lenient), false
+	events := func() error {
+		traced = true
+		return p.readEvents(d)
+	}
+	var err error
+	if d.PeekKind() == '[' {
+		err = events()
+	} else {
+		wanted := map[string]any{"distributedInfo": &p.job, "host_name": &p.host, "baseTimeNanoseconds": &p.baseNS, "command": &report.command, "calls": &report.calls}
+		err = within(d, func() error {
+			name, err := d.ReadToken()
+			switch {
+			case err != nil:
+				return err
+			case name.String() == "traceEvents":
+				return events()
+			case wanted[name.String()] != nil:
+				return json.UnmarshalDecode(d, wanted[name.String()])
+			}
+			return d.SkipValue()
+		})
+	}
+	if err == nil && traced { // which also has gzip check its sum
+		if _, err = d.ReadToken(); err == nil {
+			err = errors.New("more follows its end: keep one trace in a file")
+		} else if err == io.EOF {
+			err = nil
+		}
+	}
+	switch syntax, damaged := errors.AsType[*jsontext.SyntacticError](err); {
+	case damaged:
+		return fmt.Errorf("it is damaged at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	case err != nil:
+		return err
+	case !traced:
+		f.saved, err = report.read()
+		return err
+	}
+	if f.ranks = p.ranks(f.path); f.ranks == nil {
+		return errNoCollectives
+	}
+	return nil
+}
+
+// within calls next for each entry of the list or the object that follows.
+func within(d *jsontext.Decoder, next func() error) error {
+	open, err := d.ReadToken()
+	if kind := open.Kind(); err == nil && kind != '[' && kind != '{' {
+		return fmt.Errorf("it is damaged at byte %d: a list should start there", d.InputOffset())
+	}
+	for err == nil && d.PeekKind() != ']' && d.PeekKind() != '}' {
+		err = next()
+	}
+	if err == nil {
+		_, err = d.ReadToken()
+	}
+	return err
+}
+
+// marksOfAnEvent pick the few events that are worth decoding.
+var marksOfAnEvent = [][]byte{[]byte("ernel"), []byte(`"nccl:`), []byte(paramsEvent), []byte(stepPrefix)}
+
+const paramsEvent, stepPrefix = "record_param_comms", "ProfilerStep#"
+
+func (p *profile) readEvents(d *jsontext.Decoder) error {
+	var e event
+	return within(d, func() error {
+		text, err := d.ReadValue()
+		if err != nil || !slices.ContainsFunc(marksOfAnEvent, func(mark []byte) bool { return bytes.Contains(text, mark) }) {
+			return err
+		}
+		e = event{Process: e.Process[:0], Thread: e.Thread[:0]}
+		const longest = 1e12 // µs, so that no sum overflows
+		if err = json.Unmarshal(text, &e, lenient); err == nil && (e.Time < 0 || e.Time > longest || max(e.Start, -e.Start) > 1e19) {
+			err = fmt.Errorf("it takes %v µs from %v", e.Time, e.Start)
+		}
+		if err != nil {
+			return fmt.Errorf("the event that ends at byte %d is damaged: %v", d.InputOffset(), err)
+		}
+		p.add(&e)
+		return nil
+	})
+}
+
+func (p *profile) add(e *event) {
+	during := interval{e.Start, e.Start + e.Time}
+	switch {
+	case strings.EqualFold(e.Category, "kernel"):
+		gpu := p.gpus[string(e.Process)]
+		if gpu == nil {
+			gpu = new(timeline)
+			p.gpus[string(e.Process)] = gpu
+		}
+		if !isCollective(e.Name) {
+			gpu.compute = append(gpu.compute, during)
+		} else {
+			gpu.kernels = append(gpu.kernels, kernel{during, e.Args.Correlation, p.kinds.ofKernel(e)})
+		}
+	case e.Category == "gpu_user_annotation": // which repeats one of the host's
+	case strings.HasPrefix(e.Name, stepPrefix):
+		p.steps[e.Name] = true
+	case e.Name == paramsEvent || strings.HasPrefix(e.Name, "nccl:"):
+		if c := p.kinds.ofHost(e); c.kind != nil {
+			p.made = append(p.made, made{during, p.thread(e), c})
+		}
+	case e.Args.Correlation != 0:
+		p.launches = append(p.launches, launch{e.Args.Correlation, e.Start, p.thread(e)})
+	}
+}
+
+func (p *profile) thread(e *event) int32 {
+	if _, known := p.threads[string(e.Thread)]; !known {
+		p.threads[string(e.Thread)] = int32(len(p.threads))
+	}
+	return p.threads[string(e.Thread)]
+}
+
+// ranks returns one for each GPU that ran a collective, or else one with the calls that the host made.
+func (p *profile) ranks(path string) (all []*rank) {
+	slices.SortFunc(p.launches, func(a, b launch) int { return cmp.Compare(a.correlation, b.correlation) })
+	p.made = outermost(p.made)
+	for _, name := range slices.Sorted(maps.Keys(p.gpus)) {
+		if gpu := p.gpus[name]; gpu.kernels != nil {
+			for i := range gpu.kernels {
+				p.explain(&gpu.kernels[i])
+			}
+			all = append(all, gpu.rank())
+			all[len(all)-1].name = path + " GPU " + name
+		}
+	}
+	if all == nil && p.made != nil {
+		all = []*rank{{streams: map[group]*stream{}}}
+		for _, m := range p.made {
+			all[0].add(m.call, op{count: 1})
+		}
+	}
+	for _, r := range all {
+		r.number, r.world, r.host, r.source, r.steps, r.began = -1, max(p.job.World, 0), p.host, path, len(p.steps), r.began+p.baseNS/1e3
+		if len(all) == 1 {
+			r.name, r.number = path, *cmp.Or(p.job.Rank, new(-1))
+		}
+	}
+	return all
+}
+
+// outermost sorts the records by thread and time, and leaves out those that lie within
+// another of the same call, as "nccl:all_reduce" does in record_param_comms.
+func outermost(all []made) (kept []made) {
+	slices.SortFunc(all, func(a, b made) int {
+		return cmp.Or(cmp.Compare(a.thread, b.thread), cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
+	})
+	for _, same := range lists.GroupBy(all, func(m made) int32 { return m.thread }) {
+		for i, m := range same {
+			if i == 0 || m.start >= kept[len(kept)-1].end {
+				kept = append(kept, m)
+			}
+		}
+	}
+	return kept
+}
+
+// explain gives a kernel that does not state its call the one within which it was launched.
+// Its name is only the last resort, since some builds of NCCL run every collective in one kernel.
+func (p *profile) explain(k *kernel) {
+	i, found := slices.BinarySearchFunc(p.launches, k.correlation, func(l launch, id int64) int { return cmp.Compare(l.correlation, id) })
+	if k.call.kind.ranks > 0 || !found {
+		return
+	}
+	l := p.launches[i]
+	i = sort.Search(len(p.made), func(i int) bool { return cmp.Or(cmp.Compare(p.made[i].thread, l.thread), cmp.Compare(p.made[i].start, l.at)) > 0 }) - 1
+	if i >= 0 && p.made[i].thread == l.thread && l.at <= p.made[i].end {
+		k.call = p.made[i].call
+	}
+}

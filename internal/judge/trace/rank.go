@@ -1,0 +1,171 @@
+package trace
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"yali-bench/internal/collective"
+)
+
+// A rank is one GPU's part in a job. Its times are in µs, by its own host's clock.
+type rank struct {
+	name, host, source string
+	number             int // negative if unknown
+	world              int // the job's ranks; 0 if unknown
+	steps              int // that the profiler marked
+	streams            map[group]*stream
+
+	timed bool
+	began float64
+	// Of the span from its first kernel to its last, NCCL's ran for communication, and others for
+	// compute. Exposed is the communication beside which no other kernel ran.
+	span, communication, compute, exposed float64
+}
+
+// A group is the ranks that make a call together. It is zero if the trace does not say.
+type group struct {
+	name    string
+	members numbers
+}
+
+// apart stands for the group of the calls in which ranks do not all meet.
+var apart = group{members: "apart"}
+
+// A kind is what a call is, but for its size.
+type kind struct {
+	collective, datatype, op string
+	ranks                    int // 0 if unknown
+	group                    group
+	input                    bool // its size is only that of this rank's input
+}
+
+// kinds keeps each once, for all the calls of a file.
+type kinds map[kind]*kind
+
+func (all kinds) of(k kind) *kind {
+	if all[k] == nil {
+		all[k] = new(k)
+	}
+	return all[k]
+}
+
+// meets reports whether all ranks of the group take part, and for about as long.
+func (k *kind) meets() bool {
+	return !slices.Contains([]string{send, receive, collective.SendRecv.Name, collective.Gather.Name, collective.Scatter.Name}, k.collective)
+}
+
+// exchanges reports whether the call is an all-to-all, whose size may be each rank's own.
+func (k *kind) exchanges() bool {
+	return k.collective == collective.AllToAll.Name || k.collective == collective.AllToAllV.Name
+}
+
+// A call is what a record says of one.
+type call struct {
+	kind     *kind
+	bytes    int64 // as a row's; 0 if unknown
+	sequence int64 // its number in its group; 0 if unknown
+}
+
+// An op is a call that was timed, or a count of like calls that were not.
+type op struct {
+	kind          *kind
+	bytes         int64
+	end           float64
+	time, exposed float32
+	wait          float32 // for the last rank, if its stream says so
+	count         uint32
+}
+
+// A stream is a rank's calls in one group, in order.
+type stream struct {
+	ops      []op
+	sequence int64 // of the first
+	common   []op  // the part of ops that every traced rank of the group has, call for call
+	waits    bool  // those have their wait
+}
+
+func (r *rank) add(c call, o op) {
+	g := c.kind.group
+	if !c.kind.meets() {
+		g = apart
+	}
+	if r.streams[g] == nil {
+		r.streams[g] = &stream{sequence: c.sequence}
+	}
+	o.kind, o.bytes = c.kind, c.bytes
+	r.streams[g].ops = append(r.streams[g].ops, o)
+}
+
+// groups returns those of its streams, in one order for all ranks.
+func (r *rank) groups() []group {
+	return slices.SortedFunc(maps.Keys(r.streams), func(a, b group) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.members, b.members)) })
+}
+
+// extend adds a later recording of the same rank.
+func (r *rank) extend(later *rank) {
+	r.steps, r.span, r.communication = r.steps+later.steps, r.span+later.span, r.communication+later.communication
+	r.compute, r.exposed = r.compute+later.compute, r.exposed+later.exposed
+	for g, s := range later.streams {
+		if own := r.streams[g]; own != nil {
+			own.ops = append(own.ops, s.ops...)
+		} else {
+			r.streams[g] = s
+		}
+	}
+}
+
+type interval struct{ start, end float64 }
+
+// A timeline is the kernels of one GPU.
+type timeline struct {
+	compute []interval
+	kernels []kernel // NCCL's
+}
+
+type kernel struct {
+	interval
+	correlation int64
+	call        call
+}
+
+// rank sums up a timeline that has kernels of NCCL's. Where those overlap, the exposed time goes to the first.
+func (t *timeline) rank() *rank {
+	slices.SortStableFunc(t.kernels, func(a, b kernel) int { return cmp.Compare(a.start, b.start) })
+	r := &rank{streams: map[group]*stream{}, timed: true, began: t.kernels[0].start}
+	busy, ended := union(t.compute), math.Inf(-1)
+	for _, b := range busy {
+		r.compute, r.began, ended = r.compute+b.end-b.start, min(r.began, b.start), b.end
+	}
+	reached := math.Inf(-1)
+	for _, k := range t.kernels {
+		start := max(k.start, reached)
+		reached = max(reached, k.end)
+		for len(busy) > 0 && busy[0].end <= start {
+			busy = busy[1:]
+		}
+		exposed := reached - start
+		for i := 0; i < len(busy) && busy[i].start < reached; i++ {
+			exposed -= min(busy[i].end, reached) - max(busy[i].start, start)
+		}
+		r.communication, r.exposed = r.communication+reached-start, r.exposed+exposed
+		r.add(k.call, op{end: k.end, time: float32(k.end - k.start), exposed: float32(exposed), count: 1})
+	}
+	r.span = max(ended, reached) - r.began
+	return r
+}
+
+// union sorts and joins intervals, in place.
+func union(all []interval) []interval {
+	slices.SortFunc(all, func(a, b interval) int { return cmp.Compare(a.start, b.start) })
+	joined := all[:0]
+	for _, i := range all {
+		if last := len(joined) - 1; last >= 0 && i.start <= joined[last].end {
+			joined[last].end = max(joined[last].end, i.end)
+		} else {
+			joined = append(joined, i)
+		}
+	}
+	return joined
+}
