@@ -77,6 +77,7 @@ func (a *app) command() *cobra.Command {
 		newReportCommand(a),
 		newFleetCommand(a),
 		newHistoryCommand(a),
+		newTraceCommand(a),
 		newPlanCommand(),
 		newAcceptCommand(a),
 		newPairsCommand(a),

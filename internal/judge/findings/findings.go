@@ -100,6 +100,8 @@ type Subject struct {
 	Change  *float64 `json:"change"`
 	BusBW   *float64 `json:"busbw_gbs"`
 	Remark  string   `json:"remark,omitempty"`
+	// Figures are further members of its JSON, which only its command has.
+	Figures map[string]any `json:",embed"`
 }
 
 // Failed reports whether some finding stands for the subject.

@@ -100,8 +100,5 @@ func (t *total) bandwidths() (algbw, busbw *float64) {
 		return nil, nil
 	}
 	algbw = new(float64(t.Bytes) * t.Calls / transfer / 1e3)
-	if of := cmp.Or(collective.Find(t.Collective), collective.SendRecv); t.Ranks > 0 {
-		busbw = new(*algbw * collective.Shape{Collective: of, Bytes: t.Bytes, Ranks: t.Ranks}.BusFactor())
-	}
-	return algbw, busbw
+	return algbw, cmp.Or(collective.Find(t.Collective), collective.SendRecv).BusBW(*algbw, t.Ranks)
 }
