@@ -120,7 +120,9 @@ func (j *job) borrowSizes(logged []*rank) {
 }
 
 func onlyLike(k *kind, offers []*total) call {
-	like := lists.Where(offers, func(t *total) bool { return t.Collective == k.collective && cmp.Or(k.datatype, t.Datatype) == t.Datatype })
+	like := lists.Where(offers, func(t *total) bool {
+		return t.Collective == k.collective && cmp.Or(k.datatype, t.Datatype) == t.Datatype
+	})
 	if len(like) != 1 {
 		return call{}
 	}

@@ -34,7 +34,9 @@ func (l lateness) judged() bool { return l.whole && l.of >= fewestSteps }
 // latenesses returns the worst of each rank that meets others.
 func (j *job) latenesses(tolerance float64) map[*rank]lateness {
 	worst, tests := map[*rank]lateness{}, lists.Sum(j.meetings, func(m *meeting) int { return len(m.ranks) })
-	grade := func(l lateness) int { return len(lists.Where([]bool{l.judged(), l.judged(), l.habitual}, func(b bool) bool { return b })) }
+	grade := func(l lateness) int {
+		return len(lists.Where([]bool{l.judged(), l.judged(), l.habitual}, func(b bool) bool { return b }))
+	}
 	for _, m := range j.meetings {
 		for i, l := range m.latenesses(tolerance, tests) {
 			if old, seen := worst[m.ranks[i]]; !seen || cmp.Or(grade(l)-grade(old), cmp.Compare(l.share(), old.share())) > 0 {

@@ -234,7 +234,9 @@ func (p *profile) explain(k *kernel) {
 		return
 	}
 	l := p.launches[i]
-	i = sort.Search(len(p.made), func(i int) bool { return cmp.Or(cmp.Compare(p.made[i].thread, l.thread), cmp.Compare(p.made[i].start, l.at)) > 0 }) - 1
+	i = sort.Search(len(p.made), func(i int) bool {
+		return cmp.Or(cmp.Compare(p.made[i].thread, l.thread), cmp.Compare(p.made[i].start, l.at)) > 0
+	}) - 1
 	if i >= 0 && p.made[i].thread == l.thread && l.at <= p.made[i].end {
 		k.call = p.made[i].call
 	}
