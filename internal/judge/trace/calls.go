@@ -35,7 +35,7 @@ func Calls(paths ...string) (calls []results.Call, notes []string, _ error) {
 	}
 	for i, c := range calls {
 		// A timed send has a kernel of its own, where one in a log may be a piece of an all-to-all.
-		if (c.Collective == send || c.Collective == receive) && c.TimeUS > 0 && c.Ranks >= 2 {
+		if slices.Contains([]string{send, receive, collective.SendRecv.Name}, c.Collective) && c.TimeUS > 0 && c.Ranks >= 2 {
 			if calls[i].Collective = collective.SendRecv.Name; c.Ranks > 2 {
 				calls[i].Ranks, calls[i].Members = 2, nil
 			}
@@ -71,8 +71,8 @@ func tally(ranks []*rank) (all []*total) {
 					shapes[*o.kind] = shapeOf(o.kind.members(r.world))
 				}
 				k := key{*o.kind, o.bytes}
-				if k.group = (group{members: shapes[*o.kind]}); k.collective == collective.AllToAllV.Name || k.input && k.exchanges() {
-					k.size = int64(bits.Len64(uint64(o.bytes))) // each may have a size of its own
+				if k.group = (group{members: shapes[*o.kind]}); k.varies() {
+					k.size = int64(bits.Len64(uint64(o.bytes)))
 				}
 				if totals[k] == nil {
 					totals[k] = &total{Call: results.Call{Collective: k.collective, Datatype: k.datatype, Op: k.op, Ranks: k.ranks, Members: o.kind.members(r.world)}, kind: o.kind}
@@ -101,7 +101,7 @@ func tally(ranks []*rank) (all []*total) {
 
 // average turns the sums over so many ranks into the total. The calls that some rank lacks wait as the others do.
 func (t *total) average(ranks float64) {
-	if t.kind.exchanges() {
+	if t.kind.varies() {
 		t.Bytes = int64(t.bytes/t.Calls + 0.5)
 	}
 	if t.kind.input {
@@ -113,10 +113,13 @@ func (t *total) average(ranks float64) {
 	}
 }
 
+// varies reports whether the size is each rank's own. Such calls are added up by powers of two, at their mean size.
+func (k *kind) varies() bool { return k.input || k.collective == collective.AllToAllV.Name }
+
 // members returns the ranks of the call's group in a job of so many, or nil if they are unknown.
 func (k *kind) members(world int) []int {
-	if k.ranks == world {
-		return lists.Or(lists.UpTo(world))
+	if k.ranks == world && world > 0 {
+		return lists.UpTo(world)
 	}
 	return k.group.members.members(k.ranks)
 }

@@ -12,8 +12,9 @@ import (
 // In a step, all ranks of a group take equally long, and the one that the others wait for spends the least
 // of it in calls. All of a rank's calls count, so one that is late only because it waited in another group is not blamed.
 
-// fewestSteps tell a habit from an accident.
-const fewestSteps = 3
+// fewestSteps tell a habit from an accident. Where the profiler has marked none, like calls may be
+// of one step, so it takes more of them.
+const fewestSteps, fewestUnmarked = 3, 6
 
 // A lateness is how far a rank is behind the others of a group.
 type lateness struct {
@@ -90,7 +91,10 @@ func (m *meeting) steps() (steps int, step float64) {
 			steps, heaviest = len(same), time
 		}
 	}
-	if steps = min(steps, cmp.Or(first.steps, unmarked)); steps < fewestSteps {
+	if first.steps == 0 && steps < fewestUnmarked {
+		steps = 1
+	}
+	if steps = min(steps, cmp.Or(first.steps, unmarked)); first.steps == 0 || steps < fewestSteps {
 		return steps, first.span / float64(steps)
 	}
 	return steps, stats.LowerMedian(lists.Map(lists.UpTo(steps-1), func(k int) float64 {

@@ -3,8 +3,8 @@ package trace
 import (
 	"bufio"
 	"cmp"
-	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,39 +50,122 @@ type loggedCall struct {
 	bytes                    int64 // of the count that the API takes
 }
 
-func readLog(text *bufio.Reader) (all []*process, _ error) {
-	byID := map[string][]*process{}
-	for {
-		raw, err := text.ReadSlice('\n')
-		for rest, found := string(raw), true; found; { // another's output may share a line
-			var before string
-			before, rest, found = strings.Cut(rest, logMark)
-			host, id, gpu := writerOf(before)
-			if !found || id == "" {
-				continue
-			}
-			// The job's own output may run into the host's name.
-			i := slices.IndexFunc(byID[id], func(p *process) bool { return strings.HasSuffix(host, p.host) })
-			if i < 0 {
-				all = append(all, &process{host: strings.Clone(host), id: strings.Clone(id), byAddress: map[string]*communicator{}})
-				i, byID[id] = 0, slices.Insert(byID[id], 0, all[len(all)-1])
-			}
-			message, _, _ := strings.Cut(rest, logMark)
-			byID[id][i].read(message, gpu)
-		}
-		if err == io.EOF {
-			break
-		} else if err != nil && err != bufio.ErrBufferFull {
+// A logReader sorts a log's messages by their writers.
+//
+// Processes with unbuffered output, as under torchrun, write a long line in pieces of one length. Where
+// several do so at once, a line has the heads of their messages and the tail of one, and the other tails follow.
+type logReader struct {
+	all       []*process
+	byID      map[string][]*process
+	heads     []message // of calls, which wait for their tails
+	headBytes int
+	line      int
+}
+
+type message struct {
+	writer    *process
+	gpu, text string
+	lead      int // the bytes of the host's name and all else before the text
+	line      int
+}
+
+func readLog(text *bufio.Reader) ([]*process, error) {
+	l := logReader{byID: map[string][]*process{}}
+	for err := error(nil); err != io.EOF; {
+		var line []byte
+		if line, err = text.ReadSlice('\n'); err != nil && err != io.EOF && err != bufio.ErrBufferFull {
 			return nil, err
 		}
+		l.read(string(line))
 	}
-	if all == nil {
+	l.giveUp(len(l.heads))
+	if l.all == nil {
 		return nil, noTrace("it is neither a profiler trace nor a log of NCCL's")
 	}
-	if !slices.ContainsFunc(lists.FlatMap(all, func(p *process) []*communicator { return p.comms }), func(c *communicator) bool { return c.calls != nil }) {
+	if !slices.ContainsFunc(lists.FlatMap(l.all, func(p *process) []*communicator { return p.comms }), func(c *communicator) bool { return c.calls != nil }) {
 		return nil, noTrace("it is NCCL's log, but has no calls: run the job with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL")
 	}
-	return all, nil
+	return l.all, nil
+}
+
+func (l *logReader) read(line string) {
+	const patience = 64 // lines, or heads
+	for l.line++; len(l.heads) > patience || len(l.heads) > 0 && l.heads[0].line < l.line-patience; {
+		l.giveUp(1)
+	}
+	messages := l.split(line)
+	if messages == nil {
+		l.complete(line)
+	}
+	for i, m := range messages {
+		last := i == len(messages)-1
+		if !last {
+			l.headBytes = m.lead + len(m.text)
+		}
+		name, _, isCall := strings.Cut(m.text, ": opCount ")
+		if !isCall || collectiveIn(name) == "" {
+			m.writer.readInit(m.text)
+		} else if m.writer.readCall(m.text, m.gpu, len(l.heads) == 0) {
+			continue
+		} else {
+			l.heads = append(l.heads, m)
+		}
+		if cut := l.headBytes - m.lead; last && cut > 0 && cut < len(m.text) && len(l.heads) > 0 {
+			if head := &l.heads[len(l.heads)-1]; *head == m {
+				head.text = m.text[:cut]
+			}
+			l.complete(m.text[cut:])
+		}
+	}
+}
+
+// complete gives a tail to the first head with which it makes a call of that writer's.
+func (l *logReader) complete(tail string) {
+	if i := slices.IndexFunc(l.heads, func(m message) bool { return m.writer.readCall(m.text+tail, m.gpu, false) }); i >= 0 {
+		l.heads = slices.Delete(l.heads, i, i+1)
+	}
+}
+
+func (l *logReader) giveUp(heads int) {
+	for _, m := range l.heads[:heads] {
+		m.writer.broken++
+	}
+	l.heads = l.heads[heads:]
+}
+
+// split returns a line's messages, of which each ends where the next one's host starts.
+func (l *logReader) split(line string) (all []message) {
+	for {
+		before, rest, found := strings.Cut(line, logMark)
+		if !found {
+			return all
+		}
+		if host, id, gpu := writerOf(before); id != "" {
+			m := message{writer: l.process(host, id), gpu: gpu, text: rest, line: l.line}
+			start := max(0, strings.LastIndex(before, m.writer.host+":"+id+":"))
+			if m.lead = len(before) - start + len(logMark); all != nil {
+				previous := &all[len(all)-1]
+				previous.text = previous.text[:len(previous.text)-len(rest)-m.lead]
+			}
+			all = append(all, m)
+		}
+		line = rest
+	}
+}
+
+// process finds or adds one. Other output may have run into the host's name.
+func (l *logReader) process(host, id string) *process {
+	for _, p := range l.byID[id] {
+		if strings.HasSuffix(p.host, host) {
+			p.host = p.host[len(p.host)-len(host):]
+		}
+		if strings.HasSuffix(host, p.host) {
+			return p
+		}
+	}
+	p := &process{host: host, id: id, byAddress: map[string]*communicator{}}
+	l.all, l.byID[id] = append(l.all, p), append(l.byID[id], p)
+	return p
 }
 
 // writerOf reads the end of a text such as "[rank0]:node1:41:45 [0". The id is empty if it is none.
@@ -90,14 +173,14 @@ func writerOf(text string) (host, id, gpu string) {
 	text, gpu = cutLast(text, " [")
 	text, _ = cutLast(text, ":")
 	text, id = cutLast(text, ":")
-	if _, err := strconv.Atoi(id); err != nil {
-		return "", "", ""
-	}
 	if code := strings.LastIndex(text, "\x1b["); code >= 0 { // a launcher's colour
 		_, text, _ = strings.Cut(text[code:], "m")
 	}
-	before := strings.TrimRight(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.")
-	return text[len(before):], id, gpu
+	host = text[len(strings.TrimRight(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.")):]
+	if _, err := strconv.Atoi(id); err != nil || host == "" {
+		return "", "", ""
+	}
+	return host, id, gpu
 }
 
 func cutLast(text, separator string) (before, after string) {
@@ -107,105 +190,55 @@ func cutLast(text, separator string) (before, after string) {
 	return "", ""
 }
 
-// after returns the word that follows a label, or "" unless the word is whole.
-func after(message, label string) string {
-	_, rest, _ := strings.Cut(message, label)
-	return rest[:max(0, strings.IndexAny(rest, " ]\r\n"))]
+var (
+	initLine = regexp.MustCompile(`comm (0x[0-9a-f]+) rank (\d{1,6}) nranks (\d{1,6}) cudaDev (\d+) (?:.* commId (0x[0-9a-f]+) )?`)
+	callLine = regexp.MustCompile(`^(\w+): opCount [0-9a-f]+ sendbuff \S+ recvbuff \S+ (?:acc \S+ )?count (\d{1,18}) datatype (\d{1,2}) op (\d{1,10}) ` +
+		`root -?\d+ comm (0x[0-9a-f]+) (?:\[nranks=(\d{1,6})\] )?stream`)
+)
+
+// number reads digits that a pattern has matched, or none.
+func number(digits string) int {
+	n, _ := strconv.Atoi(digits)
+	return n
 }
 
-// numberAfter returns -1 if there is none.
-func numberAfter(message, label string) int64 {
-	if n, err := strconv.ParseInt(after(message, label), 10, 64); err == nil && n >= 0 {
-		return n
+// readInit opens a communicator, also at the address of an earlier one.
+func (p *process) readInit(text string) {
+	m := initLine.FindStringSubmatch(text)
+	if m == nil {
+		return
 	}
-	return -1
+	c := p.byAddress[m[1]]
+	if c == nil || strings.Contains(text, " - Init ") && (c.calls != nil || c.ranks != number(m[3])) {
+		c = &communicator{rank: number(m[2]), ranks: number(m[3]), gpu: m[4]}
+		p.open(m[1], c)
+	}
+	c.id = cmp.Or(c.id, m[5])
 }
 
-func (p *process) read(message, gpu string) {
-	address := after(" "+message, " comm ")
-	name, _, isCall := strings.Cut(message, ": opCount ")
-	count, datatype, op := numberAfter(message, " count "), numberAfter(message, " datatype "), numberAfter(message, " op ")
-	switch {
-	case strings.Contains(message, " - Init "):
-		id, rank, ranks := after(message, " commId "), int(numberAfter(message, " rank ")), int(numberAfter(message, " nranks "))
-		if c := p.byAddress[address]; rank >= 0 && rank < ranks && ranks <= mostRanks && (c == nil || c.calls != nil || c.ranks != ranks || id != "" && id != c.id) {
-			p.open(address, &communicator{id: id, gpu: after(message, " cudaDev "), rank: rank, ranks: ranks})
-		}
-	case !isCall || collectiveIn(name) == "":
-	case address == "" || min(count, datatype, op) < 0:
-		p.broken++
-	default:
-		if p.byAddress[address] == nil {
-			p.open(address, &communicator{gpu: gpu, rank: -1, ranks: int(min(max(0, numberAfter(message, "[nranks=")), mostRanks))})
-		}
-		call := loggedCall{collective: collectiveIn(name)}
-		if datatype < int64(len(loggedTypes)) {
-			call.datatype, call.bytes = loggedTypes[datatype].String(), product(count, int64(loggedTypes[datatype].Size()))
-		}
-		if of := collective.Find(call.collective); of != nil && of.Reduces && op < int64(len(loggedOps)) {
-			call.op = loggedOps[op].String()
-		}
-		c := p.byAddress[address]
-		if c.counts[call]++; c.counts[call] == 1 {
-			c.calls = append(c.calls, call)
-		}
+// readCall counts a call, and reports whether the text is one. Only a text that is surely
+// one writer's may name a new communicator.
+func (p *process) readCall(text, gpu string, sure bool) bool {
+	m := callLine.FindStringSubmatch(text)
+	if m == nil || p.byAddress[m[5]] == nil && !sure {
+		return false
+	} else if p.byAddress[m[5]] == nil {
+		p.open(m[5], &communicator{gpu: gpu, rank: -1, ranks: number(m[6])})
 	}
+	call, c := loggedCall{collective: collectiveIn(m[1])}, p.byAddress[m[5]]
+	if t := number(m[3]); t < len(loggedTypes) {
+		call.datatype, call.bytes = loggedTypes[t].String(), product(int64(number(m[2])), int64(loggedTypes[t].Size()))
+	}
+	if of := collective.Find(call.collective); of != nil && of.Reduces && number(m[4]) < len(loggedOps) {
+		call.op = loggedOps[number(m[4])].String()
+	}
+	if c.counts[call]++; c.counts[call] == 1 {
+		c.calls = append(c.calls, call)
+	}
+	return true
 }
 
 func (p *process) open(address string, c *communicator) {
 	c.counts = map[loggedCall]uint32{}
 	p.comms, p.byAddress[address] = append(p.comms, c), c
-}
-
-// loggedRanks returns a rank for each GPU of each process that made calls. Its number is the one
-// that it has in the job's largest group, and the ranks that share a group's id are its members.
-func loggedRanks(files []*file) (all []*rank) {
-	var comms [][]*communicator // of each
-	world := 0
-	for _, f := range files {
-		for _, p := range f.logged {
-			for _, own := range lists.GroupBy(p.comms, func(c *communicator) string { return c.gpu }) {
-				name := fmt.Sprintf("process %s on %s, GPU %s", p.id, p.host, own[0].gpu)
-				all, comms = append(all, &rank{name: name, host: p.host, source: f.path, streams: map[group]*stream{}}), append(comms, own)
-				world = max(world, largest(own).ranks)
-			}
-		}
-	}
-	members := map[string][]int{}
-	for i, r := range all {
-		if r.number, r.world = -1, world; largest(comms[i]).ranks == world {
-			r.number = largest(comms[i]).rank
-		}
-		for _, c := range comms[i] {
-			members[c.id] = append(members[c.id], r.number)
-		}
-	}
-	if numbered := lists.Where(all, func(r *rank) bool { return r.number >= 0 }); len(lists.Firsts(numbered, func(r *rank) int { return r.number })) < len(lists.Firsts(numbered, func(r *rank) string { return r.name })) {
-		for _, r := range all { // no group has all the ranks, or the job was started again
-			r.number, r.world = -1, 0
-		}
-		clear(members)
-	}
-	groups, known := map[string]group{}, kinds{}
-	for id, ranks := range members {
-		if id != "" {
-			groups[id] = group{members: numbers(strings.Join(lists.Map(lists.Unique(ranks), strconv.Itoa), ", "))}
-		}
-	}
-	for i, r := range all {
-		for _, c := range comms[i] {
-			for _, l := range c.calls {
-				size := l.bytes
-				if of := collective.Find(l.collective); of != nil && of.Parted {
-					size = product(size, int64(c.ranks))
-				}
-				r.add(call{kind: known.of(kind{l.collective, l.datatype, l.op, c.ranks, groups[c.id], false}), bytes: size}, op{count: c.counts[l]})
-			}
-		}
-	}
-	return lists.Where(all, func(r *rank) bool { return len(r.streams) > 0 })
-}
-
-func largest(comms []*communicator) *communicator {
-	return slices.MaxFunc(comms, func(a, b *communicator) int { return cmp.Compare(a.ranks, b.ranks) })
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"yali-bench/internal/base/lists"
+	"yali-bench/internal/collective"
 )
 
 // A profile is what a trace of PyTorch's profiler says, as far as it has been read.
@@ -54,8 +55,9 @@ type launch struct {
 // made is the host's record of a collective, within which its kernel is launched.
 type made struct {
 	interval
-	thread int32
-	call   call
+	thread   int32
+	call     call
+	launched bool // a kernel of NCCL's
 }
 
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
@@ -168,7 +170,7 @@ func (p *profile) add(e *event) {
 		p.steps[e.Name] = true
 	case e.Name == paramsEvent || strings.HasPrefix(e.Name, "nccl:"):
 		if c := p.kinds.ofHost(e); c.kind != nil {
-			p.made = append(p.made, made{during, p.thread(e), c})
+			p.made = append(p.made, made{interval: during, thread: p.thread(e), call: c})
 		}
 	case e.Args.Correlation != 0:
 		p.launches = append(p.launches, launch{e.Args.Correlation, e.Start, p.thread(e)})
@@ -188,17 +190,17 @@ func (p *profile) ranks(path string) (all []*rank) {
 	p.made = outermost(p.made)
 	for _, name := range slices.Sorted(maps.Keys(p.gpus)) {
 		if gpu := p.gpus[name]; gpu.kernels != nil {
-			for i := range gpu.kernels {
-				p.explain(&gpu.kernels[i])
-			}
+			p.explain(gpu.kernels)
 			all = append(all, gpu.rank())
 			all[len(all)-1].name = path + " GPU " + name
 		}
 	}
-	if all == nil && p.made != nil {
+	if all == nil && slices.ContainsFunc(p.made, func(m made) bool { return m.call.kind.collective != batch }) {
 		all = []*rank{{streams: map[group]*stream{}}}
 		for _, m := range p.made {
-			all[0].add(m.call, op{count: 1})
+			if m.call.kind.collective != batch {
+				all[0].add(m.call, op{count: 1})
+			}
 		}
 	}
 	for _, r := range all {
@@ -212,32 +214,71 @@ func (p *profile) ranks(path string) (all []*rank) {
 
 // outermost sorts the records by thread and time, and leaves out those that lie within
 // another of the same call, as "nccl:all_reduce" does in record_param_comms.
-func outermost(all []made) (kept []made) {
+func outermost(all []made) []made {
 	slices.SortFunc(all, func(a, b made) int {
 		return cmp.Or(cmp.Compare(a.thread, b.thread), cmp.Compare(a.start, b.start), cmp.Compare(b.end, a.end))
 	})
-	for _, same := range lists.GroupBy(all, func(m made) int32 { return m.thread }) {
-		for i, m := range same {
-			if i == 0 || m.start >= kept[len(kept)-1].end {
-				kept = append(kept, m)
-			}
+	kept := all[:0]
+	for _, m := range all {
+		if last := len(kept) - 1; last < 0 || m.thread != kept[last].thread || m.start >= kept[last].end {
+			kept = append(kept, m)
 		}
 	}
 	return kept
 }
 
-// explain gives a kernel that does not state its call the one within which it was launched.
+// explain gives each kernel that does not state its call the one within which it was launched.
 // Its name is only the last resort, since some builds of NCCL run every collective in one kernel.
-func (p *profile) explain(k *kernel) {
+func (p *profile) explain(kernels []kernel) {
+	records := lists.Map(kernels, p.recordOf)
+	for _, i := range records {
+		if i >= 0 {
+			p.made[i].launched = true
+		}
+	}
+	for k, i := range records {
+		switch {
+		case i < 0 || kernels[k].call.bytes > 0:
+		case p.made[i].call.kind.collective != batch:
+			kernels[k].call = p.made[i].call
+		default:
+			kernels[k].call = cmp.Or(p.batchBefore(i), kernels[k].call)
+		}
+	}
+}
+
+// recordOf returns the index of the record within which a kernel was launched, or -1.
+func (p *profile) recordOf(k kernel) int {
 	i, found := slices.BinarySearchFunc(p.launches, k.correlation, func(l launch, id int64) int { return cmp.Compare(l.correlation, id) })
-	if k.call.kind.ranks > 0 || !found {
-		return
+	if !found {
+		return -1
 	}
 	l := p.launches[i]
 	i = sort.Search(len(p.made), func(i int) bool {
 		return cmp.Or(cmp.Compare(p.made[i].thread, l.thread), cmp.Compare(p.made[i].start, l.at)) > 0
 	}) - 1
-	if i >= 0 && p.made[i].thread == l.thread && l.at <= p.made[i].end {
-		k.call = p.made[i].call
+	if i < 0 || p.made[i].thread != l.thread || l.at > p.made[i].end {
+		return -1
 	}
+	return i
+}
+
+// batchBefore returns one call for the sends and receives that a batch's record follows. It has
+// the bytes of the busier direction, and no kind if there are none.
+func (p *profile) batchBefore(end int) call {
+	var k kind
+	moved := map[string]int64{}
+	for _, m := range slices.Backward(p.made[:end]) {
+		if m.launched || m.thread != p.made[end].thread || m.call.kind.collective != send && m.call.kind.collective != receive {
+			break
+		}
+		k = *m.call.kind
+		moved[k.collective] = min(moved[k.collective]+m.call.bytes, mostBytes)
+	}
+	if len(moved) == 0 {
+		return call{}
+	} else if len(moved) == 2 {
+		k.collective = collective.SendRecv.Name
+	}
+	return call{kind: p.kinds.of(k), bytes: max(moved[send], moved[receive])}
 }

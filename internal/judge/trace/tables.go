@@ -45,7 +45,7 @@ func ranksTables(ranks []*rank, late map[*rank]lateness) []view.Table {
 	if len(ranks) > mostLines {
 		ranks = slices.SortedStableFunc(slices.Values(ranks), func(a, b *rank) int { return cmp.Compare(late[b].usual, late[a].usual) })
 	}
-	t := view.Table{Title: "Each rank's time", Columns: slices.Concat(view.Left("rank", "host"), view.Right("traced ms", "communication ms", "exposed ms", "exposed", "late by"))}
+	t := view.Table{Title: "Each rank's time", Columns: slices.Concat(view.Left("rank", "host"), view.Right("traced ms", "communication ms", "exposed ms", "exposed", "behind by"))}
 	for _, r := range ranks {
 		l := late[r]
 		t.Add(l.judged() && l.habitual, view.Words(r.name), view.Words(r.host), timeCell(r.span, true), timeCell(r.communication, true), timeCell(r.exposed, true),

@@ -82,8 +82,8 @@ func isCollective(kernel string) bool {
 		strings.Contains(kernel, "ncclKernel") || strings.Contains(kernel, "ncclDevKernel")
 }
 
-// Calls that are no collective of ours.
-const send, receive, unnamed = "send", "recv", "unknown"
+// Calls that are no collective of ours. A batch launches the calls that were recorded before it.
+const send, receive, batch, unnamed = "send", "recv", "coalesced", "unknown"
 
 // collectiveIn finds the collective in a name such as _allgather_base, or returns "".
 func collectiveIn(name string) string {
@@ -145,7 +145,7 @@ func (all kinds) ofHost(e *event) call {
 		}
 		return all.stated(&e.Args)
 	}
-	k := kind{collective: collectiveIn(e.Name), input: true}
+	k := kind{collective: cmp.Or(collectiveIn(e.Name), lists.If(e.Name == "nccl:"+batch, batch)), input: true}
 	if k.collective == "" {
 		return call{}
 	}

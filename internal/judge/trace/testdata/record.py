@@ -1,6 +1,6 @@
 """Records this folder's traces and logs with real PyTorch: record.py FOLDER [JOB...]
 
-Each job is a pair of processes, on two GPUs or on one that NCCL lets them share. It leaves
+Those here are of PyTorch 2.11 and NCCL 2.30.7, on one H200. Each job is a pair of processes, on two GPUs or on one that NCCL lets them share. It leaves
 JOB/rank0.json.gz, JOB/rank1.json.gz and JOB.log, which is both ranks' output with NCCL's log of
 calls. In it, lines that start with "made:" say which calls the profiled steps made on rank 0.
 Only float32 sums and calls that move data are used, so a small build of NCCL will do.
@@ -192,8 +192,8 @@ def run_rank(job: Job, rank: int, scratch: str) -> None:
 
 def anonymous(path: Path) -> bytes:
     """Returns a file without the machine's name and folders."""
-    text = path.read_text().replace(socket.gethostname(), "node1")
-    text = text.replace(socket.gethostname().split(".")[0], "node1")
+    host = re.escape(socket.gethostname().split(".")[0])
+    text = re.sub(rf'{host}(?=:\d+:\d+ )|(?<="){host}[\w.-]*(?=")', "node1", path.read_text())
     return re.sub(r"(?<![\w/])(/[\w.+-]+)+/", "", text).encode()
 
 
