@@ -82,6 +82,7 @@ func TestExamplesInTheDocsRun(t *testing.T) {
 			expect.NoError(t, os.Mkdir(filepath.Join(dir, "bin"), 0o755))
 			link(t, binary, filepath.Join(dir, "bin/yali-bench"))
 			link(t, inRepository(t, "scripts"), filepath.Join(dir, "scripts"))
+			link(t, inRepository(t, "internal/judge/trace/testdata/fsdp"), filepath.Join(dir, "traces"))
 			for _, block := range blocks {
 				runExample(t, dir, env, block[1])
 			}
