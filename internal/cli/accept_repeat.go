@@ -27,8 +27,8 @@ func (a *app) commandOn(hosts []accept.Host, args []string, given *pflag.FlagSet
 			words = append(words, "--"+flag.Name+"="+variables.Public(flag.Name, flag.Value.String()))
 		}
 	})
-	l, each := a.launcher, len(hosts[0].Ranks)
-	line, all := strings.Join(lists.Map(words, shellWord), " "), lists.Sum(hosts, func(h accept.Host) int { return len(h.Ranks) })
+	l, each, all := a.launcher, len(hosts[0].Ranks), lists.Sum(hosts, func(h accept.Host) int { return len(h.Ranks) })
+	line := strings.Join(lists.Map(words, shellWord), " ") + lists.If(all == 1, " --allow-single-rank")
 	slots := l.Family != launch.Unknown && l.OffersMPI() && !launch.BySelf()
 	list := strings.Join(lists.Map(hosts, func(h accept.Host) string { return shellWord(h.Name) + lists.If(slots, fmt.Sprint(":", len(h.Ranks))) }), ",")
 	who, remark := list, ""

@@ -144,8 +144,5 @@ func (t *test) repeat(m team, sides []team, rule string) string {
 	if rule != "" { // the command places its ranks in blocks
 		args = append(args, "--split", fmt.Sprint("MOD ", len(m[0].Ranks)))
 	}
-	if m.size() == 1 {
-		args = append(args, "--allow-single-rank")
-	}
 	return t.Command(m.plain(), args...)
 }

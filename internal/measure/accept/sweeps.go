@@ -62,7 +62,7 @@ func (t *test) measure(teams []team, rule string) {
 	}
 	for _, s := range verdict.Subjects {
 		if one := of(s.Source); t.current.name == hostsStep {
-			one.team[0].take(s, one.run)
+			one.team[0].keep(s, one.run)
 		}
 	}
 	t.adopt(verdict)
@@ -109,8 +109,8 @@ func (t *test) judge(all []*runs.Run) *findings.Report {
 	return r
 }
 
-// take keeps what a host's sweep says of it.
-func (h *host) take(s findings.Subject, run *runs.Run) {
+// keep takes what a host's sweep says of it.
+func (h *host) keep(s findings.Subject, run *runs.Run) {
 	h.change, h.cpu = s.Change, run.Environment.CPU
 	if rows := jobsRows(run); rows != nil {
 		h.busBW = runs.Peak(rows).BusBW

@@ -81,37 +81,44 @@ func newTest(o Options, hosts []Host, turns []int, gpu bool) *test {
 // run takes every step, with the hosts that have passed those before.
 func (t *test) run() *findings.Report {
 	t.checkExpected()
-	for _, s := range t.steps {
-		in := t.in()
-		t.current, s.began, s.hosts = s, time.Now(), len(in)
-		if s.unfit = unfit(s.name, in); s.unfit != "" {
-			continue
+	for _, t.current = range t.steps {
+		t.current.began = time.Now()
+		// A step that some host has broken off is taken again without it, unless that would double a soak.
+		for try := 1; t.take() && !t.current.ran && t.current.name != soakStep && try < attempts; try++ {
 		}
-		t.soFar = t.report(t.cutShort())
-		t.Save(t.soFar)
-		t.lastSaid = time.Time{}
-		t.progress(time.Time{})
-		s.ran = true
-		switch s.name {
-		case doctorStep:
-			t.examine(in)
-		case hostsStep:
-			t.measure(each(in), "")
-		case pairsStep, soakStep:
-			t.delegate(in)
-		case blocksStep:
-			t.measure(blocksOf(in), "")
-		case jobStep:
-			t.measure([]team{in}, "")
-		case railsStep:
-			t.measure([]team{in}, railsOf(in).String())
-		}
-		s.took = time.Since(s.began)
-		if left := lists.Without(in, t.in()); len(left) > 0 && s != t.steps[len(t.steps)-1] {
-			t.Say("left out from here on: " + findings.Few(team(left).names()))
-		}
+		t.current.took = time.Since(t.current.began)
 	}
 	return t.report(nil)
+}
+
+// take runs the current step, and reports whether that has left out some hosts, but not all.
+func (t *test) take() bool {
+	s, in := t.current, t.in()
+	if s.hosts, s.unfit = len(in), unfit(s.name, in); s.unfit != "" {
+		return false
+	}
+	t.soFar, t.lastSaid = t.report(t.cutShort()), time.Time{}
+	t.Save(t.soFar)
+	t.progress(time.Time{})
+	switch s.ran = true; s.name {
+	case doctorStep:
+		t.examine(in)
+	case hostsStep:
+		t.measure(each(in), "")
+	case pairsStep, soakStep:
+		t.delegate(in)
+	case blocksStep:
+		t.measure(blocksOf(in), "")
+	case jobStep:
+		t.measure([]team{in}, "")
+	case railsStep:
+		t.measure([]team{in}, railsOf(in).String())
+	}
+	left := team(lists.Without(in, t.in()))
+	if len(left) > 0 && s.name != soakStep {
+		t.Say("left out from here on: " + findings.Few(left.names()))
+	}
+	return len(left) > 0 && len(left) < len(in)
 }
 
 func (t *test) in() team { return lists.Where(t.hosts, func(h *host) bool { return h.verdict == "" }) }
