@@ -94,7 +94,7 @@ func (t *test) run() *findings.Report {
 // take runs the current step, and reports whether that has left out some hosts, but not all.
 func (t *test) take() bool {
 	s, in := t.current, t.in()
-	if s.hosts, s.unfit = len(in), unfit(s.name, in); s.unfit != "" {
+	if s.hosts, s.unfit = len(in), t.unfit(in); s.unfit != "" {
 		return false
 	}
 	t.soFar, t.lastSaid = t.report(t.cutShort()), time.Time{}
@@ -129,13 +129,16 @@ func (m team) names() []string { return lists.Map(m, func(h *host) string { retu
 func (m team) plain() []Host   { return lists.Map(m, func(h *host) Host { return h.Host }) }
 func (m team) size() int       { return lists.Sum(m, func(h *host) int { return len(h.Ranks) }) }
 
-// unfit says why the hosts that are left cannot take a step, if they cannot.
-func unfit(step string, in team) string {
-	switch between := step == blocksStep || step == jobStep || step == railsStep; {
+// unfit says why the hosts that are left cannot take the step, if they cannot.
+func (t *test) unfit(in team) string {
+	step := t.current.name
+	switch alone, between := step == doctorStep || step == hostsStep, step == blocksStep || step == jobStep || step == railsStep; {
 	case len(in) == 0:
 		return "no host is left"
-	case len(in) == 1 && (between || in.size() == 1 && step != doctorStep && step != hostsStep):
+	case len(in) == 1 && (between || in.size() == 1 && !alone):
 		return "only " + in[0].Name + " is left"
+	case len(in) > 1 && !alone && !t.gpu && !t.Launcher.OffersMPI():
+		return "between hosts that takes GPUs or MPI, and the job has neither"
 	case step == railsStep && railsOf(in).String() == "":
 		return "it takes the same number of ranks on each host, placed in blocks or in turn"
 	}

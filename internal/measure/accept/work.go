@@ -139,16 +139,10 @@ func visibleGPUs(r *doctor.Report) []doctor.GPU {
 	return lists.Firsts(lists.FlatMap(r.Ranks, func(r doctor.Rank) []doctor.GPU { return r.Visible }), func(g doctor.GPU) string { return g.UUID })
 }
 
-// place returns a team's placement, and the sweep of a step there. Between hosts, only NCCL works without MPI.
+// place returns a team's placement, and the sweep of a step there.
 func (w *worker) place(comm ranks.Comm, step string) (*topology.Placement, sweep, error) {
 	place, err := topology.Place(comm, topology.Request(w.Transport))
-	if err != nil {
-		return nil, sweep{}, err
-	}
-	if place.GPU == nil {
-		err = place.NeedsMPI(comm)
-	}
-	return place, sweepOf(step, place.GPU != nil), ranks.Agree(comm, "choose the algorithm", err)
+	return place, sweepOf(step, err == nil && place.GPU != nil), err
 }
 
 func (w *worker) measurePairs(comm ranks.Comm, quick bool, beat func(share float64), out *outcome) error {
