@@ -59,6 +59,7 @@ type link struct {
 	worker
 	hosts []Host
 	round int
+	dead  []ranks.Member // without MPI, those whose connections have broken
 
 	// These are the lead's.
 	tick       func(due time.Time) (left time.Duration) // is often told when the round should end
@@ -100,11 +101,16 @@ func (l *link) receive() (_ *message, waited time.Duration) {
 			return m, 0
 		}
 	}
+	if died, ok := errors.AsType[*ranks.TimeoutError](ranks.Attend(l.world, time.Second)); ok {
+		l.dead = died.Missing
+	}
 	if time.Sleep(nap); fault.Held() {
 		return nil, 0
 	}
 	return nil, min(time.Since(start), longestStep)
 }
+
+func (l *link) isDead(rank int) bool { return slices.Contains(l.dead, l.world.Member(rank)) }
 
 func (l *link) ranksOf(o order) []int {
 	return slices.Sorted(slices.Values(lists.FlatMap(o.Hosts, func(i int) []int { return l.hosts[i].Ranks })))
@@ -116,7 +122,9 @@ func (l *link) follow() error {
 	limit := l.quietIn(doctorStep) * 10
 	for waited := time.Duration(0); waited < limit; {
 		m, nap := l.receive()
-		if waited += nap; m == nil {
+		if waited += nap; m == nil && l.isDead(lead) {
+			return exit.During("wait for the next step", &ranks.TimeoutError{Missing: []ranks.Member{l.world.Member(lead)}, Died: true})
+		} else if m == nil {
 			continue
 		}
 		switch waited = 0; m.Kind {
@@ -209,7 +217,7 @@ func (l *link) play(orders []order) []result {
 		m, nap := l.receive()
 		if m == nil {
 			l.beat()
-			if waited += nap; !someOpen(teamOf, deadline, waited) {
+			if waited += nap; !l.someOpen(teamOf, deadline, waited) {
 				break
 			}
 		} else if i, open := teamOf[m.From]; open && m.Round == l.round && m.Kind == done {
@@ -238,9 +246,9 @@ func (l *link) play(orders []order) []result {
 	return all
 }
 
-func someOpen(teamOf map[int]int, deadline []time.Duration, waited time.Duration) bool {
-	for _, i := range teamOf {
-		if waited < deadline[i] {
+func (l *link) someOpen(teamOf map[int]int, deadline []time.Duration, waited time.Duration) bool {
+	for rank, i := range teamOf {
+		if waited < deadline[i] && !l.isDead(rank) {
 			return true
 		}
 	}

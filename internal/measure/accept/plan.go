@@ -30,7 +30,7 @@ const (
 	allPairsHosts = 16
 	// A job of more than wholeRanks is too large for its sizes to fill the links, so
 	// blocks of about blockRanks show whether those reach their rates.
-	wholeRanks, blockRanks = 256, 128
+	wholeRanks, blockRanks = 128, 64
 	// longCall is the time of a call after which its collective gets no larger size.
 	longCall = 500 * time.Millisecond
 )
@@ -115,6 +115,8 @@ var (
 	hostPace = pace{doctor: time.Second, connect: 100 * time.Millisecond, perRank: 8 * time.Millisecond, row: 120 * time.Millisecond, wideRow: time.Second}
 )
 
+func (p pace) round() time.Duration { return p.connect + 2*p.row }
+
 // estimate returns about how long one attempt at a step takes, with all hosts in one turn.
 func estimate(step string, hosts []Host, gpu bool, soak time.Duration) time.Duration {
 	p, s := hostPace, sweepOf(step, gpu)
@@ -134,9 +136,9 @@ func estimate(step string, hosts []Host, gpu bool, soak time.Duration) time.Dura
 		if len(hosts) > allPairsHosts {
 			rounds = 4
 		}
-		return meet(all) + time.Duration(rounds)*(p.connect+2*p.row)
+		return meet(all) + time.Duration(rounds)*p.round()
 	case blocksStep:
-		return meet(2*blockRanks) + rows*p.wideRow
+		return meet(wholeRanks) + rows*p.wideRow
 	case soakStep:
 		return meet(all) + soak
 	}

@@ -70,6 +70,15 @@ func (t *test) leaveOut(h *host, verdict findings.Kind) {
 	}
 }
 
+// doubt keeps hosts from passing that are part of a finding which does not blame them.
+func (t *test) doubt(m team, leaveOut bool) {
+	for _, h := range m {
+		if h.doubted = cmp.Or(h.doubted, t.current.name); leaveOut {
+			t.leaveOut(h, findings.Unexamined)
+		}
+	}
+}
+
 // recordAll records each team's findings. An error that every team has is likelier the launch's than theirs.
 func (t *test) recordAll(teams []team, found [][]findings.Finding, rule string) {
 	errors := []findings.Kind{findings.Failed, pairs.TimedOut}
@@ -85,10 +94,10 @@ func (t *test) recordAll(teams []team, found [][]findings.Finding, rule string) 
 	f := found[0][0]
 	f.Hosts, f.Message = nil, fmt.Sprintf("All %d hosts fail in the same way, so none is blamed: %s", t.current.hosts, f.Message)
 	t.record(teams[0], []findings.Finding{f}, rule)
-	for _, h := range slices.Concat(teams...) {
-		t.leaveOut(h, findings.Unexamined)
+	for _, m := range teams {
+		t.doubt(m, len(m) == 1)
 	}
-	t.current.ran = false
+	t.current.ran = !slices.Contains(errors, f.Kind)
 }
 
 // record adds the findings of a team's step. It leaves out the hosts that they blame, and the smaller
@@ -101,18 +110,11 @@ func (t *test) record(m team, found []findings.Finding, rule string) {
 		for _, h := range blamed {
 			t.leaveOut(h, f.Kind)
 		}
-		for _, h := range slices.Concat(sides[min(1, len(sides)):]...) {
-			t.leaveOut(h, findings.Unexamined)
+		for i, side := range sides {
+			t.doubt(side, i > 0)
 		}
-		if len(blamed) == 0 && len(m) == 1 {
-			t.leaveOut(m[0], findings.Unexamined)
-		}
-		doubted := slices.Concat(sides...)
-		if len(blamed)+len(doubted) == 0 {
-			doubted = m
-		}
-		for _, h := range doubted {
-			h.doubted = cmp.Or(h.doubted, t.current.name)
+		if len(blamed)+len(slices.Concat(sides...)) == 0 {
+			t.doubt(m, len(m) == 1)
 		}
 		f.Step, f.Source, f.Repeat = t.current.name, "", t.repeat(m, append(sides, blamed), rule)
 		t.found.Findings = append(t.found.Findings, f) // the report sorts them

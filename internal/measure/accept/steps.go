@@ -88,14 +88,17 @@ func (t *test) delegate(in team) {
 	t.adopt(r.Report)
 	t.current.scope, t.current.rule = r.Report.Scope, r.Report.Rule
 	t.current.ran = !slices.ContainsFunc(r.Report.Findings, func(f findings.Finding) bool { return f.Kind == findings.Incomplete })
-	t.found.Facts, t.found.Tables = append(t.found.Facts, r.Report.Facts...), append(t.found.Tables, r.Report.Tables...)
+	t.found.Tables = append(t.found.Tables, r.Report.Tables...)
 	if r.Charts != nil {
 		t.found.Sections = append(t.found.Sections, view.Section{Title: "The step " + t.current.name, Charts: lists.Map(r.Charts, func(d drawn) chart.Figure { return d })})
 	}
 }
 
-// adopt takes over what a step's judge has noted, and what it has not judged.
+// adopt takes over what a step's judge has passed and noted, and what it has not judged.
 func (t *test) adopt(r *findings.Report) {
+	for _, fact := range r.Facts {
+		t.found.Facts = append(t.found.Facts, t.current.name+": "+fact)
+	}
 	for _, note := range r.Notes {
 		if !t.noted[note] {
 			t.noted[note], t.found.Notes = true, append(t.found.Notes, t.current.name+": "+note)

@@ -99,7 +99,13 @@ func (t *test) judge(all []*runs.Run) *findings.Report {
 	for i, f := range r.Findings {
 		r.Findings[i].Message = rename(f.Message)
 	}
-	r.Notes, r.Facts = lists.Map(r.Notes, rename), nil
+	for i, o := range r.Unjudged {
+		r.Unjudged[i].Message = rename(o.Message)
+	}
+	r.Notes, r.Facts = lists.Map(r.Notes, rename), lists.Map(r.Facts, rename)
+	if !slices.ContainsFunc(r.Subjects, func(s findings.Subject) bool { return s.Verdict == findings.OK && s.Hosts != nil }) {
+		r.Facts = nil // they would only say again that nothing was compared
+	}
 	for _, same := range lists.GroupBy(r.Subjects, func(s findings.Subject) findings.Reason { return s.Reason }) {
 		if why := same[0].Reason; why != "" {
 			r.Unjudged = append(r.Unjudged, findings.Omission{Noun: "speed", Count: len(same), Reason: why, Message: fmt.Sprintf(
