@@ -64,7 +64,7 @@ test: build build-faults compile-tests
 # The tests that -short leaves out or cuts down.
 test-long: build build-faults
 	@scripts/setup.sh mpi model
-	YALI_TEST_BIN_DIR='$(CURDIR)/bin' $(GO_TEST) -p 1 -run 'HoldInEveryState|DeadLink|SlowLink|Over2Gi' ./model ./e2e/hosts ./internal/measure/pairs ./transport
+	YALI_TEST_BIN_DIR='$(CURDIR)/bin' $(GO_TEST) -p 1 -run 'HoldInEveryState|Accept|DeadLink|SlowLink|Over2Gi' ./model ./e2e/hosts ./internal/measure/pairs ./transport
 
 # Four at a time, since most of the time goes in waiting for sbatch.
 test-launchers: build build-faults

@@ -71,7 +71,7 @@ func TestAcceptGoesOnAfterSilence(t *testing.T) {
 	}{
 		"a host freezes":        {nil, "host2=freeze=hosts", "timeout [host2]", []string{"host1", "host3"}},
 		"a rank stops the rest": {nil, "host3=freeze=job@5", "timeout [host3]", []string{"host1", "host2"}},
-		"the ranks cannot meet": {[]string{"testdata/upset.sh", "0", "sever 1 2"}, "", "timeout [[host1] [host2]]", []string{}},
+		"the ranks cannot meet": {[]string{"testdata/upset.sh", "0", "sever 1 2"}, "", "timeout [[host1] [host2]]", nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := cluster("2,2,2").accept(t, c.front, "", c.faults, "-T 4"+anySpeed)

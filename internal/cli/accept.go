@@ -63,7 +63,7 @@ func newAcceptCommand(a *app) *cobra.Command {
 	flags.Lookup("ngpus").Usage = rankForEachGPUUsage
 	flags.Lookup("tolerance").Usage += " (default: that of each step's own command)"
 	flags.Lookup("tolerance").DefValue = ""
-	flags.Lookup("timeout").Usage += ", which grows by 1 s for each 100 ranks"
+	flags.Lookup("timeout").Usage += "; if not given, it grows by 1 s for each 100 ranks"
 	flags.StringVar(&o.NCCLLibrary, "nccl-library", "", "load NCCL from this `FILE`")
 	mayDiffer(flags, "nccl-library", "output_file", "color", "reference")
 	return cmd
@@ -93,7 +93,7 @@ func (f *acceptFlags) start(a *app, cmd *cobra.Command) error {
 	err := a.job(cmd, &f.job, func(j *job) error { return f.run(j, !flags.Changed("output_file") && !flags.Changed("format")) })
 	if unmet, ok := errors.AsType[*ranks.MeetError](err); ok {
 		j := &job{app: a, world: unmet.World}
-		return j.end(j.afterPairs(accept.Unmet(j.world, *o, f.writer(a))))
+		return j.end(accept.Unmet(j.world, *o, f.writer(a))) // any rank aborts, with the code of the findings
 	}
 	return err
 }

@@ -31,8 +31,8 @@ const (
 	// A job of more than wholeRanks is too large for its sizes to fill the links, so
 	// blocks of about blockRanks show whether those reach their rates.
 	wholeRanks, blockRanks = 128, 64
-	// longCall is the time of a call after which its collective gets no larger size.
-	longCall = 500 * time.Millisecond
+	// longCall is the time of a call between hosts after which its collective gets no larger size.
+	longCall = 250 * time.Millisecond
 )
 
 // A sweep is what a step measures.

@@ -50,9 +50,11 @@ func (t *test) measure(teams []team, rule string) {
 	}
 	t.current.ran = whole != nil || len(teams[0]) == 1
 	for _, f := range verdict.Findings {
-		if f.Source == "" { // it is about them all
+		switch {
+		case f.Kind == findings.Incomplete && t.current.name == blocksStep: // it stopped at a long call, and the sizes before that are judged
+		case f.Source == "": // it is about them all
 			t.record(slices.Concat(teams...), []findings.Finding{f}, rule)
-		} else {
+		default:
 			of(f.Source).found = append(of(f.Source).found, f)
 		}
 	}

@@ -202,7 +202,7 @@ func (w *worker) measure(comm ranks.Comm, o order, beat func(share float64), out
 		var rows []results.Row
 		rows, err = b.Measure(c)
 		for _, row := range rows {
-			if row.RanksUS = nil; row.TimeUS > float64(longCall.Microseconds()) {
+			if row.RanksUS = nil; o.Step != hostsStep && row.TimeUS > float64(longCall.Microseconds()) {
 				long = c.Collective
 			}
 			run.Results = append(run.Results, row)
