@@ -50,7 +50,7 @@ type tuneFlags struct {
 func newTuneCommand(a *app) *cobra.Command {
 	f := &tuneFlags{output: outputFlags{format: "table", color: a.wantsColor()}, budget: defaultTuneDuration, bench: bench.Config{
 		Collectives: []*collective.Collective{collective.AllReduce}, Types: []kernels.Type{kernels.Float32}, Ops: []kernels.Op{kernels.Sum},
-		Algos: []string{bench.NCCL}, NoLimit: true, Warmup: -1, Check: true, Seed: 1, Variants: tune.Variants,
+		Algos: []string{bench.NCCL}, NoLimit: true, Timing: bench.Events, Warmup: -1, Check: true, Seed: 1, Variants: tune.Variants,
 	}}
 	cmd := &cobra.Command{
 		Use:     "tune",
@@ -78,6 +78,7 @@ func (f *tuneFlags) register(cmd *cobra.Command) {
 	flags.Var(listValue(&c.Collectives, collective.Parse, collective.All), "collective", collectiveHelp)
 	flags.VarP(listValue(&c.Types, kernels.ParseType, kernels.Types()), "datatype", "d", strings.Join(names(kernels.Types()), ", "))
 	flags.VarP(listValue(&c.Ops, kernels.ParseOp, kernels.Ops()), "op", "o", strings.Join(names(kernels.Ops()), ", "))
+	flags.Var(choiceValue(&c.Timing, bench.Events, bench.Throughput), "timing", "the GPU's time, as in a job that enqueues ahead; or the host's, with its time to launch")
 	flags.VarP(intValue(&c.Graph, 0, maxGraph), "cudagraph", "G", "replay a CUDA graph of N calls, for a job that uses graphs")
 	flags.Var(intValue(&f.job.transport.MaxBlocks, 1, 1<<20), "max-blocks", "let NCCL use no more than N blocks on a rank, also by default")
 	registerBeside(flags, &c.Beside, &c.Product, "choose by the time of each call together with a bfloat16 matrix product")
@@ -162,7 +163,7 @@ func (f *tuneFlags) run(j *job) (err error) {
 		r.From, warnings = &work.Job, slices.Concat(warnings, work.Notes, work.Doubts)
 		r.From.Unmeasured = slices.Concat(work.Unmeasured, lists.FlatMap(stages, func(b *bench.Bench) []results.Unmeasured { return b.Unmeasured() }))
 	}
-	r.Beside, r.Graph = spellBeside(f.bench.Beside, f.bench.Product), f.bench.Graph
+	r.Beside, r.Timing, r.Graph = spellBeside(f.bench.Beside, f.bench.Product), f.bench.Timing, f.bench.Graph
 	r.Environment.Variables, r.Warnings = recorded, append([]string{}, lists.Distinct(append(warnings, r.Warnings...))...)
 	if root {
 		j.app.warn(r.Warnings)

@@ -11,6 +11,7 @@ import (
 
 	"yali-bench/internal/base/exit"
 	"yali-bench/internal/base/lists"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/driver/nccl"
 	"yali-bench/internal/measure/product"
 	"yali-bench/ranks"
@@ -93,11 +94,16 @@ func (v *Variant) Estimates(calls []Case) ([]float64, error) {
 	b, w := v.nccl.b, v.nccl.ways[0]
 	mine := make([]float64, len(calls))
 	err := v.nccl.together("ask NCCL for its estimates", func() error {
+		refused := map[Case]bool{} // whatever the size, and each refusal may print a warning
 		for i, c := range calls {
+			kind := Case{Shape: collective.Shape{Collective: c.Collective}, Type: c.Type, Op: c.Op}
+			if mine[i] = Refused; refused[kind] {
+				continue
+			}
 			call := w.comm.Prepare(c.among(b.part.Size()).Shape, c.Type, c.Op, b.gpu.stream)
 			var refusal error
 			if mine[i], refusal = w.comm.Estimate(func() error { return call(w.arena.base, w.arena.base) }); refusal != nil {
-				mine[i] = Refused
+				mine[i], refused[kind] = Refused, true
 			}
 		}
 		return nil

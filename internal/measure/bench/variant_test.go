@@ -13,7 +13,7 @@ func TestGPUNCCLVariantsAreTimedAndChecked(t *testing.T) {
 	mpitest.NeedGPU(t)
 	mpitest.Run(t, 2, func(t *testing.T, world ranks.Comm) {
 		cfg := brief("cuda", 4<<20)
-		cfg.Algos, cfg.NoLimit, cfg.Beside = []string{NCCL}, true, true
+		cfg.Algos, cfg.NoLimit, cfg.Beside, cfg.Timing = []string{NCCL}, true, true, Events
 		b := open(t, world, cfg)
 		c := b.Cases()[0]
 		v, err := b.Vary(Setting{Algo: "tree", Proto: "ll", Blocks: 3})

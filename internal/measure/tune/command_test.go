@@ -58,7 +58,7 @@ func TestATracedJobGetsBothFiles(t *testing.T) {
 		{"collective":"all_reduce","datatype":"float32","bytes":65536,"ranks":2,"count":10,"time_us":300},
 		{"collective":"$(touch ran)","datatype":"float32","bytes":65536,"ranks":2,"count":3}]}`), 0o644))
 
-	stdout, stderr := command(t, dir, exit.OK, "--from", trace, "--max-blocks", "2", "-J", "n.env", "-J", "n.conf", "-J", "n.json")
+	stdout, stderr := command(t, dir, exit.OK, "--from", trace, "--timing", "throughput", "--max-blocks", "2", "-J", "n.env", "-J", "n.conf", "-J", "n.json")
 	expect.Text(t, stdout, "10 of the 13 calls", "ring simple ×2", "nvls simple: NCCL refuses it", "$(touch ran)")
 	expect.Text(t, stderr, "trying tree ll\n", "NCCL_PROTO=simple is set", "the tuner in "+os.Getenv(nccl.LibraryVariable))
 	// Each setting reaches NCCL, and the user's own comes back after it.

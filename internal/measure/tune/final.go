@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"yali-bench/internal/base/lists"
+	"yali-bench/internal/judge/stats"
 	"yali-bench/internal/measure/bench"
 )
 
@@ -30,17 +31,21 @@ type final struct {
 }
 
 func (t *tuner) final() (*final, error) {
-	f := &final{tuner: t, complete: !t.outOfTime, picks: make([]*Timing, len(t.calls))}
+	f := &final{tuner: t, complete: !t.outOfTime(), picks: make([]*Timing, len(t.calls))}
 	if err := f.openAll(); err != nil {
 		return nil, err
 	}
 	all := slices.Concat(f.everywhere(), f.named)
-	slots := t.slots()
+	slots, begun := t.slots(), 0.0
 	for k, calls := range slots {
 		if err := t.step(fmt.Sprintf("confirming %d of %d: %v", k+1, len(slots), t.calls[calls[0]].Case)); err != nil {
 			return nil, err
 		}
-		if err := f.settle(calls); err != nil {
+		if k == 0 {
+			begun = t.spent
+		}
+		late := k > 0 && begun+(t.spent-begun)*float64(len(slots))/float64(k) > 1
+		if err := f.settle(calls, late); err != nil {
 			return nil, err
 		}
 	}
@@ -95,18 +100,22 @@ func (f *final) everywhere() []*finalist {
 }
 
 // settle chooses a slot's candidate, and then times it again, so that the luck which made it win
-// is no part of its figure.
-func (f *final) settle(calls []int) error {
+// is no part of its figure. A final that is running late takes the fewest samples that have an interval.
+func (f *final) settle(calls []int, late bool) error {
+	choice, proof := choiceSamples, proofSamples
+	if late {
+		choice, proof = 1, stats.MinSamples
+	}
 	lead := f.least(calls, lists.Map(f.named, func(e *finalist) *Tried { return e.searched }))
 	field := lists.Where(f.named, func(e *finalist) bool { return !math.IsInf(lead, 1) && f.cost(calls, e.searched) <= finalReach*lead })
 	if len(field) > 1 {
-		if err := f.time(calls, field, choiceSamples); err != nil {
+		if err := f.time(calls, field, choice); err != nil {
 			return err
 		}
 		pick := slices.MinFunc(field, func(a, b *finalist) int { return cmp.Compare(f.cost(calls, &a.Tried), f.cost(calls, &b.Tried)) })
 		field = []*finalist{pick}
 	}
-	if err := f.time(calls, append(f.everywhere(), field...), proofSamples); err != nil {
+	if err := f.time(calls, append(f.everywhere(), field...), proof); err != nil {
 		return err
 	}
 	for _, pick := range field {
@@ -126,7 +135,7 @@ func (f *final) time(calls []int, field []*finalist, samples int) error {
 		}
 		for k, e := range field {
 			if e.Timings[i] = newTiming(e.Setting, all[k]); e.searched != nil {
-				e.Timings[i].Blocks = e.searched.Timings[i].Blocks
+				e.Timings[i].Blocks, e.Timings[i].widened = e.searched.Timings[i].Blocks, e.searched.Timings[i].widened
 			} else {
 				e.Timings[i].Algo, e.Timings[i].Proto = "", ""
 			}

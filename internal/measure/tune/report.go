@@ -18,6 +18,7 @@ type Report struct {
 	Environment results.Environment `json:"environment"`
 	From        *results.Job        `json:"from,omitempty"`
 	Beside      string              `json:"beside,omitempty"` // times are then of a call and its product together
+	Timing      string              `json:"timing"`
 	Graph       int                 `json:"graph,omitempty"`
 	MaxBlocks   int                 `json:"max_blocks,omitempty"`
 	Seconds     float64             `json:"seconds"`
@@ -82,8 +83,8 @@ func (f *final) report() *Report {
 	r.Variables.set(setting, f.MaxBlocks)
 	r.Table.set(bench.Setting{}, f.MaxBlocks)
 	r.Table.Rows = f.table(underTable)
-	if blocks := f.blocksToAskFor(underTable); blocks > 0 {
-		r.Table.Set[minBlocksVariable] = fmt.Sprint(blocks)
+	if slices.ContainsFunc(underTable, func(t *Timing) bool { return t.widened }) { // a tuner can take no more channels than there are
+		r.Table.Set[minBlocksVariable] = fmt.Sprint(widest(underTable))
 	}
 	for _, e := range f.buffers {
 		if p := plan(e.Timings); f.beats(all, e.Timings, usual) {
@@ -121,25 +122,17 @@ func (p *Plan) set(s bench.Setting, maxBlocks int) {
 func (f *final) underTable() []*Timing {
 	timings := slices.Clone(f.usual.Timings)
 	for _, calls := range f.slots() {
-		if first := calls[0]; f.picks[first] != nil && (f.beats(calls, f.picks, f.usual.Timings) || f.choices[first] == way{}) {
+		pick, usual := f.picks[calls[0]], f.usual.Timings[calls[0]]
+		if pick == nil || pick.Algo == usual.Algo && pick.Proto == usual.Proto && pick.Blocks == usual.Blocks {
+			continue // any lead is its communicator's, which a table cannot have
+		}
+		if usual.Proto == "" || f.beats(calls, f.picks, f.usual.Timings) {
 			for _, i := range calls {
 				timings[i] = f.picks[i]
 			}
 		}
 	}
 	return timings
-}
-
-// blocksToAskFor returns the channels that a communicator needs for the table, or zero if NCCL
-// makes enough by itself: a tuner can take no more than there are.
-func (f *final) blocksToAskFor(timings []*Timing) (blocks int) {
-	for i, timing := range timings {
-		own := f.find(bench.Setting{Algo: timing.Algo, Proto: timing.Proto})
-		if timing != f.usual.Timings[i] && timing.Blocks > own.Timings[i].Blocks {
-			blocks = widest(timings)
-		}
-	}
-	return blocks
 }
 
 func (f *final) costOfHalf(i, blocks int) *float64 {

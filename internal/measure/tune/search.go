@@ -30,7 +30,7 @@ type tuner struct {
 	choices   []way     // likewise, where they are known
 	tried     []*Tried  // the defaults first
 	leftOut   []LeftOut
-	outOfTime bool
+	spent     float64 // of the budget, at the last step
 }
 
 // Tried is a setting in the search.
@@ -57,7 +57,7 @@ func (t *tuner) leaveOut(s bench.Setting, why string) {
 const lowestRung, highestRung = 256, 1 << 30
 
 // blockCounts are those that the search may try.
-var blockCounts = []int{1, 2, 4, 8, 16, 24, 32, 48, 64}
+var blockCounts = []int{1, 2, 4, 8, 12, 16, 24, 32, 40, 48, 56, 64}
 
 // reach is how far behind a setting may be at a call, for its neighbours to be tried.
 const reach = 1.15
@@ -80,7 +80,7 @@ func (t *tuner) search() error {
 			return err
 		}
 	}
-	for next, found := t.next(); found && !t.outOfTime; next, found = t.next() {
+	for next, found := t.next(); found && !t.outOfTime(); next, found = t.next() {
 		if err := t.try(next); err != nil {
 			return err
 		}
@@ -103,11 +103,13 @@ func (t *tuner) ways() []way {
 	return ways
 }
 
-// step reports progress, and notes when the search's time is up.
+func (t *tuner) outOfTime() bool { return t.spent > searchShare }
+
+// step reports progress, and reads the clock.
 func (t *tuner) step(what string) error {
 	elapsed, err := t.machine.elapsed()
 	t.Progress(elapsed, what)
-	t.outOfTime = t.outOfTime || elapsed.Seconds() > searchShare*t.Budget.Seconds()
+	t.spent = elapsed.Seconds() / t.Budget.Seconds()
 	return err
 }
 
@@ -126,7 +128,7 @@ func (t *tuner) open(s bench.Setting) (variant, error) {
 func (t *tuner) try(s bench.Setting) error {
 	e, first := &Tried{s, make([]*Timing, len(t.calls))}, t.tried == nil
 	t.tried = append(t.tried, e)
-	if t.outOfTime && s.Proto == "" {
+	if t.outOfTime() && s.Proto == "" {
 		return nil
 	}
 	if err := t.step("trying " + s.String()); err != nil {
@@ -140,7 +142,7 @@ func (t *tuner) try(s bench.Setting) error {
 	if err != nil {
 		return err
 	}
-	if t.outOfTime && !first {
+	if t.outOfTime() && !first {
 		suited = nil
 	}
 	for _, i := range suited {
@@ -153,7 +155,9 @@ func (t *tuner) try(s bench.Setting) error {
 	if err := t.inspect(v, e.Timings); err != nil {
 		return err
 	}
+	own := t.find(bench.Setting{Algo: s.Algo, Proto: s.Proto})
 	for _, i := range suited {
+		e.Timings[i].widened = e.Timings[i].Blocks > own.Timings[i].Blocks
 		if most := cmp.Or(s.Blocks, t.MaxBlocks); most > 0 && e.Timings[i].Blocks > most && slices.Contains(tunable, t.calls[i].Collective) {
 			t.leaveOut(s, "NCCL ignores the limit, and launches more than "+units.Count(most, "block"))
 			if !first {
@@ -222,28 +226,29 @@ func (t *tuner) find(s bench.Setting) *Tried {
 	return nil
 }
 
-// next returns the untried neighbour of the setting that comes closest to the lead at some call.
+// next returns the untried neighbour of a setting that is within reach of its rivals at some call,
+// and first where that call takes most of the job's time.
 func (t *tuner) next() (next bench.Setting, found bool) {
-	closest := reach
-	for i := range t.calls {
-		for _, e := range t.tried {
-			if e.Timings[i] == nil {
-				continue
-			}
-			launched := e.Timings[i].Blocks
-			for _, blocks := range t.neighbours(e, launched) {
-				// Before it gets more blocks, a setting has only those for rivals that have no more.
-				// NCCL's own way has no others, since the variables may have no use for them.
-				rival := func(other *Tried) bool {
-					return other.Timings[i] != nil && (blocks < launched || other.Timings[i].Blocks <= launched) && (e.way() != way{} || other.way() == way{})
-				}
+	most := 0.0
+	for i, c := range t.calls {
+		timed := lists.Where(t.tried, func(e *Tried) bool { return e.Timings[i] != nil })
+		for _, e := range timed {
+			own := e.Timings[i]
+			for _, blocks := range t.neighbours(e, own.Blocks) {
 				s := bench.Setting{Algo: e.Algo, Proto: e.Proto, Blocks: blocks}
 				if t.find(s) != nil {
 					continue
 				}
-				leadUS := slices.Min(lists.Map(lists.Where(t.tried, rival), func(other *Tried) float64 { return other.Timings[i].TimeUS }))
-				if behind := e.Timings[i].TimeUS / leadUS; behind < closest {
-					next, found, closest = s, true, behind
+				// Those that have already gone the neighbour's way are no rivals, since e may gain as much by
+				// it. NCCL's own way has no others, since the variables may have no use for them.
+				leadUS := own.TimeUS
+				for _, other := range timed {
+					if (other.Timings[i].Blocks-own.Blocks)*(blocks-own.Blocks) <= 0 && (e.way() != way{} || other.way() == way{}) {
+						leadUS = min(leadUS, other.Timings[i].TimeUS)
+					}
+				}
+				if worth := c.count() * t.tried[0].Timings[i].TimeUS * (reach - own.TimeUS/leadUS); worth > most {
+					next, found, most = s, true, worth
 				}
 			}
 		}

@@ -117,13 +117,20 @@ type Timing struct {
 	Blocks    int       `json:"blocks"` // that NCCL launched
 	TimeUS    float64   `json:"time_us"`
 	SamplesUS []float64 `json:"samples_us"`
+
+	widened bool // it has more blocks than NCCL takes by itself, which every communicator of the job then gets
 }
 
 func newTiming(s bench.Setting, samplesUS []float64) *Timing {
 	return &Timing{Algo: s.Algo, Proto: s.Proto, TimeUS: stats.Middle(samplesUS), SamplesUS: samplesUS}
 }
 
-func (t *Timing) cost() float64 { return t.TimeUS * (1 + blockCost*float64(t.Blocks)) }
+func (t *Timing) cost() float64 {
+	if t.widened {
+		return t.TimeUS * (1 + blockCost*float64(t.Blocks) + leastGain)
+	}
+	return t.TimeUS * (1 + blockCost*float64(t.Blocks))
+}
 
 // beats reports whether some calls take less time under a than under b, by leastGain and with
 // all of the noise against them.

@@ -45,6 +45,23 @@ func TestTheTableIsNearTheBestOfEverySetting(t *testing.T) {
 	}
 }
 
+// On a GPU that two ranks share, NCCL's own 64 blocks are slower than 48, in every way.
+func TestFewerBlocksAreTriedInEachWayThatLeads(t *testing.T) {
+	m, calls := newModel(), sweep()
+	m.ownBlocks = 64
+	m.timeUS = func(w way, blocks int, c call) float64 {
+		return likeAGPU(w, blocks, c) * map[bool]float64{true: 1.4, false: 1}[blocks > 56]
+	}
+	wantNear(t, "the table's time at 64 MiB", likeAGPU(way{ring, simple}, 32, calls[12]), m.tableUS(m.tune(t, calls).Table, calls[12]), 0.01)
+}
+
+func TestTheSameLaunchOnAFasterCommunicatorIsNoWin(t *testing.T) {
+	m := newModel()
+	m.luck = func(nth int) float64 { return 1 - float64(nth)/50 }
+	r := m.tune(t, callsOf(collective.AllReduce, 1<<10))
+	expect.Equal(t, r.Table.DefaultUS, r.Table.TimeUS)
+}
+
 func TestOfEqualSettingsTheOneWithFewestBlocksWins(t *testing.T) {
 	m := newModel()
 	m.noise = 0
@@ -147,7 +164,7 @@ func TestWhatCannotBeHadIsLeftOutAndSaid(t *testing.T) {
 	m := newModel()
 	m.pinned = 16
 	r := m.tune(t, callsOf(collective.AllReduce, 4<<20), func(t *tuner) { t.closeLinks = false })
-	expect.Text(t, strings.Join(r.omissions(), "\n"), "nvls simple: NCCL refuses it", "ring ll128, tree ll128: NCCL never chooses it", "×8", "NCCL ignores")
+	expect.Text(t, strings.Join(r.omissions(), "\n"), "nvls simple: NCCL refuses it", "ring ll128, tree ll128: NCCL never chooses it", "×12", "NCCL ignores")
 	if slices.ContainsFunc(m.timed, func(s bench.Setting) bool { return s.Proto == ll128 }) {
 		t.Error("LL128 ran on links that may corrupt it")
 	}
