@@ -56,16 +56,20 @@ func BenchmarkRates(b *testing.B) {
 	}
 }
 
-// BenchmarkLarge reads the events of a real job, repeated to one trace of 2 GB and to 1,024 of 5 MB.
-// The peak memory is that of the process so far, so run one case at a time for it.
+// BenchmarkLarge repeats a job's events to one trace of 2 GB, and to 1,024 of 5 MB. The dense job has
+// only kernels, half of them NCCL's. The peak memory is that of the process so far, so run one case at a time for it.
 func BenchmarkLarge(b *testing.B) {
-	for ranks, size := range map[int]int{1: 2e9, 1024: 5e6} {
-		b.Run(fmt.Sprint(ranks, "ranks"), func(b *testing.B) {
-			folder, calls := b.TempDir(), 0
-			real := unpacked(b, "testdata/fsdp/rank0.json.gz")
-			real = bytes.ReplaceAll(real, []byte(`"Group size": 2`), fmt.Appendf(nil, `"Group size": %d`, ranks))
+	real, dense := unpacked(b, "testdata/fsdp/rank0.json.gz"), traceOf(0, 2, madeJob{ranks: 2, steps: 9, layers: 3, unmarked: true}.events(1)[0])
+	for name, c := range map[string]struct {
+		trace       []byte
+		ranks, size int
+	}{"one-real": {real, 1, 2e9}, "many-real": {real, 1024, 5e6}, "one-dense": {dense, 1, 2e9}, "many-dense": {dense, 1024, 5e6}} {
+		b.Run(name, func(b *testing.B) {
+			folder, ranks := b.TempDir(), c.ranks
+			events := bytes.ReplaceAll(c.trace, []byte(`"Group size": 2`), fmt.Appendf(nil, `"Group size": %d`, ranks))
+			write, calls := repeater(b, events, c.size), 0
 			for rank := range ranks {
-				calls = 27 * repeat(b, filepath.Join(folder, fmt.Sprint(rank, ".json")), real, rank, ranks, size)
+				calls = 27 * write(filepath.Join(folder, fmt.Sprint(rank, ".json")), rank, ranks)
 			}
 			for b.Loop() {
 				r, err := Judge([]string{folder}, DefaultTolerance)
@@ -84,27 +88,29 @@ func BenchmarkLarge(b *testing.B) {
 
 var secondsOfAStart = regexp.MustCompile(`"ts": (\d+)\d{6}\.`)
 
-// repeat writes a trace's events again and again, each time some seconds later, and returns how often.
-func repeat(b *testing.B, path string, real []byte, rank, world, size int) (times int) {
-	_, events, _ := bytes.Cut(real, []byte(`"traceEvents": [`))
+// repeater returns a function that writes a trace's events again and again, each time some seconds later, and returns how often.
+func repeater(b *testing.B, trace []byte, size int) func(path string, rank, world int) int {
+	_, events, _ := bytes.Cut(trace, []byte(`"traceEvents": [`))
 	events = events[:bytes.LastIndexByte(events, ']')]
 	starts := secondsOfAStart.FindAllSubmatchIndex(events, -1)
-	file, err := os.Create(path)
-	expect.NoError(b, err)
-	w := bufio.NewWriter(file)
-	fmt.Fprintf(w, `{"distributedInfo": {"rank": %d, "world_size": %d}, "traceEvents": [`, rank, world)
-	for ; times*len(events) < size; times++ {
-		done := 0
-		for _, at := range starts {
-			w.Write(events[done:at[2]])
-			w.WriteString(strconv.Itoa(number(string(events[at[2]:at[3]])) + 2*times))
-			done = at[3]
+	return func(path string, rank, world int) (times int) {
+		file, err := os.Create(path)
+		expect.NoError(b, err)
+		w := bufio.NewWriter(file)
+		fmt.Fprintf(w, `{"distributedInfo": {"rank": %d, "world_size": %d}, "traceEvents": [`, rank, world)
+		for ; times*len(events) < size; times++ {
+			done := 0
+			for _, at := range starts {
+				w.Write(events[done:at[2]])
+				w.WriteString(strconv.Itoa(number(string(events[at[2]:at[3]])) + 2*times))
+				done = at[3]
+			}
+			w.Write(events[done:])
+			w.WriteByte(',')
 		}
-		w.Write(events[done:])
-		w.WriteByte(',')
+		w.WriteString("{}]}")
+		expect.NoError(b, w.Flush())
+		expect.NoError(b, file.Close())
+		return times
 	}
-	w.WriteString("{}]}")
-	expect.NoError(b, w.Flush())
-	expect.NoError(b, file.Close())
-	return times
 }

@@ -57,38 +57,37 @@ type total struct {
 
 // tally returns the totals of some ranks, the heaviest first.
 func tally(ranks []*rank) (all []*total) {
-	type key struct {
-		kind
-		size int64
+	totals, shapes := map[kind]*total{}, map[kind]numbers{}
+	totalOf := func(k *kind, world int) *total {
+		key, where := *k, kind{ranks: k.ranks, group: k.group}
+		if _, known := shapes[where]; !known {
+			shapes[where] = shapeOf(k.members(world))
+		}
+		if key.group = (group{members: shapes[where]}); k.varies() {
+			key.bytes = int64(bits.Len64(uint64(k.bytes)))
+		}
+		if totals[key] == nil {
+			totals[key] = &total{Call: results.Call{Collective: k.collective, Datatype: k.datatype, Op: k.op, Bytes: k.bytes, Ranks: k.ranks, Members: k.members(world)}, kind: k}
+			all = append(all, totals[key])
+		}
+		return totals[key]
 	}
-	totals, shapes := map[key]*total{}, map[kind]numbers{}
 	for _, r := range ranks {
-		counts := map[*total]int{}
+		own, counts := map[*kind]*total{}, map[*total]int{}
 		for _, g := range r.groups() {
 			s := r.streams[g]
-			totalOf := func(o op) *total {
-				if _, known := shapes[*o.kind]; !known {
-					shapes[*o.kind] = shapeOf(o.kind.members(r.world))
-				}
-				k := key{*o.kind, o.bytes}
-				if k.group = (group{members: shapes[*o.kind]}); k.varies() {
-					k.size = int64(bits.Len64(uint64(o.bytes)))
-				}
-				if totals[k] == nil {
-					totals[k] = &total{Call: results.Call{Collective: k.collective, Datatype: k.datatype, Op: k.op, Ranks: k.ranks, Members: o.kind.members(r.world)}, kind: o.kind}
-					all = append(all, totals[k])
-				}
-				return totals[k]
-			}
 			for _, o := range s.ops {
-				t := totalOf(o)
+				if own[o.kind] == nil {
+					own[o.kind] = totalOf(o.kind, r.world)
+				}
+				t := own[o.kind]
 				t.Calls, t.TimeUS, t.exposedUS = t.Calls+float64(o.count), t.TimeUS+float64(o.time), t.exposedUS+float64(o.exposed)
 				counts[t] += int(o.count)
-				t.count, t.Bytes, t.bytes = max(t.count, counts[t]), max(t.Bytes, o.bytes), t.bytes+float64(o.bytes)*float64(o.count)
+				t.count, t.bytes = max(t.count, counts[t]), t.bytes+float64(o.bytes)*float64(o.count)
 			}
-			for i := 0; s.waits && i < len(s.common); i++ {
-				o, t := s.common[i], totalOf(s.common[i])
-				t.matchedUS, t.waitUS = t.matchedUS+float64(o.time), t.waitUS+float64(o.wait)
+			for i, transfer := range s.transfers {
+				o, t := s.common[i], own[s.common[i].kind]
+				t.matchedUS, t.waitUS = t.matchedUS+float64(o.time), t.waitUS+float64(o.time-transfer)
 			}
 		}
 	}

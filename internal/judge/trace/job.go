@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -29,6 +30,7 @@ type job struct {
 
 // read fails only if a path is missing, or the files are of several jobs.
 func read(paths []string) (*job, error) {
+	defer debug.SetGCPercent(debug.SetGCPercent(25)) // nearly all that is in memory stays
 	files, err := readFiles(paths)
 	if err != nil {
 		return nil, err
@@ -104,29 +106,29 @@ func (r *rank) calls() (n int) {
 
 // borrowSizes gives calls that have no size, as in a CUDA graph, the log's, where it has only one for their collective and type.
 func (j *job) borrowSizes(logged []*rank) {
-	offers, borrowed := lists.Where(tally(logged), func(t *total) bool { return t.Bytes > 0 }), map[*kind]call{}
+	offers, borrowed := lists.Where(tally(logged), func(t *total) bool { return t.Bytes > 0 }), map[*kind]*kind{}
 	for _, r := range j.ranks {
 		for _, s := range r.streams {
 			for i, o := range s.ops {
-				if _, tried := borrowed[o.kind]; !tried && o.kind.ranks == 0 && !o.kind.input {
+				if o.ranks > 0 || o.input {
+					continue
+				} else if _, tried := borrowed[o.kind]; !tried {
 					borrowed[o.kind] = onlyLike(o.kind, offers)
 				}
-				if c := borrowed[o.kind]; c.kind != nil {
-					s.ops[i].kind, s.ops[i].bytes = c.kind, c.bytes
-				}
+				s.ops[i].kind = cmp.Or(borrowed[o.kind], o.kind)
 			}
 		}
 	}
 }
 
-func onlyLike(k *kind, offers []*total) call {
+func onlyLike(k *kind, offers []*total) *kind {
 	like := lists.Where(offers, func(t *total) bool {
 		return t.Collective == k.collective && cmp.Or(k.datatype, t.Datatype) == t.Datatype
 	})
 	if len(like) != 1 {
-		return call{}
+		return nil
 	}
-	return call{kind: like[0].kind, bytes: like[0].Bytes}
+	return like[0].kind
 }
 
 // nothingRead is the error of a job with no ranks.

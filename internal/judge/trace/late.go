@@ -61,10 +61,10 @@ func (m *meeting) latenesses(tolerance float64, tests int) []lateness {
 			changes = append(changes, own[k+1]-own[k])
 		}
 	}
-	// The median of n values strays by sqrt(π/2n) deviations. One in a thousand even jobs passes the limit.
+	// The median of n values strays by sqrt(π/2n) deviations. One in 250 even jobs reaches the limit.
 	chance := 0.0
 	if changes != nil {
-		chance = math.Sqrt2 * math.Erfcinv(2*0.001/float64(tests)) * stats.Deviation(changes) / math.Sqrt2 * math.Sqrt(math.Pi/2/float64(steps))
+		chance = math.Sqrt2 * math.Erfcinv(2*0.004/float64(tests)) * stats.Deviation(changes) / math.Sqrt2 * math.Sqrt(math.Pi/2/float64(steps))
 	}
 	computing := lessThanOthers(lists.Map(m.ranks, func(r *rank) float64 { return -r.compute / float64(steps) }))
 	all := make([]lateness, len(m.ranks))
@@ -86,7 +86,7 @@ func (m *meeting) steps() (steps int, step float64) {
 	const unmarked = 10
 	first, ops := m.ranks[0], m.streams[0].common
 	steps, heaviest := len(ops), 0.0
-	for _, same := range lists.GroupBy(ops, func(o op) call { return call{kind: o.kind, bytes: o.bytes} }) {
+	for _, same := range lists.GroupBy(ops, func(o op) *kind { return o.kind }) {
 		if time := lists.Sum(same, func(o op) float64 { return float64(o.time) }); len(same) >= fewestSteps && time > heaviest {
 			steps, heaviest = len(same), time
 		}
@@ -98,9 +98,12 @@ func (m *meeting) steps() (steps int, step float64) {
 		return steps, first.span / float64(steps)
 	}
 	return steps, stats.LowerMedian(lists.Map(lists.UpTo(steps-1), func(k int) float64 {
-		return ops[(k+2)*len(ops)/steps-1].end - ops[(k+1)*len(ops)/steps-1].end
+		return lists.Sum(part(ops, k+1, steps), func(o op) float64 { return float64(o.gap) })
 	}))
 }
+
+// part returns the k-th of so many equal parts.
+func part(ops []op, k, parts int) []op { return ops[k*len(ops)/parts : (k+1)*len(ops)/parts] }
 
 // delays returns, for each rank and step, how long the others waited for it. Calls that overlap compute
 // each wait out the same delay, so it is the exposed part of their extra time, but at least one call's share of that.
@@ -110,8 +113,7 @@ func (m *meeting) delays(steps int) [][]float64 {
 		time, exposed, calls := make([]float64, len(all)), make([]float64, len(all)), make([]float64, len(all))
 		for i, r := range m.ranks {
 			for _, s := range r.streams {
-				ops := lists.Or(s.common, s.ops...)
-				for _, o := range ops[k*len(ops)/steps : (k+1)*len(ops)/steps] {
+				for _, o := range part(lists.Or(s.common, s.ops...), k, steps) {
 					time[i], exposed[i], calls[i] = time[i]+float64(o.time), exposed[i]+float64(o.exposed), calls[i]+1
 				}
 			}

@@ -50,11 +50,11 @@ func loggedRanks(files []*file) (all []*rank) {
 	for i, r := range all {
 		for _, c := range comms[i] {
 			for _, l := range c.calls {
-				size := l.bytes
-				if of := collective.Find(l.collective); of != nil && of.Parted {
-					size = product(size, int64(c.ranks))
+				k := kind{collective: l.collective, datatype: l.datatype, op: l.op, bytes: l.bytes, ranks: c.ranks, group: groups[c.id]}
+				if of := collective.Find(k.collective); of != nil && of.Parted {
+					k.bytes = product(k.bytes, int64(k.ranks))
 				}
-				r.add(call{kind: known.of(kind{l.collective, l.datatype, l.op, c.ranks, groups[c.id], false}), bytes: size}, op{count: c.counts[l]})
+				r.addUntimed(known.of(k), c.counts[l])
 			}
 		}
 	}

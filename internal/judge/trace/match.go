@@ -32,8 +32,11 @@ func (j *job) match() {
 	var unlike []string
 	for _, g := range order {
 		m := byGroup[g]
-		size := m.streams[0].ops[0].kind.ranks
-		if len(m.ranks) < 2 || size > 0 && len(m.ranks) > size { // several groups, which the trace does not tell apart
+		size := m.streams[0].ops[0].ranks
+		if len(m.ranks) < 2 {
+			continue
+		} else if size > 0 && len(m.ranks) > size {
+			j.note("the traces do not say which ranks make each group of %d, so its waits are unknown", size)
 			continue
 		}
 		if odd := m.align(); odd != nil {
@@ -85,7 +88,7 @@ func shiftOf(a, b *stream) (shift int, found bool) {
 		const jitter = 5 // µs
 		differ, gaps := 0.0, min(len(own)-1, sampled)
 		for k := range gaps {
-			differ += math.Abs(own[k+1].end - own[k].end - (other[k+1].end - other[k].end))
+			differ += math.Abs(float64(own[k+1].gap - other[k+1].gap))
 		}
 		if differ = differ/float64(max(gaps, 1)) + jitter; differ < least/3 && slices.EqualFunc(own, other, alike) {
 			shift, found, least = tried, true, differ
@@ -102,17 +105,15 @@ func overlap(a, b []op, shift int) (own, other []op) {
 
 // alike reports whether two ranks' records may be of one call.
 func alike(a, b op) bool {
-	return a.kind.exchanges() && b.kind.exchanges() || a.kind.collective == b.kind.collective && a.bytes == b.bytes
+	return a.collective == b.collective && a.bytes == b.bytes || a.exchanges() && b.exchanges()
 }
 
 func (m *meeting) separateWaits() {
-	for i := range m.streams[0].common {
-		transfer := float32(math.Inf(1))
-		for _, s := range m.streams {
-			transfer = min(transfer, s.common[i].time)
-		}
-		for _, s := range m.streams {
-			s.common[i].wait, s.waits = s.common[i].time-transfer, true
+	transfers := lists.Map(m.streams[0].common, func(o op) float32 { return o.time })
+	for _, s := range m.streams {
+		s.transfers = transfers
+		for i, o := range s.common {
+			transfers[i] = min(transfers[i], o.time)
 		}
 	}
 }

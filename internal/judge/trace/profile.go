@@ -14,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"yali-bench/internal/base/lists"
 	"yali-bench/internal/collective"
 )
 
@@ -55,8 +54,8 @@ type launch struct {
 // made is the host's record of a collective, within which its kernel is launched.
 type made struct {
 	interval
-	thread   int32
-	call     call
+	thread int32
+	*kind
 	launched bool // a kernel of NCCL's
 }
 
@@ -157,20 +156,24 @@ func (p *profile) add(e *event) {
 	case strings.EqualFold(e.Category, "kernel"):
 		gpu := p.gpus[string(e.Process)]
 		if gpu == nil {
-			gpu = new(timeline)
+			gpu = &timeline{firsts: map[group]int64{}}
 			p.gpus[string(e.Process)] = gpu
 		}
 		if !isCollective(e.Name) {
 			gpu.compute = append(gpu.compute, during)
-		} else {
-			gpu.kernels = append(gpu.kernels, kernel{during, e.Args.Correlation, p.kinds.ofKernel(e)})
+			return
+		}
+		k := p.kinds.ofKernel(e)
+		gpu.kernels = append(gpu.kernels, kernel{during, e.Args.Correlation, k})
+		if n := e.Args.Sequence; n > 0 && k.meets() {
+			gpu.firsts[k.group] = min(n, cmp.Or(gpu.firsts[k.group], n))
 		}
 	case e.Category == "gpu_user_annotation": // which repeats one of the host's
 	case strings.HasPrefix(e.Name, stepPrefix):
 		p.steps[e.Name] = true
 	case e.Name == paramsEvent || strings.HasPrefix(e.Name, "nccl:"):
-		if c := p.kinds.ofHost(e); c.kind != nil {
-			p.made = append(p.made, made{interval: during, thread: p.thread(e), call: c})
+		if k := p.kinds.ofHost(e); k != nil {
+			p.made = append(p.made, made{interval: during, thread: p.thread(e), kind: k})
 		}
 	case e.Args.Correlation != 0:
 		p.launches = append(p.launches, launch{e.Args.Correlation, e.Start, p.thread(e)})
@@ -195,11 +198,11 @@ func (p *profile) ranks(path string) (all []*rank) {
 			all[len(all)-1].name = path + " GPU " + name
 		}
 	}
-	if all == nil && slices.ContainsFunc(p.made, func(m made) bool { return m.call.kind.collective != batch }) {
+	if all == nil && slices.ContainsFunc(p.made, func(m made) bool { return m.collective != batch }) {
 		all = []*rank{{streams: map[group]*stream{}}}
 		for _, m := range p.made {
-			if m.call.kind.collective != batch {
-				all[0].add(m.call, op{count: 1})
+			if m.collective != batch {
+				all[0].addUntimed(m.kind, 1)
 			}
 		}
 	}
@@ -230,19 +233,18 @@ func outermost(all []made) []made {
 // explain gives each kernel that does not state its call the one within which it was launched.
 // Its name is only the last resort, since some builds of NCCL run every collective in one kernel.
 func (p *profile) explain(kernels []kernel) {
-	records := lists.Map(kernels, p.recordOf)
-	for _, i := range records {
-		if i >= 0 {
+	for _, k := range kernels {
+		if i := p.recordOf(k); i >= 0 {
 			p.made[i].launched = true
 		}
 	}
-	for k, i := range records {
-		switch {
-		case i < 0 || kernels[k].call.bytes > 0:
-		case p.made[i].call.kind.collective != batch:
-			kernels[k].call = p.made[i].call
+	for k := range kernels {
+		switch i := p.recordOf(kernels[k]); {
+		case i < 0 || kernels[k].kind.bytes > 0:
+		case p.made[i].collective != batch:
+			kernels[k].kind = p.made[i].kind
 		default:
-			kernels[k].call = cmp.Or(p.batchBefore(i), kernels[k].call)
+			kernels[k].kind = cmp.Or(p.batchBefore(i), kernels[k].kind)
 		}
 	}
 }
@@ -264,21 +266,22 @@ func (p *profile) recordOf(k kernel) int {
 }
 
 // batchBefore returns one call for the sends and receives that a batch's record follows. It has
-// the bytes of the busier direction, and no kind if there are none.
-func (p *profile) batchBefore(end int) call {
+// the bytes of the busier direction, and is nil if there are none.
+func (p *profile) batchBefore(end int) *kind {
 	var k kind
 	moved := map[string]int64{}
 	for _, m := range slices.Backward(p.made[:end]) {
-		if m.launched || m.thread != p.made[end].thread || m.call.kind.collective != send && m.call.kind.collective != receive {
+		if m.launched || m.thread != p.made[end].thread || m.collective != send && m.collective != receive {
 			break
 		}
-		k = *m.call.kind
-		moved[k.collective] = min(moved[k.collective]+m.call.bytes, mostBytes)
+		k = *m.kind
+		moved[k.collective] = min(moved[k.collective]+m.bytes, mostBytes)
 	}
 	if len(moved) == 0 {
-		return call{}
+		return nil
 	} else if len(moved) == 2 {
 		k.collective = collective.SendRecv.Name
 	}
-	return call{kind: p.kinds.of(k), bytes: max(moved[send], moved[receive])}
+	k.bytes = max(moved[send], moved[receive])
+	return p.kinds.of(k)
 }

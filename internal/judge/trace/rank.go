@@ -33,12 +33,13 @@ type group struct {
 // apart stands for the group of the calls in which ranks do not all meet.
 var apart = group{members: "apart"}
 
-// A kind is what a call is, but for its size.
+// A kind is what a call is.
 type kind struct {
 	collective, datatype, op string
-	ranks                    int // 0 if unknown
+	bytes                    int64 // as a row's; 0 if unknown
+	input                    bool  // they are only those of this rank's input
+	ranks                    int   // 0 if unknown
 	group                    group
-	input                    bool // its size is only that of this rank's input
 }
 
 // kinds keeps each once, for all the calls of a file.
@@ -61,41 +62,38 @@ func (k *kind) exchanges() bool {
 	return k.collective == collective.AllToAll.Name || k.collective == collective.AllToAllV.Name
 }
 
-// A call is what a record says of one.
-type call struct {
-	kind     *kind
-	bytes    int64 // as a row's; 0 if unknown
-	sequence int64 // its number in its group; 0 if unknown
-}
-
-// An op is a call that was timed, or a count of like calls that were not.
+// An op is a call that was timed, or a count of like calls that were not. A job may have many millions.
 type op struct {
-	kind          *kind
-	bytes         int64
-	end           float64
+	*kind
 	time, exposed float32
-	wait          float32 // for the last rank, if its stream says so
+	gap           float32 // from the end of the one before it in its stream to its own
 	count         uint32
 }
 
 // A stream is a rank's calls in one group, in order.
 type stream struct {
-	ops      []op
-	sequence int64 // of the first
-	common   []op  // the part of ops that every traced rank of the group has, call for call
-	waits    bool  // those have their wait
+	ops       []op
+	ended     float64
+	sequence  int64     // the first one's number in its group; 0 if unknown
+	common    []op      // the part of ops that every traced rank of the group has, call for call
+	transfers []float32 // the time of each of those without its wait, if that is known
 }
 
-func (r *rank) add(c call, o op) {
-	g := c.kind.group
-	if !c.kind.meets() {
+// streamOf finds or adds the stream of a call.
+func (r *rank) streamOf(k *kind) *stream {
+	g := k.group
+	if !k.meets() {
 		g = apart
 	}
 	if r.streams[g] == nil {
-		r.streams[g] = &stream{sequence: c.sequence}
+		r.streams[g] = new(stream)
 	}
-	o.kind, o.bytes = c.kind, c.bytes
-	r.streams[g].ops = append(r.streams[g].ops, o)
+	return r.streams[g]
+}
+
+func (r *rank) addUntimed(k *kind, count uint32) {
+	s := r.streamOf(k)
+	s.ops = append(s.ops, op{kind: k, count: count})
 }
 
 // groups returns those of its streams, in one order for all ranks.
@@ -121,13 +119,14 @@ type interval struct{ start, end float64 }
 // A timeline is the kernels of one GPU.
 type timeline struct {
 	compute []interval
-	kernels []kernel // NCCL's
+	kernels []kernel        // NCCL's
+	firsts  map[group]int64 // the lowest number of each group's calls, if they have numbers
 }
 
 type kernel struct {
 	interval
 	correlation int64
-	call        call
+	kind        *kind
 }
 
 // rank sums up a timeline that has kernels of NCCL's. Where those overlap, the exposed time goes to the first.
@@ -150,7 +149,11 @@ func (t *timeline) rank() *rank {
 			exposed -= min(busy[i].end, reached) - max(busy[i].start, start)
 		}
 		r.communication, r.exposed = r.communication+reached-start, r.exposed+exposed
-		r.add(k.call, op{end: k.end, time: float32(k.end - k.start), exposed: float32(exposed), count: 1})
+		s := r.streamOf(k.kind)
+		s.ops, s.ended = append(s.ops, op{k.kind, float32(k.end - k.start), float32(exposed), float32(k.end - cmp.Or(s.ended, k.end)), 1}), k.end
+	}
+	for g, s := range r.streams {
+		s.ops, s.sequence = slices.Clone(s.ops), t.firsts[g] // with no room to spare
 	}
 	r.span = max(ended, reached) - r.began
 	return r

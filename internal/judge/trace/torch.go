@@ -85,18 +85,20 @@ func isCollective(kernel string) bool {
 // Calls that are no collective of ours. A batch launches the calls that were recorded before it.
 const send, receive, batch, unnamed = "send", "recv", "coalesced", "unknown"
 
+// nameParts has each before those that it contains.
+var nameParts = strings.Fields("allreduce allgather reducescatter alltoall sendrecv broadcast reduce gather scatter send recv")
+
+var ourNames = map[string]string{"allreduce": collective.AllReduce.Name, "allgather": collective.AllGather.Name, "reducescatter": collective.ReduceScatter.Name}
+
 // collectiveIn finds the collective in a name such as _allgather_base, or returns "".
 func collectiveIn(name string) string {
 	name = strings.ToLower(strings.ReplaceAll(name, "_", ""))
-	for _, c := range []*collective.Collective{
-		collective.AllReduce, collective.AllGather, collective.ReduceScatter, collective.AllToAll, collective.SendRecv,
-		collective.Broadcast, collective.Reduce, collective.Gather, collective.Scatter,
-	} {
-		if strings.Contains(name, strings.ToLower(c.Camel)) {
-			return c.Name
+	for _, part := range nameParts {
+		if strings.Contains(name, part) {
+			return cmp.Or(ourNames[part], part)
 		}
 	}
-	return cmp.Or(lists.If(strings.Contains(name, send), send), lists.If(strings.Contains(name, receive), receive))
+	return ""
 }
 
 // torchTypes has ours for the names of ScalarType and of C++ that ParseType does not know.
@@ -122,10 +124,10 @@ func typeOf(name string) (string, int64) {
 // floatInName matches the types that a kernel's name can be trusted for: integers share theirs, and all operators too.
 var floatInName = regexp.MustCompile(`(?i)_(f16|f32|f64|bf16|half|float|double|bfloat16|f8e4m3|f8e5m2)(_|\(|$)`)
 
-func (all kinds) ofKernel(e *event) call {
+func (all kinds) ofKernel(e *event) *kind {
 	name, _, _ := strings.Cut(e.Name, "(")
-	if collectiveIn(e.Args.Collective) != "" {
-		return all.stated(&e.Args)
+	if k := all.stated(&e.Args); k != nil {
+		return k
 	}
 	k := kind{collective: cmp.Or(collectiveIn(name), unnamed)}
 	if match := floatInName.FindStringSubmatch(name); match != nil {
@@ -134,44 +136,43 @@ func (all kinds) ofKernel(e *event) call {
 	if e.Args.Ranks > 0 { // calls that share a kernel have one record, with their group and no size
 		k.ranks, k.group = min(e.Args.Ranks, mostRanks), group{e.Args.Group, e.Args.Members}
 	}
-	return call{kind: all.of(k)}
+	return all.of(k)
 }
 
-// ofHost returns no kind for what is no collective, such as the wait for one.
-func (all kinds) ofHost(e *event) call {
+// ofHost returns nil for what is no collective, such as the wait for one.
+func (all kinds) ofHost(e *event) *kind {
 	if e.Name == paramsEvent {
-		if collectiveIn(e.Args.Collective) == "" {
-			return call{}
-		}
 		return all.stated(&e.Args)
 	}
 	k := kind{collective: cmp.Or(collectiveIn(e.Name), lists.If(e.Name == "nccl:"+batch, batch)), input: true}
 	if k.collective == "" {
-		return call{}
+		return nil
 	}
 	var shapes [][]int64
 	var types []string
-	var size int64
 	if json.Unmarshal(e.Args.Shapes, &shapes) == nil && json.Unmarshal(e.Args.Types, &types) == nil && len(shapes) == 1 && len(types) == 1 {
-		if k.datatype, size = typeOf(types[0]); size == 0 { // such as TensorList
+		if k.datatype, k.bytes = typeOf(types[0]); k.bytes == 0 { // such as TensorList
 			k.datatype = ""
 		}
 		for _, length := range shapes[0] {
-			size = product(size, length)
+			k.bytes = product(k.bytes, length)
 		}
 	}
-	return call{kind: all.of(k), bytes: size}
+	return all.of(k)
 }
 
-func (all kinds) stated(a *args) call {
+// stated returns nil if the arguments name no collective.
+func (all kinds) stated(a *args) *kind {
 	k := kind{collective: collectiveIn(a.Collective), ranks: max(0, min(a.Ranks, mostRanks)), group: group{a.Group, a.Members}}
-	var size int64
-	k.datatype, size = typeOf(a.Type)
-	elements := max(a.In, a.Out)
+	if k.collective == "" {
+		return nil
+	}
+	k.datatype, k.bytes = typeOf(a.Type)
+	k.bytes = product(k.bytes, max(a.In, a.Out))
 	if k.collective == collective.AllToAll.Name && (a.In != a.Out || len(lists.Unique(a.InParts.first())) > 1 || len(lists.Unique(a.OutParts.first())) > 1) {
 		k.collective = collective.AllToAllV.Name
 	}
-	return call{all.of(k), product(size, elements), a.Sequence}
+	return all.of(k)
 }
 
 // No job has more ranks or larger calls.
