@@ -71,16 +71,19 @@ func BenchmarkLarge(b *testing.B) {
 			for rank := range ranks {
 				calls = 27 * write(filepath.Join(folder, fmt.Sprint(rank, ".json")), rank, ranks)
 			}
+			var before, usage syscall.Rusage
+			expect.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &before))
 			for b.Loop() {
 				r, err := Judge([]string{folder}, DefaultTolerance)
 				expect.NoError(b, err)
 				expect.Equal(b, []any{ranks, calls}, []any{len(r.Subjects), r.Subjects[ranks-1].Figures["count"]})
 			}
-			var usage syscall.Rusage
 			expect.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 			b.ReportMetric(float64(usage.Maxrss)*1024/1e6, "peak-MB")
+			cpu := time.Duration(usage.Utime.Nano()+usage.Stime.Nano()-before.Utime.Nano()-before.Stime.Nano()) / time.Duration(b.N)
+			b.ReportMetric(cpu.Seconds(), "CPU-s/op")
 			if each := b.Elapsed() / time.Duration(b.N); each > time.Minute || usage.Maxrss*1024 > 500e6 {
-				b.Errorf("%v and %d kB: over 60 s or 500 MB", each, usage.Maxrss)
+				b.Errorf("%v, %v of CPU time and %d kB: over 60 s or 500 MB", each, cpu, usage.Maxrss)
 			}
 		})
 	}

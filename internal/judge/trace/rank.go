@@ -137,7 +137,13 @@ func (t *timeline) rank() *rank {
 	for _, b := range busy {
 		r.compute, r.began, ended = r.compute+b.end-b.start, min(r.began, b.start), b.end
 	}
-	reached := math.Inf(-1)
+	lengths, reached := map[*stream]int{}, math.Inf(-1)
+	for _, k := range t.kernels {
+		lengths[r.streamOf(k.kind)]++
+	}
+	for g, s := range r.streams {
+		s.ops, s.sequence = make([]op, 0, lengths[s]), t.firsts[g]
+	}
 	for _, k := range t.kernels {
 		start := max(k.start, reached)
 		reached = max(reached, k.end)
@@ -151,9 +157,6 @@ func (t *timeline) rank() *rank {
 		r.communication, r.exposed = r.communication+reached-start, r.exposed+exposed
 		s := r.streamOf(k.kind)
 		s.ops, s.ended = append(s.ops, op{k.kind, float32(k.end - k.start), float32(exposed), float32(k.end - cmp.Or(s.ended, k.end)), 1}), k.end
-	}
-	for g, s := range r.streams {
-		s.ops, s.sequence = slices.Clone(s.ops), t.firsts[g] // with no room to spare
 	}
 	r.span = max(ended, reached) - r.began
 	return r
