@@ -29,6 +29,8 @@ func BenchmarkRates(b *testing.B) {
 		m.delay = delay
 		jobs[name] = m
 	}
+	// In these the lateness drowns, so only false alarms count.
+	jobs["noisy"], jobs["noisy and short"] = madeJob{ranks: 8, steps: 10, layers: 4, jitter: 0.05}, madeJob{ranks: 8, steps: 3, layers: 4, jitter: 0.05}
 	for name, even := range jobs {
 		b.Run(name, func(b *testing.B) {
 			right, wrong, seed := 0.0, 0.0, uint64(0)
@@ -49,7 +51,7 @@ func BenchmarkRates(b *testing.B) {
 			}
 			b.ReportMetric(100*right/float64(seed), "%named")
 			b.ReportMetric(100*wrong/float64(seed), "%false")
-			if seed >= 1000 && (right < 0.99*float64(seed) || wrong >= 0.01*float64(seed)) {
+			if seed >= 1000 && (right < 0.99*float64(seed) && even.jitter < 0.05 || wrong >= 0.01*float64(seed)) {
 				b.Errorf("of %d jobs, %v named the late rank and %v even ones named one", seed, right, wrong)
 			}
 		})

@@ -55,17 +55,8 @@ func (m *meeting) latenesses(tolerance float64, tests int) []lateness {
 		return nil
 	}
 	delays := m.delays(steps)
-	var changes []float64 // from step to step, which a habit does not affect
-	for _, own := range delays {
-		for k := range own[1:] {
-			changes = append(changes, own[k+1]-own[k])
-		}
-	}
-	// The median of n values strays by sqrt(π/2n) deviations. One in 250 even jobs reaches the limit.
-	chance := 0.0
-	if changes != nil {
-		chance = math.Sqrt2 * math.Erfcinv(2*0.004/float64(tests)) * stats.Deviation(changes) / math.Sqrt2 * math.Sqrt(math.Pi/2/float64(steps))
-	}
+	// The median of n values strays by sqrt(π/2n) deviations. One in 500 even jobs would reach the limit.
+	chance := math.Sqrt2 * math.Erfcinv(2*0.002/float64(tests)) * deviation(delays) * math.Sqrt(math.Pi/2/float64(steps))
 	computing := lessThanOthers(lists.Map(m.ranks, func(r *rank) float64 { return -r.compute / float64(steps) }))
 	all := make([]lateness, len(m.ranks))
 	for i, own := range delays {
@@ -78,6 +69,21 @@ func (m *meeting) latenesses(tolerance float64, tests int) []lateness {
 		all[i] = l
 	}
 	return all
+}
+
+// deviation estimates how far a delay strays, from its changes between steps, which a habit does not affect.
+// Their mean square is the surer figure for few steps, but rare pauses inflate it.
+func deviation(delays [][]float64) float64 {
+	var changes []float64
+	for _, own := range delays {
+		for k := range own[1:] {
+			changes = append(changes, (own[k+1]-own[k])/math.Sqrt2)
+		}
+	}
+	if changes == nil {
+		return 0
+	}
+	return min(1.25*stats.Deviation(changes), math.Sqrt(lists.Sum(changes, func(x float64) float64 { return x * x })/float64(len(changes))))
 }
 
 // steps returns how often the group's calls repeat, and the usual time from once to the next.
@@ -105,22 +111,25 @@ func (m *meeting) steps() (steps int, step float64) {
 // part returns the k-th of so many equal parts.
 func part(ops []op, k, parts int) []op { return ops[k*len(ops)/parts : (k+1)*len(ops)/parts] }
 
-// delays returns, for each rank and step, how long the others waited for it. Calls that overlap compute
-// each wait out the same delay, so it is the exposed part of their extra time, but at least one call's share of that.
+// delays returns, for each rank and step, how long the others waited for it. Calls that overlap compute each wait
+// out the same delay, so it is the exposed part of the others' extra time. But it is no less than their wait in one call of
+// this group, after the rank's own extra time in other groups.
 func (m *meeting) delays(steps int) [][]float64 {
 	all := make([][]float64, len(m.ranks))
 	for k := range steps {
-		time, exposed, calls := make([]float64, len(all)), make([]float64, len(all)), make([]float64, len(all))
+		time, exposed, here := make([]float64, len(all)), make([]float64, len(all)), make([]float64, len(all))
 		for i, r := range m.ranks {
 			for _, s := range r.streams {
 				for _, o := range part(lists.Or(s.common, s.ops...), k, steps) {
-					time[i], exposed[i], calls[i] = time[i]+float64(o.time), exposed[i]+float64(o.exposed), calls[i]+1
+					time[i], exposed[i] = time[i]+float64(o.time), exposed[i]+float64(o.exposed)
 				}
 			}
+			here[i] = lists.Sum(part(m.streams[i].common, k, steps), func(o op) float64 { return float64(o.time) })
 		}
-		time, exposed = lessThanOthers(time), lessThanOthers(exposed)
+		time, exposed, here = lessThanOthers(time), lessThanOthers(exposed), lessThanOthers(here)
+		calls := float64(len(part(m.streams[0].common, k, steps)))
 		for i := range all {
-			all[i] = append(all[i], stats.Middle([]float64{time[i] / calls[i], exposed[i], time[i]}))
+			all[i] = append(all[i], stats.Middle([]float64{here[i]/calls + min(0, time[i]-here[i]), exposed[i], time[i]}))
 		}
 	}
 	return all
