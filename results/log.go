@@ -42,10 +42,11 @@ type stream struct {
 	stray   error // of the first line since then that may be a damaged row
 
 	// What came before a section, and is used up by it:
-	program  string            // the last nccl-tests program that was mentioned
-	ranks    []Rank            // from Intel MPI's start-up report
-	title    imbTitle          // of IMB's next table
-	launches map[string]launch // by OSU's programs
+	program   string            // the last nccl-tests program that was mentioned
+	variables []string          // that NCCL told of, as NAME=value
+	ranks     []Rank            // from Intel MPI's start-up report
+	title     imbTitle          // of IMB's next table
+	launches  map[string]launch // by OSU's programs
 }
 
 // readLog reads the text of nccl-tests, OSU and IMB. If several processes each

@@ -10,11 +10,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// ncclFile is what nccl-tests writes with -J. Its "env" holds every variable of
-// the job, secrets included, and is never read.
+// ncclFile is what nccl-tests writes with -J.
 type ncclFile struct {
 	StartTime string   `json:"start_time"`
 	Args      []string `json:"args"`
+	Env       []string `json:"env"` // every variable of the job, secrets included
 	Version   int      `json:"nccl_version"`
 	Config    struct {
 		Threads    int     `json:"nthreads"`
@@ -148,6 +148,7 @@ func (d *document) readNCCL(asked choice) (*Run, error) {
 	n.run.Environment.NCCL = ncclVersion(file.Version)
 	n.run.Config = file.config(n.run.Config.Timing)
 	file.listRanks(&n)
+	n.addVariables(file.Env)
 	return n.finish(asked)
 }
 

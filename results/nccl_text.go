@@ -70,6 +70,7 @@ var (
 )
 
 func (s *stream) readNCCL(l line) error {
+	s.readVariable(l.text)
 	l.text = s.nccl.cutSummary(l.text)
 	if words, at := findRow(l.text, s.hosts, s.nccl.inTable()); at >= 0 {
 		if at == 1 && words[0] == "#" {
@@ -112,7 +113,8 @@ func (s *stream) enter(next stage, at int) (*ncclText, error) {
 		interrupts := t != nil && next <= atSettings && t.stage != atFooter && !t.excerpt
 		t = &ncclText{ncclRun: newNCCLRun(at), listed: map[[2]int]bool{}}
 		s.start(t, at, interrupts)
-		s.nccl, t.mentioned, s.program = t, s.program, ""
+		t.addVariables(s.variables)
+		s.nccl, t.mentioned, s.program, s.variables = t, s.program, "", nil
 	}
 	t.stage = next
 	t.excerpt = t.excerpt && next >= atHeader
@@ -181,6 +183,8 @@ func (t *ncclText) applyImplementation(m []string) {
 	t.run.Tool, t.algo = Tool{Name: m[1], Version: m[2]}, stated["algo"]
 	c.Timing, c.Average, c.NCCLSetup = stated["timing"], stated["average"], stated["buffers"]
 	c.CTAPolicy, c.Pattern = atoi(stated["policy"]), strings.ReplaceAll(stated["pattern"], "_", " ")
+	c.Unalign, c.MaxBlocks, c.Beside = atoi(stated["unalign"]), atoi(stated["max_blocks"]), strings.ReplaceAll(stated["beside"], "_", " ")
+	t.addVariables(strings.Fields(m[3]))
 	if t.algo == "nccl" && c.NCCLSetup == "" { // from a release that raced them
 		t.algo = "nccl-best"
 	}
@@ -196,7 +200,7 @@ func (t *ncclText) applySettings(text string) {
 	c.MinBytes, c.MaxBytes = int64(stated["minBytes"]), int64(stated["maxBytes"])
 	c.StepBytes, c.StepFactor = int64(stated["step"]), float64(stated["step(factor)"])
 	c.Warmup, c.Iters, c.AggIters = stated["warmup iters"], stated["iters"], stated["agg iters"]
-	c.Check, c.Graph, c.Unalign = stated["validation"] != 0, stated["graph"], stated["unalign"]
+	c.Check, c.Graph, c.Unalign = stated["validation"] != 0, stated["graph"], cmp.Or(stated["unalign"], c.Unalign)
 }
 
 func parseRankLine(text string) (rank Rank, group int, ok bool) {

@@ -27,7 +27,7 @@ func (f *referenceFlag) load() (*normal.Reference, error) {
 
 // sayNormal gives a set its lines on what is normal. A loss is a warning where standard output has no place for it.
 func (a *app) sayNormal(set *runs.Set, reference *normal.Reference, sink *output.Sink) {
-	set.Normal = reference.Remarks(set)
+	set.Normal, set.Held = reference.Remarks(set)
 	for _, remark := range set.Normal {
 		if remark.Below && !sink.ForPeople() {
 			a.warn([]string{"below normal: " + remark.Text})

@@ -10,6 +10,7 @@ import (
 	"yali-bench/internal/base/exit"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/internal/testkit/resultstest"
+	"yali-bench/results"
 )
 
 func TestReportAndFleetSayWhatIsBelowNormal(t *testing.T) {
@@ -22,6 +23,8 @@ func TestReportAndFleetSayWhatIsBelowNormal(t *testing.T) {
 	}
 	_, log, warning := run(t, "yali-bench report half.json --format nccl")
 	expect.NoError(t, os.WriteFile("half.log", []byte(log+warning), 0o644)) // as 2>&1 saves it
+	_, table, _ := run(t, "yali-bench report half.json --format csv")
+	expect.NoError(t, os.WriteFile("half.csv", []byte(table), 0o644))
 	const loss = "nccl all_reduce reaches 174.1 GB/s at 1 GiB, 50% of the"
 	for _, c := range []struct {
 		line           string
@@ -35,6 +38,9 @@ func TestReportAndFleetSayWhatIsBelowNormal(t *testing.T) {
 		{"report half.json --format csv", exit.OK, "", "warning: below normal: " + loss},
 		{"report half.json --format csv --reference none", exit.OK, "", ""},
 		{"fleet half.json --format json", exit.Regression, `"kind": "below_normal"`, "lynx1 is below normal"},
+		{"fleet half.csv", exit.Regression, "lynx1 is below normal", loss},
+		{"report half.json --format json", exit.OK, `"normal": [ { "collective": "all_reduce", "verdict": "below_normal", "change": 0.99`, loss},
+		{"report usual.json --format json", exit.OK, `"verdict": "ok"`, ""},
 		{"fleet half.json --reference none", exit.OK, "0 passed", ""},
 		{"fleet half.json --reference half.json", exit.OK, "1 passed", ""},
 		{"fleet half.log --reference usual.json", exit.Regression, "normal for the good runs", loss},
@@ -46,5 +52,25 @@ func TestReportAndFleetSayWhatIsBelowNormal(t *testing.T) {
 		expect.Equal(t, fmt.Sprint(c.line, c.code, c.stderr == ""), fmt.Sprint(c.line, code, stderr == ""))
 		expect.Text(t, strings.Join(strings.Fields(stdout), " "), c.stdout)
 		expect.Text(t, stderr, c.stderr)
+	}
+}
+
+func TestOurLogKeepsWhatLimitedItsRun(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for want, limit := range map[string]func(*results.Run){
+		"no reference for a run with --max-blocks": func(r *results.Run) { r.Config.MaxBlocks = 4 },
+		"no reference for a run with --beside":     func(r *results.Run) { r.Config.Beside = "gemm" },
+		"no reference for a run with -u":           func(r *results.Run) { r.Config.Unalign = 1 },
+		"no host is blamed: NCCL_PROTO=LL":         func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_PROTO": "LL"} },
+	} {
+		slow := resultstest.Run(resultstest.Row("nccl", 1<<30, 9250), resultstest.Row("nccl", 1<<30, 9250))
+		slow.Results[1].Placement = "in"
+		limit(slow)
+		text, _ := json.Marshal(slow)
+		expect.NoError(t, os.WriteFile("slow.json", text, 0o644))
+		_, log, _ := run(t, "yali-bench report slow.json --format nccl")
+		expect.NoError(t, os.WriteFile("slow.log", []byte(log), 0o644))
+		_, stdout, _ := run(t, "yali-bench fleet slow.log --format json")
+		expect.Text(t, stdout, want)
 	}
 }

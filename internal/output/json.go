@@ -17,8 +17,8 @@ import (
 	"yali-bench/results"
 )
 
-// writeJSON writes a result file, with the verdict under "gate", a comparison under "by"
-// and a traced job's table under "jobs". A verdict alone is the top-level object.
+// writeJSON writes a result file, with the verdict under "gate", a comparison under "by",
+// a traced job's table under "jobs" and what is normal under "normal". A verdict alone is the top-level object.
 func writeJSON(w *bytes.Buffer, all content) error {
 	if all.set == nil {
 		return WriteJSON(w, struct {
@@ -39,10 +39,11 @@ func writeJSON(w *bytes.Buffer, all content) error {
 	w.Grow(size)
 	err := json.MarshalWrite(w, struct {
 		*results.Run
-		Gate *gate.Verdict   `json:"gate,omitempty"`
-		By   *comparisonJSON `json:"by,omitempty"`
-		Jobs []*runs.Job     `json:"jobs,omitempty"`
-	}{run, withNames(all.verdict), newComparisonJSON(all.set.By), all.set.Jobs()}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
+		Gate   *gate.Verdict   `json:"gate,omitempty"`
+		By     *comparisonJSON `json:"by,omitempty"`
+		Jobs   []*runs.Job     `json:"jobs,omitempty"`
+		Normal []runs.Held     `json:"normal,omitempty"`
+	}{run, withNames(all.verdict), newComparisonJSON(all.set.By), all.set.Jobs(), all.set.Held}, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
 	unindent(w, "ranks_us")
 	unindent(w, "parts_us")
 	w.WriteByte('\n')

@@ -16,6 +16,7 @@ import (
 	"yali-bench/internal/base/units"
 	"yali-bench/internal/collective"
 	"yali-bench/internal/job/split"
+	"yali-bench/internal/job/variables"
 	"yali-bench/internal/judge/runs"
 	"yali-bench/internal/judge/stats"
 	"yali-bench/internal/view/documents"
@@ -169,7 +170,9 @@ func implementation(run *results.Run, name, algo string) string {
 		lists.Joined(" ", "algo="+word(algo), buffers, lists.Prefixed("device=", env.Device), lists.Prefixed("sharing=", env.Sharing), lists.Prefixed("timing=", run.Config.Timing),
 			lists.Prefixed("hosts=", units.Nonzero(env.Hosts)), lists.Prefixed("groups=", units.Nonzero(env.Groups)), lists.Prefixed("via=", env.Via),
 			lists.Prefixed("exchange=", env.Exchange), lists.Prefixed("average=", run.Config.Average),
-			lists.If(run.Config.Pattern != "", "pattern="+word(run.Config.Pattern))))
+			lists.If(run.Config.Pattern != "", "pattern="+word(run.Config.Pattern)),
+			lists.Prefixed("unalign=", units.Nonzero(run.Config.Unalign)), lists.Prefixed("max_blocks=", units.Nonzero(run.Config.MaxBlocks)), lists.If(run.Config.Beside != "", "beside="+word(run.Config.Beside)),
+			strings.Join(lists.Map(lists.Pairs(variables.OfNCCL(env.Variables)), word), " ")))
 }
 
 var ncclTypes = map[string]string{"float32": "float", "float16": "half", "float64": "double"}

@@ -53,6 +53,13 @@ func Tunes(name string) bool {
 		!matches(perRank, name) && !matches([]string{"NCCL_DEBUG*", "NCCL_TESTS_MIN_BW", "NCCL_TESTS_SPLIT*", "NCCL_TESTS_ALLTOALLV_*"}, name)
 }
 
+// OfNCCL returns those that tune NCCL.
+func OfNCCL(recorded map[string]string) map[string]string {
+	own := maps.Clone(recorded)
+	maps.DeleteFunc(own, func(name, _ string) bool { return !strings.HasPrefix(name, "NCCL_") || !Tunes(name) })
+	return own
+}
+
 var (
 	// A user sees a label as it is typed, but not what a variable holds. So there a URL or a long
 	// hex number, which no setting is spelt as, counts as a secret, unless the name says it is a hash.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"yali-bench/internal/base/lists"
+	"yali-bench/internal/collective"
+	"yali-bench/internal/judge/runs"
 	"yali-bench/results"
 )
 
@@ -16,8 +18,8 @@ type Cause struct {
 	Host string // where it lies, if that is known
 	Text string // stands alone
 	Fix  string
-	// Variable says that it is one in the job's environment, which is no fault of any host.
-	Variable bool
+	// Variable is the NAME=value that it is, if it is one. That is no fault of any host.
+	Variable string
 }
 
 // A Scope says what a job relies on.
@@ -26,25 +28,44 @@ type Scope struct {
 	NCCL    bool // it heeds NCCL's variables
 	Network bool // it sends between hosts
 	Wired   bool // its GPUs are known to have every NVLink connected
+	// Collective is the only one that it calls, or nil.
+	Collective *collective.Collective
 }
 
-// OfRun returns all that a run records. The run itself says whether it relies on cards.
-func OfRun(run *results.Run, scope Scope) []Cause {
-	env := &run.Environment
-	part := env.Ranks
-	if parts := env.Parts(); parts != nil {
-		part = lists.Pick(env.Ranks, parts[0])
-	}
-	scope.Network = len(lists.DistinctOf(part, func(r results.Rank) string { return r.Host })) > 1
+// OfRow returns all that a run records which would slow one of its rows. Wired is as in Scope.
+func OfRow(row *runs.Row, wired bool) []Cause {
+	env := &row.From.Environment
+	scope := Scope{NCCL: runs.IsNCCL(row.Algo), Network: Crosses(env), Wired: wired, Collective: collective.Find(row.Collective)}
 	scope.Cards = scope.Network
 	found := OfMachines(env.Machines, scope)
 	if scope.Wired && env.Via != "pinned" && strings.Contains(env.Link, "PCIe") {
-		found = append(found, Cause{Host: lists.If(env.Hosts <= 1, part[0].Host), Text: fmt.Sprintf("some GPUs have only PCIe between them (%s)", env.Link), Fix: fixLinks})
+		found = append(found, Cause{Host: lists.If(env.Hosts <= 1, runs.FirstRank(env).Host), Text: fmt.Sprintf("some GPUs have only PCIe between them (%s)", env.Link), Fix: fixLinks})
 	}
 	for _, r := range lists.Where(env.Ranks, func(r results.Rank) bool { return r.Slow != "" }) {
 		found = append(found, Cause{Host: r.Host, Text: fmt.Sprintf("rank %d on %s is slow: %s", r.Rank, r.Host, r.Slow), Fix: fixClocks})
 	}
 	return slices.Concat(found, OfVariables(env.Variables, scope))
+}
+
+// Crosses reports whether a job's calls may send between hosts: it has several, and no split keeps each part on one.
+func Crosses(env *results.Environment) bool {
+	parts := env.Parts()
+	hosts := max(env.Hosts, len(lists.DistinctOf(env.Ranks, func(r results.Rank) string { return r.Host })))
+	return hosts > 1 && (parts == nil || slices.ContainsFunc(parts, func(part []int) bool {
+		return slices.ContainsFunc(part, func(rank int) bool {
+			return env.Ranks[rank].Host != env.Ranks[part[0]].Host || env.Ranks[rank].Host == ""
+		})
+	}))
+}
+
+// Variables returns the variables among some causes, as NAME=value.
+func Variables(found []Cause) []string {
+	return lists.DistinctOf(found, func(c Cause) string { return c.Variable })
+}
+
+// OnlyVariables reports whether there are causes, and all are variables.
+func OnlyVariables(found []Cause) bool {
+	return len(found) > 0 && !slices.ContainsFunc(found, func(c Cause) bool { return c.Variable == "" })
 }
 
 // OfMachines holds each host's GPUs and cards against what they say they could do, and against the other hosts'.
@@ -64,7 +85,8 @@ func OfMachines(machines []results.Machine, scope Scope) (found []Cause) {
 			checkAccess(add, m)
 		}
 		for _, c := range OfVariables(m.Configured, scope) {
-			add("Take it out of /etc/nccl.conf or ~/.nccl.conf.", "nccl.conf on %s: %s", m.Host, c.Text)
+			c.Host, c.Text, c.Fix = m.Host, "nccl.conf on "+m.Host+": "+c.Text, "Take it out of /etc/nccl.conf or ~/.nccl.conf."
+			found = append(found, c)
 		}
 	}
 	return found

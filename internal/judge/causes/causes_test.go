@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"yali-bench/internal/base/lists"
+	"yali-bench/internal/collective"
 	"yali-bench/internal/testkit/expect"
 	"yali-bench/results"
 )
@@ -63,7 +64,7 @@ func TestEachFaultOfAMachineIsOneCauseOnItsHost(t *testing.T) {
 		machines := []machine{healthy("n1"), healthy("n2"), healthy("n3")}
 		spoil(&machines[1])
 		found := OfMachines(machines, everything)
-		if expect.Text(t, texts(found), want); len(found) != 1 || found[0].Host != "n2" || found[0].Fix == "" || found[0].Variable {
+		if expect.Text(t, texts(found), want); len(found) != 1 || found[0].Host != "n2" || found[0].Fix == "" || (found[0].Variable != "") != strings.Contains(want, "nccl.conf") {
 			t.Errorf("for %q: %+v", want, found)
 		}
 	}
@@ -95,4 +96,21 @@ func TestOnlyValuesThatSlowNCCLAreCauses(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAVariableIsACauseOnlyForTheCallsThatItActsOn(t *testing.T) {
+	for pair, want := range map[string]string{
+		"NCCL_MAX_P2P_NCHANNELS=4":      "alltoall",
+		"NCCL_PROTO=LL":                 "all_reduce all_gather",
+		"NCCL_ALGO=allreduce:tree":      "all_reduce",
+		"NCCL_ALGO=Tree;AllGather:Ring": "all_reduce",
+		"NCCL_MAX_NCHANNELS=16":         "all_reduce all_gather alltoall",
+	} {
+		name, value, _ := strings.Cut(pair, "=")
+		slowed := lists.Where([]string{"all_reduce", "all_gather", "alltoall"}, func(c string) bool {
+			return OfVariables(map[string]string{name: value}, Scope{NCCL: true, Collective: collective.Find(c)}) != nil
+		})
+		expect.Equal(t, pair+" "+want, pair+" "+strings.Join(slowed, " "))
+	}
+	expect.Equal(t, "", texts(OfVariables(map[string]string{"NCCL_MAX_NCHANNELS": "16"}, everything)))
 }

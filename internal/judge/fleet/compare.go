@@ -190,7 +190,9 @@ func (e *entry) checkSpeed(tolerance float64) {
 	worst := slow[0]
 	f := e.fail(findings.Slow, worst.row.From.Source, "is %s, and slow in %d of %s", worst.describe(), len(slow), units.Count(len(all), "row"))
 	f.change, f.Rows = new(worst.change()), lists.DistinctOf(slow, func(r *reading) string { return runs.Describe(r.Key) })
-	if len(all) == 1 && !worst.bySamples(tolerance) && !worst.byOthers(tolerance) {
+	if own := worst.ownVariables(); own != nil {
+		f.unblamed = explainedBy(own)
+	} else if len(all) == 1 && !worst.bySamples(tolerance) && !worst.byOthers(tolerance) {
 		f.unblamed = "that is its only time, so run it again"
 	}
 }

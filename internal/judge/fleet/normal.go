@@ -59,12 +59,24 @@ func tried(v normal.Verdict, all []normal.Verdict) bool {
 
 // byVariable reports whether a variable of the job would explain a loss, and nothing speaks against a host.
 func byVariable(v normal.Verdict) bool {
-	return v.Causes != nil && !v.Loss.Hardware && !slices.ContainsFunc(v.Causes, func(c causes.Cause) bool { return !c.Variable })
+	return !v.Loss.Hardware && causes.OnlyVariables(v.Causes)
+}
+
+// ownVariables returns the variables that would explain why a reading is slow: nothing else would, and no fast peer has them.
+func (r *reading) ownVariables() []string {
+	found := causes.OfRow(r.row, false)
+	if !causes.OnlyVariables(found) {
+		return nil
+	}
+	fast := lists.Where(r.size.readings, func(peer *reading) bool { return !peer.slow })
+	return lists.Without(causes.Variables(found), causes.Variables(lists.FlatMap(fast, func(peer *reading) []causes.Cause { return causes.OfRow(peer.row, false) })))
 }
 
 func causeHosts(v normal.Verdict) []string {
-	return lists.DistinctOf(v.Causes, func(c causes.Cause) string { return c.Host })
+	return lists.DistinctOf(v.Causes, func(c causes.Cause) string { return lists.If(c.Variable == "", c.Host) })
 }
+
+func explainedBy(variables []string) string { return findings.Few(variables) + " would explain it" }
 
 func isBelow(v normal.Verdict) bool { return v.Below }
 
@@ -82,7 +94,7 @@ func (n *node) checkHeld(noneNormal bool) {
 	f.change, f.Rows = new(worst.Change()), runs.DescribeAll(lists.FlatMap(below, func(v normal.Verdict) []*runs.Row { return v.Rows }))
 	switch {
 	case byVariable(worst):
-		f.unblamed = "the job's variables would explain it"
+		f.unblamed = explainedBy(causes.Variables(worst.Causes))
 	case causeHosts(worst) != nil:
 		if n.width() > 1 {
 			f.Hosts = causeHosts(worst)

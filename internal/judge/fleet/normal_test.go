@@ -70,7 +70,13 @@ func unblamed(t *testing.T, files []*runs.File, why string) {
 
 func TestNoHostIsDrainedForAVariableOrForOneTime(t *testing.T) {
 	limit := func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_MAX_NCHANNELS": "2"} }
-	unblamed(t, change(allAt(0.2, 3), limit), "the job's variables")
+	unblamed(t, change(allAt(0.2, 3), limit), "NCCL_MAX_NCHANNELS=2 would explain it")
+	unblamed(t, change(allAt(0.2, 3), func(r *results.Run) {
+		r.Environment.Machines[0].Configured = map[string]string{"NCCL_P2P_DISABLE": "1"} // from a home that all hosts mount
+	}), "NCCL_P2P_DISABLE=1")
+	among := Judge(append(allAt(1, 4), change([]*runs.File{atShare(0.2, "n9")}, limit)...), standard)
+	expect.Equal(t, "2 []", fmt.Sprint(len(among.Findings), among.Blamed()))
+	expect.Equal(t, []string{"n9"}, Judge(change(append(allAt(1, 4), atShare(0.2, "n9")), limit), standard).Blamed())
 	wantFindings(t, Judge(append(allAt(1, 3), dated(0, change(allAt(0.2, 3), limit))...), standard))
 	unblamed(t, change(allAt(0.5, 1), func(r *results.Run) { r.Results, r.Results[1].SamplesUS = r.Results[:2], nil }), "that is its only time")
 }
@@ -82,13 +88,13 @@ func TestNoHostIsDrainedForAnNCCLThatIsSlowEverywhere(t *testing.T) {
 }
 
 func TestBetweenHostsBlameTakesACauseOrANormalPartner(t *testing.T) {
-	unblamed(t, []*runs.File{atShare(0.5, "a", "b"), atShare(0.5, "a", "c"), atShare(0.5, "b", "c")}, "no run on as many hosts is normal")
+	unblamed(t, []*runs.File{atShare(0.3, "a", "b"), atShare(0.3, "a", "c"), atShare(0.3, "b", "c")}, "no run on as many hosts is normal")
 
-	pair := atShare(0.5, "a", "b")
+	pair := atShare(0.3, "a", "b")
 	pair.Runs[0].Environment.Machines[1].Cards[0].Gbits = 200
 	wantFindings(t, Judge([]*runs.File{pair}, standard), "below_normal b")
 
-	r := Judge([]*runs.File{atShare(0.5, "a", "b"), atShare(0.5, "a", "c"), atShare(1, "b", "c"), atShare(1, "b", "d"), atShare(1, "c", "d")}, standard)
+	r := Judge([]*runs.File{atShare(0.3, "a", "b"), atShare(0.3, "a", "c"), atShare(1, "b", "c"), atShare(1, "b", "d"), atShare(1, "c", "d")}, standard)
 	expect.Equal(t, []string{"a"}, r.Blamed())
 	expect.Text(t, fmt.Sprint(r.Findings), "a is below normal in 2 of its 2 runs")
 }

@@ -12,6 +12,7 @@ import (
 	"yali-bench/internal/collective"
 	"yali-bench/internal/judge/causes"
 	"yali-bench/internal/judge/runs"
+	"yali-bench/internal/judge/stats"
 	"yali-bench/results"
 )
 
@@ -66,6 +67,10 @@ func (t table) betweenHosts(run *runs.Run, gpu string, part []results.Rank) sour
 			f.GBs = min(f.GBs, within.at(row.Bytes))
 		}
 		f.Floor = fabricShare * f.GBs
+		// There NCCL takes trees, or rings that close badly, and a healthy job may get half of the cards' rate.
+		if len(inPart) < 4 && gpus > 1 && stats.BusBW(row.Row) < f.Floor && peak(row, curve{{least, f.GBs}}) > 1.0/3 && causes.OfRow(row, false) == nil {
+			return f, "two or three hosts that are under their cards' rate and report no fault"
+		}
 		return f, ""
 	}
 }

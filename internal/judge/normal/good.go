@@ -1,12 +1,14 @@
 package normal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"yali-bench/internal/base/exit"
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/base/units"
+	"yali-bench/internal/judge/causes"
 	"yali-bench/internal/judge/findings"
 	"yali-bench/internal/judge/runs"
 	"yali-bench/internal/judge/stats"
@@ -35,7 +37,7 @@ func loadGood(paths []string) ([]*runs.Run, error) {
 	return good, nil
 }
 
-// leastBytes is the least size of the user's runs that tells of bandwidth.
+// leastBytes is the least size of the user's runs and tables that tells of bandwidth.
 const leastBytes = 1 << 20
 
 // likeRuns returns the source that has, for each row, the median of the good runs that are like the run.
@@ -59,8 +61,12 @@ func likeRuns(good []*runs.Run, run *runs.Run) source {
 		} else if least := max(leastBytes, min(largeBytes, largest[key.Sweep()]/4)); row.Bytes < least {
 			return Figure{}, "sizes under " + units.Exact(least)
 		}
+		despite := causes.Variables(causes.OfRow(theirs[key][0], false))
+		if lacking := lists.Without(despite, causes.Variables(causes.OfRow(row, false))); lacking != nil {
+			return Figure{}, "a run without the good runs' " + lacking[0]
+		}
 		gbs := stats.Middle(lists.Map(theirs[key], func(r *runs.Row) float64 { return stats.BusBW(r.Row) }))
-		return Figure{GBs: gbs, Floor: leastShare * gbs, Of: "the good runs"}, lists.If(gbs == 0, "good runs that do not say how many ranks ran")
+		return Figure{GBs: gbs, Floor: leastShare * gbs, Of: "the good runs", despite: despite}, lists.If(gbs == 0, "good runs that do not say how many ranks ran")
 	}
 }
 
@@ -72,6 +78,9 @@ func unlike(good, run *runs.Run) string {
 		if compared || t.Name == "cpu" && findings.OtherModel(good, run) {
 			return fmt.Sprintf("a run in which %s is %s, and not the good runs' %s", t.Title, t.Value(run), t.Value(good))
 		}
+	}
+	if ours, theirs := limitingSetting(run), limitingSetting(good); ours != theirs {
+		return cmp.Or(lists.Prefixed("a run with ", ours), "a run without the good runs' "+theirs)
 	}
 	return ""
 }

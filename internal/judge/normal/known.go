@@ -30,13 +30,16 @@ func (t table) known(run *runs.Run) source {
 	if why != "" {
 		return nothing(why)
 	}
-	part := env.Ranks // whose sizes and bandwidths the rows have
-	if parts := env.Parts(); parts != nil {
-		part = lists.Pick(env.Ranks, parts[0])
+	parts := lists.GroupBy(env.Ranks, func(r results.Rank) int { return *cmp.Or(r.Part, new(0)) })
+	// A row has the sizes of the first part, and the time of the slowest.
+	if len(lists.GroupBy(parts, func(part []results.Rank) [2]int {
+		return [2]int{len(part), max(1, len(lists.DistinctOf(part, hostOf)))}
+	})) > 1 {
+		return nothing("parts that are not alike")
 	}
-	figure := t.onOneHost(run, gpu, len(part))
-	if len(lists.GroupBy(part, hostOf)) > 1 || env.Parts() == nil && env.Hosts > 1 {
-		figure = t.betweenHosts(run, gpu, part)
+	figure := t.onOneHost(run, gpu, len(parts[0]))
+	if causes.Crosses(env) {
+		figure = t.betweenHosts(run, gpu, parts[0])
 	}
 	return func(row *runs.Row) (Figure, string) {
 		// Other operators, and types of 8 bits that float, keep NCCL's kernels busier than the links.
@@ -52,12 +55,12 @@ func hostOf(r results.Rank) string { return r.Host }
 // limitingSetting names one by which the user asked for something other than NCCL's full speed.
 // A variable of NCCL's is none, but a cause: those get left behind in profiles and images.
 func limitingSetting(run *runs.Run) string {
-	c, set := &run.Config, func(name string) bool { return causes.IsOn(run.Environment.Variables[name]) }
+	c := &run.Config
 	return cmp.Or(
 		lists.If(c.MaxBlocks > 0, "--max-blocks"), lists.If(c.Beside != "", "--beside"), lists.If(c.Unalign > 0, "-u"),
 		lists.If(c.Blocking, "-z"), lists.If(c.AggIters > 1, "-m"), lists.If(c.CTAPolicy > 0, "-x"),
 		lists.If(c.Timing == "latency", "--timing latency"),
-		lists.If(set("NCCL_P2P_DISABLE") && set("NCCL_SHM_DISABLE"), "NCCL_P2P_DISABLE and NCCL_SHM_DISABLE, which tests the cards"))
+		lists.If(causes.TestsCards(run.Run), "NCCL_P2P_DISABLE and NCCL_SHM_DISABLE, which tests the cards"))
 }
 
 // ringShare is the floor, as a share of the figure without NVLS, where NVLS may have been used.
@@ -81,10 +84,10 @@ func (t table) onOneHost(run *runs.Run, gpu string, count int) source {
 			return f, "sizes under " + units.Exact(t[l][0].bytes)
 		case direct && slices.Equal(t[l], published()[l]):
 			return f, of + " without NVSwitch"
-		case f.wired && untold && (count == 2 || count == 4 && row.Collective == collective.SendRecv.Name) && isThird(row, t[l]):
+		case f.wired && untold && (count == 2 || count == 4 && row.Collective == collective.SendRecv.Name) && isThird(peak(row, t[l])):
 			return f, "pairs of GPUs at a third of their speed, as on a healthy board of four without NVSwitch"
 		}
-		if l.nvls = true; t[l].at(row.Bytes) > f.GBs && mayUseNVLS(row) {
+		if l.nvls = true; t[l].at(row.Bytes) > f.GBs && !strings.HasSuffix(row.Datatype, "int8") && !causes.BarsNVLS(run.Run) {
 			f.NVLS = t[l].at(row.Bytes)
 			f.Floor = max(f.Floor, min(leastShare*f.NVLS, ringShare*f.GBs))
 		}
@@ -95,22 +98,15 @@ func (t table) onOneHost(run *runs.Run, gpu string, count int) source {
 // thirdOfLinks matches the link between two A100 or two H100 on such a board.
 var thirdOfLinks = regexp.MustCompile(`^NVLink x?[46]\b`)
 
-// isThird reports whether NCCL at its best in a row's sweep is as fast as through a third of the links.
-// With so few, it wastes less of them.
-func isThird(row *runs.Row, c curve) bool {
-	best := 0.0
+// isThird reports whether a share of the normal speed is what a third of the links give. With so few, NCCL wastes less of them.
+func isThird(share float64) bool { return 0.3 <= share && share <= 0.45 }
+
+// peak returns the greatest share of a curve that a row's sweep reaches.
+func peak(row *runs.Row, c curve) (share float64) {
 	for _, other := range row.From.Results {
-		if runs.IsNCCL(other.Algo) && other.Collective == row.Collective && c.at(other.Bytes) > 0 {
-			best = max(best, stats.BusBW(&other)/c.at(other.Bytes))
+		if other.Algo == row.Algo && other.Collective == row.Collective && c.at(other.Bytes) > 0 {
+			share = max(share, stats.BusBW(&other)/c.at(other.Bytes))
 		}
 	}
-	return 0.3 <= best && best <= 0.45
-}
-
-func mayUseNVLS(row *runs.Row) bool {
-	value := row.From.Environment.Variables["NCCL_NVLS_ENABLE"]
-	for _, m := range row.From.Environment.Machines {
-		value = cmp.Or(value, m.Configured["NCCL_NVLS_ENABLE"])
-	}
-	return !strings.HasSuffix(row.Datatype, "int8") && value != "0"
+	return share
 }

@@ -107,6 +107,8 @@ type Figure struct {
 	Floor float64 // a row under it is below normal
 	Of    string  // what it is normal for, such as "8 × NVIDIA H200"
 	wired bool    // such hardware has all its NVLinks connected
+	// despite has the slowing variables with which it was reached, and which therefore explain no loss.
+	despite []string
 }
 
 // leastShare of a figure is still normal. Healthy machines with other releases of NCCL differ by less.
@@ -171,7 +173,8 @@ func hold(rows []*runs.Row, figure source) Verdict {
 	// Of two rows the better counts, since one slow time may be an accident.
 	v.NoReference, v.Typical = "", v.Rows[max((len(v.Rows)-1)/2, min(1, len(v.Rows)-1))]
 	if v.Figure, v.Below = figures[v.Typical], margin(v.Typical) < 1; v.Below {
-		v.Loss, v.Causes = locate(v.Typical, figure), causes.OfRun(v.Typical.From.Run, causes.Scope{NCCL: runs.IsNCCL(v.Typical.Algo), Wired: v.Figure.wired})
+		v.Loss, v.Causes = locate(v.Typical, figure), causes.OfRow(v.Typical, v.Figure.wired)
+		v.Causes = slices.DeleteFunc(v.Causes, func(c causes.Cause) bool { return slices.Contains(v.Figure.despite, c.Variable) })
 	}
 	return v
 }

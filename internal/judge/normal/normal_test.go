@@ -50,7 +50,8 @@ func with(run *results.Run, change func(*results.Run)) *results.Run {
 // says checks how the only line on a run starts, and what else it has.
 func says(t *testing.T, r *Reference, run *results.Run, start string, parts ...string) string {
 	t.Helper()
-	text := strings.Join(lists.Map(r.Remarks(runs.Single(run)), func(r runs.Remark) string {
+	remarks, _ := r.Remarks(runs.Single(run))
+	text := strings.Join(lists.Map(remarks, func(r runs.Remark) string {
 		return lists.If(r.Below, "below: ") + r.Text
 	}), "\n")
 	if !strings.HasPrefix(text, start) || strings.Contains(text, "\n") {
@@ -92,6 +93,7 @@ func TestAMachineWithoutNVLSIsHealthy(t *testing.T) {
 	// Where NVLS cannot have been used, nothing calls for the narrow margin.
 	says(t, nil, with(eight(336), func(r *results.Run) { r.Results[0].Datatype = "int8" }), normal)
 	says(t, nil, with(eight(336), func(r *results.Run) { r.Environment.Variables = map[string]string{"NCCL_NVLS_ENABLE": "0"} }), normal)
+	says(t, nil, set(eight(336), "NCCL_ALGO", "Ring"), normal)
 }
 
 func TestWhatHasNoFigureGetsNoReference(t *testing.T) {
@@ -254,12 +256,12 @@ func load(t *testing.T, contents ...any) (*Reference, error) {
 
 func TestATableOfTheUsersAddsAndReplacesLines(t *testing.T) {
 	const saved = "\uFEFF\"# ours, from May\",,,,\r\nGPU,gpus,collective,1G,256M\r\n,,,,\r\nNVIDIA H800| h20 ,8,all_reduce,200,100\r\nH100 80GB HBM3,4,all_reduce,100,\r\n"
-	r, err := load(t, saved, "gpu;gpus;collective;1G\nL4;2;all_reduce;9\n")
+	r, err := load(t, saved, "gpu;gpus;collective;1G\nL4;2;all_reduce;9,5\n")
 	expect.NoError(t, err)
 	says(t, r, reaching(job("NVIDIA H20", 1, 8), "nccl", 512*mib, 149), normal, "of the 150.0")
 	says(t, r, with(reaching(job("NVIDIA H800", 1, 8), "nccl", gib, 100), func(r *results.Run) { linked(r, results.NVLinks{Up: 8, Down: 10}) }), below)
 	says(t, r, reaching(job(h100, 1, 4), "nccl", gib, 100), normal)
-	says(t, r, reaching(job("L4", 1, 2), "nccl", gib, 9), normal)
+	says(t, r, reaching(job("L4", 1, 2), "nccl", gib, 9), normal, "of the 9.500")
 	says(t, r, eight(100), below)
 	says(t, nil, reaching(job(h100, 1, 4), "nccl", gib, 100), below)
 }
@@ -274,6 +276,7 @@ func TestABadReferenceIsRefusedWithItsCause(t *testing.T) {
 		`"sum" under "collective"`:    {heading + "H20,8,sum,5"},
 		"2 or more gpus":              {heading + "H20,eight,all_reduce,5"},
 		"a column is":                 {"gpu,gpus,collective,busbw\nH20,8,all_reduce,5"},
+		`under "512"`:                 {"gpu,gpus,collective,512\nH20,8,all_reduce,5"},
 		"not both":                    {heading + "H20,8,all_reduce,5", eight(480)},
 		"is no good run: it has wron": {with(eight(480), func(r *results.Run) { r.Results[0].Wrong = new(int64(3)) })},
 		"is no good run: it is incom": {with(eight(480), func(r *results.Run) { r.Complete = false })},
@@ -311,5 +314,50 @@ func TestRunsOfAGoodMachineReplaceTheFigures(t *testing.T) {
 
 	off, err := Load(None)
 	expect.NoError(t, err)
-	expect.Equal(t, 0, len(off.Remarks(runs.Single(eight(1)))))
+	remarks, held := off.Remarks(runs.Single(eight(1)))
+	expect.Equal(t, 0, len(remarks)+len(held))
+}
+
+func set(run *results.Run, name, value string) *results.Run {
+	run.Environment.Variables = map[string]string{name: value}
+	return run
+}
+
+func TestALimitCountsOnlyWhereTheGoodRunsDifferInIt(t *testing.T) {
+	good, err := load(t, eight(480))
+	expect.NoError(t, err)
+	says(t, good, with(eight(200), func(r *results.Run) { r.Config.Unalign = 1 }), none+"a run with -u")
+	says(t, good, set(eight(200), "NCCL_MAX_CTAS", "8"), below, "NCCL_MAX_CTAS=8 limits")
+	limited, err := load(t, set(eight(200), "NCCL_MAX_CTAS", "8"))
+	expect.NoError(t, err)
+	says(t, limited, eight(240), none+"a run without the good runs' NCCL_MAX_CTAS=8")
+	if text := says(t, limited, set(eight(100), "NCCL_MAX_CTAS", "8"), below); strings.Contains(text, "CTAS") {
+		t.Errorf("a cause that the good runs have too: %s", text)
+	}
+}
+
+func TestTwoOrThreeHostsAreBelowNormalOnlyBeyondDoubt(t *testing.T) {
+	on := func(hosts, gpus int, gbs float64) *results.Run {
+		return carded(reaching(job(h100, hosts, gpus), "nccl", 4*gib, gbs), 8, 200)
+	}
+	says(t, nil, on(2, 8, 300), normal)
+	says(t, nil, on(3, 8, 96), none+"two or three hosts")
+	says(t, nil, reaching(on(3, 8, 96), "nccl", 8*gib, 20), none+"two or three hosts")
+	says(t, nil, with(on(3, 8, 96), func(r *results.Run) { r.Environment.Machines[1].Cards[0].Gbits = 100 }), below, "runs at 100")
+	says(t, nil, on(2, 8, 3), below)
+	says(t, nil, on(2, 1, 16), below)
+}
+
+func TestASplitIsHeldOnlyIfItsPartsAreAlike(t *testing.T) {
+	cut := func(hosts, gpus int, gbs float64) *results.Run {
+		run := reaching(job(h100, hosts, gpus), "nccl", gib, gbs)
+		for i := range run.Environment.Ranks {
+			run.Environment.Ranks[i].Part = new(i / 4)
+		}
+		return run
+	}
+	says(t, nil, cut(2, 8, 350), normal, "4 × ")
+	says(t, nil, cut(2, 8, 90), below)
+	says(t, nil, cut(2, 6, 90), none+"parts that are not alike") // the second is on both hosts
+	says(t, nil, cut(1, 6, 290), none+"parts that are not alike")
 }

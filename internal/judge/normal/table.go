@@ -98,7 +98,9 @@ func readTable(data []byte) (table, error) {
 	for t := (table{}); ; {
 		fields, err := file.Read()
 		for i, field := range fields {
-			fields[i] = strings.TrimSpace(field)
+			if fields[i] = strings.TrimSpace(field); file.Comma == ';' { // which a decimal comma brings with it
+				fields[i] = strings.ReplaceAll(fields[i], ",", ".")
+			}
 		}
 		switch {
 		case err == nil && (strings.Join(fields, "") == "" || strings.HasPrefix(fields[0], "#")): // as a spreadsheet saves them
@@ -165,8 +167,8 @@ func (c curve) with(size, figure string) (curve, error) {
 		return c, nil
 	}
 	n, err := units.ParseBytes(size)
-	if err != nil || n == 0 {
-		return nil, errors.New("a column is gpu, gpus, collective, nvls, source or a size such as 512M")
+	if err != nil || n < leastBytes {
+		return nil, errors.New("a column is gpu, gpus, collective, nvls, source or a size from 1M")
 	}
 	gbs, err := strconv.ParseFloat(figure, 64)
 	if err != nil || !(gbs > 0) || math.IsInf(gbs, 0) {

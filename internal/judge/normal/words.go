@@ -9,6 +9,7 @@ import (
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/base/units"
 	"yali-bench/internal/judge/causes"
+	"yali-bench/internal/judge/findings"
 	"yali-bench/internal/judge/runs"
 )
 
@@ -48,8 +49,9 @@ func (v Verdict) Evidence() []string {
 	return lists.Distinct(append([]string{v.Loss.Text}, texts...))
 }
 
-// Remarks holds each set-up of a set. It returns a line for each loss, one for all that is normal, and one for each lack of a reference.
-func (r *Reference) Remarks(set *runs.Set) []runs.Remark {
+// Remarks holds each set-up of a set. It returns a line for each loss, one for all that is normal and one
+// for each lack of a reference, and then every verdict.
+func (r *Reference) Remarks(set *runs.Set) (_ []runs.Remark, all []runs.Held) {
 	var below, others []string
 	var normal []Verdict
 	figures := func(v Verdict) string { return runs.Labelled(v.Figures(), v.Typical.Label) }
@@ -63,18 +65,22 @@ func (r *Reference) Remarks(set *runs.Set) []runs.Remark {
 			}
 		}
 		for _, v := range verdicts {
+			h := runs.Held{Collective: v.Collective, Setup: setup.Label, Verdict: "no_reference", Message: "no reference for " + v.NoReference}
 			if v.Below {
-				below = append(below, strings.Join(append([]string{figures(v)}, v.Evidence()...), "; "))
+				h.Verdict, h.Change, h.Message = string(findings.BelowNormal), new(v.Change()), strings.Join(append([]string{figures(v)}, v.Evidence()...), "; ")
+				below = append(below, h.Message)
 			} else if v.NoReference == "" {
+				h.Verdict, h.Change, h.Message = string(findings.OK), new(v.Change()), figures(v)
 				normal = append(normal, v)
 			}
+			all = append(all, h)
 		}
 	}
 	if normal != nil {
 		lowest := slices.MaxFunc(normal, func(a, b Verdict) int { return cmp.Compare(a.Change(), b.Change()) })
 		others = slices.Insert(others, 0, figures(lowest)+lists.If(len(normal) > 1, fmt.Sprintf(", the lowest of %d that are normal", len(normal))))
 	}
-	return append(few(below, true), few(lists.Distinct(others), false)...)
+	return append(few(below, true), few(lists.Distinct(others), false)...), all
 }
 
 func few(texts []string, below bool) []runs.Remark {

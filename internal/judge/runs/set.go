@@ -21,13 +21,24 @@ type Set struct {
 	Setups []*Setup
 	Rows   []*Row
 	By     *Comparison // nil unless the set is from MergeBy
-	Normal []Remark    // nil unless the set was held against what is normal
+	// Normal has the lines for people on what is normal, and Held each verdict. Both are nil unless the set was held against it.
+	Normal []Remark
+	Held   []Held
 }
 
 // A Remark is a line on whether some rows are normal for their hardware.
 type Remark struct {
 	Text  string
 	Below bool
+}
+
+// Held is the verdict on whether one collective of one set-up is normal.
+type Held struct {
+	Collective string   `json:"collective"`
+	Setup      string   `json:"setup,omitempty"`
+	Verdict    string   `json:"verdict"`          // ok, below_normal or no_reference
+	Change     *float64 `json:"change,omitempty"` // how much longer than normal it takes: 0.1 is 10%
+	Message    string   `json:"message"`
 }
 
 // Single returns the set of one run, with its rows as they were measured.
