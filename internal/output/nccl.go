@@ -172,7 +172,7 @@ func implementation(run *results.Run, name, algo string) string {
 			lists.Prefixed("exchange=", env.Exchange), lists.Prefixed("average=", run.Config.Average),
 			lists.If(run.Config.Pattern != "", "pattern="+word(run.Config.Pattern)),
 			lists.Prefixed("unalign=", units.Nonzero(run.Config.Unalign)), lists.Prefixed("max_blocks=", units.Nonzero(run.Config.MaxBlocks)), lists.If(run.Config.Beside != "", "beside="+word(run.Config.Beside)),
-			strings.Join(lists.Map(lists.Pairs(variables.OfNCCL(env.Variables)), word), " ")))
+			strings.Join(lists.Map(lists.Pairs(variables.OfNCCL(env.Variables)), func(pair string) string { return strings.ReplaceAll(pair, " ", "") }), " ")))
 }
 
 var ncclTypes = map[string]string{"float32": "float", "float16": "half", "float64": "double"}

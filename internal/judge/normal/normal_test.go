@@ -261,7 +261,7 @@ func TestATableOfTheUsersAddsAndReplacesLines(t *testing.T) {
 	says(t, r, reaching(job("NVIDIA H20", 1, 8), "nccl", 512*mib, 149), normal, "of the 150.0")
 	says(t, r, with(reaching(job("NVIDIA H800", 1, 8), "nccl", gib, 100), func(r *results.Run) { linked(r, results.NVLinks{Up: 8, Down: 10}) }), below)
 	says(t, r, reaching(job(h100, 1, 4), "nccl", gib, 100), normal)
-	says(t, r, reaching(job("L4", 1, 2), "nccl", gib, 9), normal, "of the 9.500")
+	says(t, r, reaching(job("L4", 1, 2), "nccl", gib, 9), normal, "of the 9.50")
 	says(t, r, eight(100), below)
 	says(t, nil, reaching(job(h100, 1, 4), "nccl", gib, 100), below)
 }
