@@ -24,6 +24,7 @@ func TestScripts(t *testing.T) {
 
 func runScripts(t *testing.T, l mpitest.Launcher, dir string) {
 	vars := append(shellEnvironment(t, l, mpitest.Binary(t, "faults")), "SCRIPTS="+inRepository(t, "scripts"), mpitest.NoKillDelay)
+	vars = append(vars, "TRACES="+inRepository(t, "internal/judge/trace/testdata"))
 	testscript.Run(t, testscript.Params{
 		Dir:  dir,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},

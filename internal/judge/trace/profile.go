@@ -65,7 +65,7 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 func (f *file) readJSON(r io.Reader) error {
 	p := &profile{gpus: map[string]*timeline{}, steps: map[string]bool{}, kinds: kinds{}, threads: map[string]int32{}}
 	var report savedReport
-	d, traced := jsontext.NewDecoder(r, lenient), false
+	d, traced := &decoder{Decoder: jsontext.NewDecoder(r, lenient), source: r}, false
 	events := func() error {
 		traced = true
 		return p.readEvents(d)
@@ -83,7 +83,7 @@ func (f *file) readJSON(r io.Reader) error {
 			case name.String() == "traceEvents":
 				return events()
 			case wanted[name.String()] != nil:
-				return json.UnmarshalDecode(d, wanted[name.String()])
+				return json.UnmarshalDecode(d.Decoder, wanted[name.String()])
 			}
 			return d.SkipValue()
 		})
@@ -97,7 +97,7 @@ func (f *file) readJSON(r io.Reader) error {
 	}
 	switch syntax, damaged := errors.AsType[*jsontext.SyntacticError](err); {
 	case damaged:
-		return fmt.Errorf("it is damaged at byte %d: %w", syntax.ByteOffset, syntax.Err)
+		return fmt.Errorf("it is damaged at byte %d: %w", d.before+syntax.ByteOffset, syntax.Err)
 	case err != nil:
 		return err
 	case !traced:
@@ -111,7 +111,7 @@ func (f *file) readJSON(r io.Reader) error {
 }
 
 // within calls next for each entry of the list or the object that follows.
-func within(d *jsontext.Decoder, next func() error) error {
+func within(d *decoder, next func() error) error {
 	open, err := d.ReadToken()
 	if kind := open.Kind(); err == nil && kind != '[' && kind != '{' {
 		return fmt.Errorf("it is damaged at byte %d: a list should start there", d.InputOffset())
@@ -130,11 +130,13 @@ var marksOfAnEvent = [][]byte{[]byte("ernel"), []byte(`"nccl:`), []byte(paramsEv
 
 const paramsEvent, stepPrefix = "record_param_comms", "ProfilerStep#"
 
-func (p *profile) readEvents(d *jsontext.Decoder) error {
+func (p *profile) readEvents(d *decoder) error {
 	var e event
 	return within(d, func() error {
 		text, err := d.ReadValue()
-		if err != nil || !slices.ContainsFunc(marksOfAnEvent, func(mark []byte) bool { return bytes.Contains(text, mark) }) {
+		if err != nil && errors.As(err, new(*jsontext.SyntacticError)) && d.skipFrame() {
+			return nil
+		} else if err != nil || !slices.ContainsFunc(marksOfAnEvent, func(mark []byte) bool { return bytes.Contains(text, mark) }) {
 			return err
 		}
 		e = event{Process: e.Process[:0], Thread: e.Thread[:0]}
@@ -143,7 +145,7 @@ func (p *profile) readEvents(d *jsontext.Decoder) error {
 			err = fmt.Errorf("it takes %v µs from %v", e.Time, e.Start)
 		}
 		if err != nil {
-			return fmt.Errorf("the event that ends at byte %d is damaged: %v", d.InputOffset(), err)
+			return fmt.Errorf("the event that ends at byte %d is damaged: %v", d.before+d.InputOffset(), err)
 		}
 		p.add(&e)
 		return nil

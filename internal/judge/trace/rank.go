@@ -26,8 +26,7 @@ type rank struct {
 
 // A group is the ranks that make a call together. It is zero if the trace does not say.
 type group struct {
-	name    string
-	members numbers
+	name, members numbers
 }
 
 // apart stands for the group of the calls in which ranks do not all meet.

@@ -38,6 +38,19 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	}
 }
 
+func TestPythonFramesThatAreNoJSONAreSteppedOver(t *testing.T) {
+	const path = "testdata/fsdp/rank0.json.gz"
+	frame := "\n  {\n    \"ph\": \"X\", \"cat\": \"python_function\", \"name\": \"Library(\"kernel\", \x01)\n(1): c:\\x\", \"ts\": 1\n  },"
+	const kernel = "\n  {\n    \"ph\": \"X\", \"cat\": \"kernel\""
+	text := strings.ReplaceAll(string(unpacked(t, path)), kernel, frame+frame+kernel)
+	expect.Text(t, text, "python_function")
+	expect.Equal(t, judge(t, path).Subjects[0].Figures, judge(t, folderOf(t, map[string]string{"a.json": text})).Subjects[0].Figures)
+
+	at := strings.LastIndex(text, kernel) + len(kernel)
+	_, err := Judge([]string{folderOf(t, map[string]string{"a.json": text[:at] + "?" + text[at:]})}, 0)
+	expect.Error(t, err, fmt.Sprint("damaged at byte ", at))
+}
+
 func TestWhatHasNoCallsSaysWhy(t *testing.T) {
 	whole := string(traceOf(0, 2, madeJob{ranks: 2, steps: 3, layers: 1}.events(1)[0]))
 	packed := gzipped(whole)
@@ -144,7 +157,7 @@ func TestAReportGivesTheAverageRanksCalls(t *testing.T) {
 	}
 	calls, _, err := Calls(report(`"count": 10, "weight": 5, "time_us": 60, "wait_us": 20`))
 	expect.NoError(t, err)
-	expect.Equal(t, "sendrecv 2 5 30 10", fmt.Sprintln(calls[0].Collective, calls[0].Ranks, calls[0].Calls, calls[0].TimeUS, *calls[0].WaitUS)[:18])
+	expect.Equal(t, "sendrecv 2 5 30 10", fmt.Sprint(calls[0].Collective+" ", calls[0].Ranks, calls[0].Calls, calls[0].TimeUS, *calls[0].WaitUS))
 	for _, bad := range []string{`"count": 0`, `"count": 1, "time_us": -1`, `"count": 1, "members": [0, 0, 1, 2]`, `"count": 1e99`, `"count": "1"`} {
 		_, _, err := Calls(report(bad))
 		expect.Error(t, err, "job.json")

@@ -28,7 +28,7 @@ type args struct {
 	InParts    numbers `json:"In split size"`
 	OutParts   numbers `json:"Out split size"`
 	Ranks      int     `json:"Group size"`
-	Group      string  `json:"Process Group Name"`
+	Group      numbers `json:"Process Group Name"`
 	Members    numbers `json:"Process Group Ranks"`
 	Sequence   int64   `json:"Seq"`
 
@@ -36,7 +36,7 @@ type args struct {
 	Types  jsontext.Value `json:"Input type"`
 }
 
-// numbers are a list that PyTorch prints as text, and cuts at "..." if it is long.
+// numbers are one, or a list, that PyTorch prints as text. It cuts a long list at "...".
 type numbers string
 
 func (n *numbers) UnmarshalJSON(text []byte) error {
