@@ -58,7 +58,8 @@ func (r *Report) machine() string {
 func (r *Report) work() string {
 	calls := "one call of each of " + units.Count(len(r.Calls), "case")
 	if r.From != nil {
-		calls = fmt.Sprintf("%.0f of the %.0f calls in %s", lists.Sum(r.Calls, func(c Call) float64 { return c.Count }), r.From.Calls, r.From.Trace)
+		calls = fmt.Sprintf("%.0f of the %.0f calls in %s", lists.Sum(r.Calls, func(c Call) float64 { return c.Count }), r.From.Calls, r.From.Trace) +
+			lists.If(len(r.From.Unmeasured) > 0, " (the others may gain or lose)")
 	}
 	return lists.Joined(", ", calls, lists.If(r.Beside != "", "each timed together with a matrix product"), lists.If(r.Graph > 0, "in CUDA graphs"),
 		lists.If(r.MaxBlocks > 0, "with at most "+units.Count(r.MaxBlocks, "block")))
@@ -104,7 +105,7 @@ func (r *Report) document() view.Document {
 	return view.Document{
 		view.Title{Text: "NCCL's best settings"}, view.Facts{{Title: "Answer", Colons: true, Items: answers}}, r.byCall(),
 		view.Text{Paragraphs: []string{"×N is the blocks that NCCL launches, each of which takes a multiprocessor from the job. Changes are against the default, " +
-			"but that for half the blocks is against the best."}},
+			"but that for half the blocks is against the best. The table gives groups of other sizes a plain ring, which may be slower than their default."}},
 		view.Notes{Kind: "Left out", Texts: r.omissions()},
 	}
 }

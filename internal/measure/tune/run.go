@@ -33,6 +33,9 @@ func Run(world ranks.Comm, stages []*bench.Bench, started time.Time, cfg Config)
 	if err == nil && t.calls == nil {
 		err = exit.Usagef("NCCL can make none of the calls here")
 	}
+	for _, failure := range stages[0].Failures() {
+		err = exit.Errorf(exit.WrongData, "%s", failure.Message)
+	}
 	if err := ranks.Agree(world, "tune", err); err != nil {
 		return nil, err
 	}
