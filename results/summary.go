@@ -44,7 +44,7 @@ func (d *document) readSummary(s *summary, failures []Failure) (*Run, error) {
 		return nil, d.errorAt(0, `"complete" is missing`)
 	}
 	run := &Run{Schema: Schema, Complete: true}
-	if s.Command == "fleet" || s.Command == "history" || s.Command == "trace" { // their findings lie in other files
+	if s.Command == "fleet" || s.Command == "history" || s.Command == "trace" || s.Command == "tune" { // their findings lie in other files
 		return run.skip(d.line, "skipped a report of %s", s.Command), nil
 	}
 	if failures != nil { // of stress and doctor, whose findings say the same without the kind and the host

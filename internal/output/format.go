@@ -71,7 +71,7 @@ type stream interface {
 
 var jsonFormat = format{
 	name: "json", extensions: []string{".json"}, write: writeJSON, findings: writeFindingsJSON, advice: writeAdviceJSON, verdict: always,
-	retract: retractJSON, report: starts(jsonVerdict + `"command": "(fleet|history|trace)"`),
+	retract: retractJSON, report: starts(jsonVerdict + `"command": "(fleet|history|trace|tune)"`),
 }
 
 // formats has the default first.

@@ -13,6 +13,7 @@ import (
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/collective"
 	"yali-bench/internal/driver/nccl"
+	"yali-bench/internal/engine/topology"
 	"yali-bench/internal/measure/product"
 	"yali-bench/ranks"
 )
@@ -53,6 +54,14 @@ func (b *Bench) MostBlocks() int {
 // Hosts returns how many hosts the first part spans.
 func (b *Bench) Hosts() int {
 	return len(lists.Unique(lists.Map(b.parts[0], func(rank int) int { return b.world.Member(rank).Node })))
+}
+
+// OnNVLink reports whether every two ranks of the job share a GPU, or a host and an NVLink.
+func (b *Bench) OnNVLink() bool {
+	gpus := b.whole.GPUs()
+	return b.env.Hosts == 1 && !slices.ContainsFunc(gpus, func(g topology.GPU) bool {
+		return slices.ContainsFunc(gpus, func(peer topology.GPU) bool { return g.UUID != peer.UUID && topology.NVLinks(g, peer) == 0 })
+	})
 }
 
 // Vary opens a variant. It is collective, and the Bench outlives an agreed error other than a time-out.

@@ -19,8 +19,8 @@ import (
 // Advice puts the report into words, and into the two files.
 func (r *Report) Advice() *output.Advice {
 	about := func(p Plan, usage ...string) []string {
-		return slices.Concat([]string{"Measured on: " + r.machine(), "For: " + r.work(), "Expected: " + r.gain(p)}, usage,
-			lists.Map(r.Warnings, func(w string) string { return mark.Warning + ": " + w }))
+		return slices.Concat([]string{"Measured on: " + r.machine(), "For: " + r.work(), "Expected: " + r.gain(p)},
+			lists.Map(r.Warnings, func(w string) string { return mark.Warning + ": " + w }), usage)
 	}
 	return &output.Advice{
 		Document: r.document(), JSON: r, Variables: r.Variables.Set, Rows: lists.Map(r.Table.Rows, Row.String),
@@ -66,11 +66,16 @@ func (r *Report) work() string {
 }
 
 func (r *Report) gain(p Plan) string {
-	if p.TimeUS == p.DefaultUS {
+	switch {
+	case p.TimeUS == p.DefaultUS && r.Complete:
 		return "no gain: the defaults are best"
+	case p.TimeUS == p.DefaultUS:
+		return "no gain was found before time ran out"
+	case p.TimeUS > p.DefaultUS:
+		return fmt.Sprintf("a loss (%s): keep the defaults", units.Change(p.TimeUS/p.DefaultUS-1))
 	}
 	text := fmt.Sprintf("%s in place of %s (%s)", span(p.TimeUS), span(p.DefaultUS), units.Change(p.TimeUS/p.DefaultUS-1))
-	if savedUS := p.DefaultUS - p.TimeUS; r.From != nil && savedUS > 0 {
+	if savedUS := p.DefaultUS - p.TimeUS; r.From != nil {
 		text += ", so the traced job would save up to " + span(savedUS) + lists.If(r.From.TimeUS > savedUS, " of its "+span(r.From.TimeUS)+" in collectives")
 	}
 	return text

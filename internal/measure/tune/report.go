@@ -13,6 +13,7 @@ import (
 // A Report is the outcome, and the JSON file.
 type Report struct {
 	Schema      int                 `json:"schema"`
+	Passed      bool                `json:"passed"` // every check; a run that fails one has no report
 	Command     string              `json:"command"`
 	Tool        results.Tool        `json:"tool"`
 	Environment results.Environment `json:"environment"`
@@ -76,7 +77,7 @@ func (f *final) report() *Report {
 	}
 	underTable := f.underTable()
 	r := &Report{
-		Schema: 1, Command: "tune", MaxBlocks: f.MaxBlocks, Complete: f.complete, Variables: plan(underVariables), Table: plan(underTable),
+		Schema: 1, Passed: true, Command: "tune", MaxBlocks: f.MaxBlocks, Complete: f.complete, Variables: plan(underVariables), Table: plan(underTable),
 		Buffers: []Plan{}, Tried: lists.Where(f.tried, func(e *Tried) bool { return slices.ContainsFunc(e.Timings, func(t *Timing) bool { return t != nil }) }),
 		LeftOut: append([]LeftOut{}, f.leftOut...),
 	}

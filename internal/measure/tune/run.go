@@ -4,22 +4,22 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"yali-bench/internal/base/exit"
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/driver/nccl"
-	"yali-bench/internal/engine/topology"
 	"yali-bench/internal/job/variables"
 	"yali-bench/internal/job/version"
 	"yali-bench/internal/measure/bench"
 	"yali-bench/ranks"
-	"yali-bench/results"
 )
 
 // blockVariables win over the blocks that a communicator is asked for.
 var blockVariables = []string{minBlocksVariable, maxBlocksVariable, "NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS", "NCCL_MIN_NRINGS", "NCCL_MAX_NRINGS"}
+
+// pathVariables may keep LL128 off NVLink, or show that the user has a reason to.
+var pathVariables = []string{nccl.ProtoVariable, "NCCL_P2P_DISABLE", "NCCL_P2P_LEVEL"}
 
 // Run tunes the cases of benches that measure NCCL alone, one for each stage of a workload. Its
 // budget counts from started. It is collective, and returns the same report on every rank.
@@ -43,9 +43,7 @@ func Run(world ranks.Comm, stages []*bench.Bench, started time.Time, cfg Config)
 	if t.given, warnings, err = surroundings(world, lib); err != nil {
 		return nil, err
 	}
-	far := func(link string) bool { return !strings.HasPrefix(link, "NVLink") }
-	t.closeLinks = env.Hosts == 1 && t.given[nccl.ProtoVariable] == "" && env.Via != topology.Pinned &&
-		(!slices.ContainsFunc(strings.Split(env.Link, ", "), far) || !slices.ContainsFunc(env.Ranks, func(r results.Rank) bool { return r.UUID != env.Ranks[0].UUID }))
+	t.closeLinks = stages[0].OnNVLink() && !slices.ContainsFunc(pathVariables, func(name string) bool { return t.given[name] != "" })
 	r, err := t.run()
 	if err != nil {
 		return nil, err
@@ -68,7 +66,7 @@ func (t *tuner) run() (*Report, error) {
 // surroundings returns the variables that bear on the search, as the first rank that has each
 // sees it, and warnings of those and of any tuner.
 func surroundings(world ranks.Comm, lib *nccl.Library) (given map[string]string, warnings []string, _ error) {
-	names := append([]string{nccl.AlgoVariable, nccl.ProtoVariable}, blockVariables...)
+	names := slices.Concat([]string{nccl.AlgoVariable}, pathVariables, blockVariables)
 	byRank, err := ranks.Gather(world, "compare NCCL's variables", append(lists.Map(names, lib.Getenv), lib.Tuner()))
 	if err != nil {
 		return nil, nil, err
@@ -78,14 +76,17 @@ func surroundings(world ranks.Comm, lib *nccl.Library) (given map[string]string,
 	}
 	given = map[string]string{}
 	for i, name := range names {
-		if given[name] = first(i); given[name] == "" {
-			continue
+		effect := ""
+		switch given[name] = first(i); {
+		case given[name] == "":
+		case name == nccl.AlgoVariable || name == nccl.ProtoVariable:
+			effect = "it overrides the table, so unset it to use that"
+		case slices.Contains(blockVariables, name):
+			effect = "it overrides the blocks that are tried and written, so unset it to have them"
 		}
-		effect := "it overrides the table, so unset it to use that"
-		if slices.Contains(blockVariables, name) {
-			effect = "it overrides the blocks that are tried, so unset it to search them"
+		if effect != "" {
+			warnings = append(warnings, fmt.Sprintf("%s=%s is set, and counts as a default here: %s", name, variables.Public(name, given[name]), effect))
 		}
-		warnings = append(warnings, fmt.Sprintf("%s=%s is set, and counts as a default here: %s", name, variables.Public(name, given[name]), effect))
 	}
 	if tuner := first(len(names)); tuner != "" {
 		warnings = append(warnings, fmt.Sprintf("the tuner in %s is loaded, and counts as a default here: it may change the blocks that are tried, "+
