@@ -66,6 +66,9 @@ func TestATracedJobGetsBothFiles(t *testing.T) {
 
 	var r Report
 	expect.NoError(t, json.Unmarshal([]byte(read(t, dir, "n.json")), &r))
+	skipped, err := exec.Command(mpitest.Binary(t), "report", filepath.Join(dir, "n.json")).CombinedOutput()
+	expect.Error(t, err)
+	expect.Text(t, string(skipped), "a report of tune")
 	shell := exec.Command("sh", "-ec", `. ./n.env; test ! -e ran; echo "$NCCL_MAX_CTAS $NCCL_ALGO"`)
 	shell.Dir = dir
 	set, err := shell.CombinedOutput()

@@ -23,7 +23,7 @@ type Report struct {
 	Graph       int                 `json:"graph,omitempty"`
 	MaxBlocks   int                 `json:"max_blocks,omitempty"`
 	Seconds     float64             `json:"seconds"`
-	Complete    bool                `json:"complete"` // the search ended before its time did
+	Complete    bool                `json:"search_complete"` // the search ended before its time did
 	Warnings    []string            `json:"warnings"`
 
 	Variables Plan   `json:"variables"`

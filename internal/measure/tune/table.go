@@ -44,8 +44,8 @@ type rung struct {
 func (f *final) table(timings []*Timing) []Row {
 	var measured, usual []rung
 	for _, calls := range f.slots() {
-		timing := timings[calls[0]]
-		measured = append(measured, rung{f.calls[calls[0]].slot(), way{timing.Algo, timing.Proto}, widest(lists.Pick(timings, calls))})
+		timing, blocks := timings[calls[0]], widest(lists.Pick(timings, calls))
+		measured = append(measured, rung{f.calls[calls[0]].slot(), way{timing.Algo, timing.Proto}, min(blocks, cmp.Or(f.MaxBlocks, blocks))})
 	}
 	for i := len(f.calls); i < len(f.probes); i++ {
 		usual = append(usual, rung{f.probes[i].slot(), f.choices[i], f.MaxBlocks})
