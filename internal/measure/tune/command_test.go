@@ -107,9 +107,19 @@ func TestWhatCannotBeTunedIsRefused(t *testing.T) {
 	}
 }
 
+func TestGPUNCCLIsTunedForATraceInGraphsBesideAProduct(t *testing.T) {
+	mpitest.NeedGPU(t)
+	dir := t.TempDir()
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "job.json"), []byte(`{"command":"trace","calls":[
+		{"collective":"reduce_scatter","datatype":"float32","bytes":16777216,"ranks":2,"count":10,"time_us":9000}]}`), 0o644))
+	stdout, _ := command(t, dir, exit.OK, "--from", "job.json", "--beside", "gemm", "-G", "2", "--duration", "6")
+	t.Log(stdout)
+	expect.Text(t, stdout, "10 of the 10 calls", "reduce_scatter float32", "ring simple ×")
+}
+
 func TestGPUNCCLTellsItsChoiceAndKeepsToTheCap(t *testing.T) {
 	mpitest.NeedGPU(t)
-	stdout, _ := command(t, t.TempDir(), exit.OK, "--sizes", "1M", "--collective", "all_reduce,all_gather", "--max-blocks", "2", "--format", "json")
+	stdout, _ := command(t, t.TempDir(), exit.OK, "--sizes", "1M", "--collective", "all_reduce,all_gather", "--max-blocks", "2", "--duration", "6", "--format", "json")
 	var r Report
 	expect.NoError(t, json.Unmarshal([]byte(stdout), &r))
 	expect.Equal(t, 2, len(r.Calls))

@@ -198,6 +198,9 @@ func (t *tuner) suited(e *Tried, v variant) ([]int, error) {
 		}
 		return lists.UpTo(len(t.calls)), nil
 	}
+	if w.proto == "" && slices.Equal(estimates, lists.Pick(t.estimates, asked)) {
+		return nil, nil // NCCL chooses that algorithm anyway
+	}
 	chosenIn := map[int]bool{} // by stage
 	for k, i := range asked {
 		if w.proto != "" && estimates[k] > 0 && estimates[k] == t.estimates[i] {
@@ -229,21 +232,21 @@ func (t *tuner) find(s bench.Setting) *Tried {
 // next returns the untried neighbour of a setting that is within reach of its rivals at some call,
 // and first where that call takes most of the job's time.
 func (t *tuner) next() (next bench.Setting, found bool) {
-	most := 0.0
+	most, field := 0.0, lists.Where(t.tried, t.mayServe)
 	for i, c := range t.calls {
-		timed := lists.Where(t.tried, func(e *Tried) bool { return e.Timings[i] != nil })
+		timed := lists.Where(field, func(e *Tried) bool { return e.Timings[i] != nil })
 		for _, e := range timed {
 			own := e.Timings[i]
 			for _, blocks := range t.neighbours(e, own.Blocks) {
 				s := bench.Setting{Algo: e.Algo, Proto: e.Proto, Blocks: blocks}
-				if t.find(s) != nil {
+				if t.find(s) != nil || blocks == widest(t.find(bench.Setting{Algo: e.Algo, Proto: e.Proto}).Timings) {
 					continue
 				}
 				// Those that have already gone the neighbour's way are no rivals, since e may gain as much by
-				// it. NCCL's own way has no others, since the variables may have no use for them.
+				// it. Nor does a named protocol rival NCCL's choice, since the variables may have no use for it.
 				leadUS := own.TimeUS
 				for _, other := range timed {
-					if (other.Timings[i].Blocks-own.Blocks)*(blocks-own.Blocks) <= 0 && (e.way() != way{} || other.way() == way{}) {
+					if (other.Timings[i].Blocks-own.Blocks)*(blocks-own.Blocks) <= 0 && (e.Proto != "" || other.Proto == "") {
 						leadUS = min(leadUS, other.Timings[i].TimeUS)
 					}
 				}
@@ -254,6 +257,13 @@ func (t *tuner) next() (next bench.Setting, found bool) {
 		}
 	}
 	return next, found
+}
+
+// mayServe reports whether a setting's neighbours can be of use. One that leaves the protocol to NCCL
+// can only become the variables, so it must be within reach of its like over all its calls together.
+func (t *tuner) mayServe(e *Tried) bool {
+	calls := lists.Where(lists.UpTo(len(t.calls)), func(i int) bool { return e.Timings[i] != nil })
+	return e.Proto != "" || t.cost(calls, e) <= reach*t.least(calls, lists.Where(t.tried, func(other *Tried) bool { return other.Proto == "" }))
 }
 
 // neighbours returns the next number of blocks below those launched, and the next above if
