@@ -1,7 +1,7 @@
 // Package soak makes checked calls for minutes or days, and dates every stall.
 //
 // The ranks go through rounds of some batches, and then trade notes. Barriers cut that into legs
-// of a few milliseconds, so a delay on any rank or link lengthens a leg of rank 0, whose journal
+// of a call or a few milliseconds, so a delay on any rank or link lengthens a leg of rank 0, whose journal
 // has every moment in some leg. Each rank also watches whether its own process stands still, and
 // reads its counters when asked: that is the evidence for who held the others up.
 package soak
