@@ -29,8 +29,9 @@ type test struct {
 	absent  []findings.Subject
 	figures view.Table
 
-	soFar    *findings.Report // as the current step began
-	lastSaid time.Time
+	soFar       *findings.Report // as the current step began
+	soFarRepeat string           // the command of that step
+	lastSaid    time.Time
 }
 
 // A host is in the test until it has a verdict.
@@ -98,6 +99,7 @@ func (t *test) take() bool {
 		return false
 	}
 	t.soFar, t.lastSaid = t.report(t.cutShort()), time.Time{}
+	t.soFarRepeat = t.repeat(in, nil, "")
 	t.Save(t.soFar)
 	t.progress(time.Time{})
 	switch s.ran = true; s.name {
@@ -155,7 +157,7 @@ func (t *test) saveWith(draft *findings.Report) {
 	r := *t.soFar
 	r.Findings, r.Tables, r.Sections = slices.Clone(r.Findings), slices.Concat(r.Tables, draft.Tables), slices.Concat(r.Sections, draft.Sections)
 	r.Add(lists.Map(lists.Where(draft.Findings, func(f findings.Finding) bool { return f.Kind != findings.Incomplete }), func(f findings.Finding) findings.Finding {
-		f.Step = soakStep
+		f.Step, f.Repeat = soakStep, t.soFarRepeat
 		return f
 	})...)
 	t.Save(&r)

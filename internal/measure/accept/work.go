@@ -18,6 +18,7 @@ import (
 	"yali-bench/internal/job/variables"
 	"yali-bench/internal/job/version"
 	"yali-bench/internal/judge/findings"
+	"yali-bench/internal/judge/stats"
 	"yali-bench/internal/measure/bench"
 	"yali-bench/internal/measure/doctor"
 	"yali-bench/internal/measure/health"
@@ -195,6 +196,7 @@ func (w *worker) measure(comm ranks.Comm, o order, beat func(share float64), out
 	}
 	w.OnAbort(b.Abort)
 	var long *collective.Collective
+	fastest := o.Step == hostsStep && place.GPU == nil && place.Crowded
 	for i, c := range b.Cases() {
 		if beat(float64(i) / float64(len(b.Cases()))); err != nil || c.Collective == long {
 			continue
@@ -205,6 +207,10 @@ func (w *worker) measure(comm ranks.Comm, o order, beat func(share float64), out
 			if row.RanksUS = nil; o.Step != hostsStep && row.TimeUS > float64(longCall.Microseconds()) {
 				long = c.Collective
 			}
+			if fastest { // the scheduler sets the others
+				row.SamplesUS = slices.Sorted(slices.Values(row.SamplesUS))[:3]
+				stats.Summarize(&row, c.Ranks)
+			}
 			run.Results = append(run.Results, row)
 		}
 	}
@@ -214,6 +220,7 @@ func (w *worker) measure(comm ranks.Comm, o order, beat func(share float64), out
 	if comm.Rank() == 0 {
 		run.Complete, run.Environment, run.Warnings, run.Failures = err == nil, b.Environment(), b.Warnings(), b.Failures()
 		run.Environment.Variables, out.Run = variables.Recorded(os.Environ(), nil), run
+		run.Warnings = lists.Distinct(append(run.Warnings, lists.If(fastest, "ranks share CPUs, so only the three fastest samples count")))
 	}
 	if failure := failureOf(err); failure != nil && failure.Stuck {
 		b.Abort(time.Second)

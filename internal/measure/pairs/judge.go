@@ -121,8 +121,8 @@ func (s *Survey) compare(p *Pair, f Figure) (change *float64, slow bool) {
 	}
 	change, slow = new(n.Change(f.TimeUS)), beyond(n.Norm, f.TimeUS)
 	// Where ranks share CPUs, most samples may have waited for one. Beyond twofold one
-	// lucky sample proves nothing: a rail may have had a slow card to itself.
-	if s.crowded && (*change <= twofold || f.Bytes < findings.BandwidthBytes) {
+	// lucky sample proves nothing between hosts: a rail may have had a slow card to itself.
+	if s.crowded && (*change <= twofold || f.Bytes < findings.BandwidthBytes || !s.Across(p.Ranks)) {
 		slow = slow && beyond(n.fastest, f.FastestUS)
 	}
 	return change, slow

@@ -237,6 +237,10 @@ func TestOnSharedCPUsTheFastestSampleMustBeSlowToo(t *testing.T) {
 		s, _ := sim.run(c, false)
 		expect.Equal(t, want, blamed(s))
 	}
+	c = hosts(1, 8)
+	c.crowded = true
+	s, _ := where(has(2), outcome{Figures: []Figure{{"ring", simulatedBytes, 400, 100}}}).run(c, false)
+	expect.Equal(t, "", blamed(s))
 }
 
 func TestAPairIsLateOnlyIfItStaysSoOnCPUsOfItsOwn(t *testing.T) {
