@@ -93,7 +93,7 @@ func BenchmarkAcceptOfEightHosts(b *testing.B) {
 			slow, missing, wrong := 1+runs%hosts, 1+(runs+3)%hosts, 1+(runs+5)%hosts
 			links, faults := fmt.Sprint(slow, "=", quarter), fmt.Sprintf("host%d=flip-bit", wrong)
 			if runs%2 == 1 {
-				links, faults = "", faults+fmt.Sprintf(" host%d=delay=3:4M", slow)
+				links, faults = "", faults+fmt.Sprintf(" host%d=delay=3:4M,stretch=4:1M", slow)
 			}
 			present := lists.Map(lists.Without(lists.UpTo(hosts), []int{missing - 1}), func(i int) string { return fmt.Sprintf("host%d:2", i+1) })
 			a := c.accept(b, []string{"testdata/shape.sh", rate, links}, "-host "+strings.Join(present, ","), faults, flags)

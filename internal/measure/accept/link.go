@@ -88,7 +88,7 @@ func (l *link) send(to, via int, m message) {
 // receive returns the next message for this rank, or else sleeps a little and returns for how long.
 // Time in which this rank did not run is no evidence against others, and does not count.
 func (l *link) receive() (_ *message, waited time.Duration) {
-	const nap, longestStep = 5 * time.Millisecond, 100 * time.Millisecond
+	const nap, longestStep = 20 * time.Millisecond, 100 * time.Millisecond
 	start := time.Now()
 	for got := l.world.Receive(ranks.Any, ranks.UserTag); got != nil; got = l.world.Receive(ranks.Any, ranks.UserTag) {
 		switch m := new(message); {
