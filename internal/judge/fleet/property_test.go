@@ -116,6 +116,12 @@ func TestNoChangeToAHealthySetGoesUnmentionedOrBlamesAnother(t *testing.T) {
 			"a stray file":  func() { files = append(files, &runs.File{Path: host, NoResult: "it is prose"}) },
 		}
 		maps.Copy(changes, failing)
+		if slices.ContainsFunc(set.present, func(f *runs.File) bool {
+			later := f.Runs[0]
+			return later.Hosts()[0] == host && later.Started.After(run.Started) && len(later.Environment.Ranks) >= len(run.Environment.Ranks)
+		}) {
+			delete(failing, "a lost GPU") // the present counts, in which it is back
+		}
 		name := rapid.SampledFrom(slices.Sorted(maps.Keys(changes))).Draw(t, "change")
 		before := Judge(files, expecting(set.hosts...))
 		changes[name]()
