@@ -59,12 +59,17 @@ func TestEachFaultIsFoundByItsStepAndLeavesTheRestToGoOn(t *testing.T) {
 			"hosts timeout []", all[:4], 4},
 		"a link is slow": {in(pairsStep, finds(findings.Finding{Kind: findings.Slow, Between: [][]string{{"node0004"}, {"node0000", "node0001"}}})),
 			"pairs slow []", all[:4], 2},
-		"a rank freezes in the job": {in(jobStep, func(r *result) { fails(exit.Timeout)(r); r.silent = []int{33} }, 4), "job timeout [node0004]", all[:4], 4},
-		"the job has wrong data":    {in(jobStep, fails(exit.WrongData)), "job wrong []", all, 0},
-		"the network is slow":       {in(jobStep, slower(2)), "job below_normal []", all, 0},
-		"a rail is slow":            {in(railsStep, slower(2)), "rails below_normal [], rails slow []", all, 0},
-		"a host stalls":             {in(soakStep, finds(findings.Finding{Kind: findings.Stall, Hosts: []string{"node0002"}})), "soak stall [node0002]", all, 4},
-		"the soak cannot start":     {in(soakStep, fails(exit.Failure)), "soak failed []", all, 0},
+		"a rank freezes in the job":   {in(jobStep, func(r *result) { fails(exit.Timeout)(r); r.silent = []int{33} }, 4), "job timeout [node0004]", all[:4], 4},
+		"the job has wrong data":      {in(jobStep, fails(exit.WrongData)), "job wrong []", all, 0},
+		"the network is slow":         {in(jobStep, slower(2)), "job below_normal []", all, 0},
+		"a rail is slow":              {in(railsStep, slower(2)), "rails below_normal [], rails slow []", all, 0},
+		"a host stalls":               {in(soakStep, finds(findings.Finding{Kind: findings.Stall, Hosts: []string{"node0002"}})), "soak stall [node0002]", all, 4},
+		"a rank fails after the soak": {in(soakStep, func(r *result) { r.Failure = &Failure{Code: exit.Failure} }), "soak failed []", all, 0},
+		"a host has no GPU": {in(hostsStep, func(r *result) {
+			r.Run.Environment = results.Environment{Device: "host", Ranks: []results.Rank{{Host: "node0004"}}}
+		}, 4),
+			"hosts different [node0004]", all[:4], 4},
+		"the soak cannot start": {in(soakStep, fails(exit.Failure)), "soak failed []", all, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			sim := newCluster(5)
@@ -89,6 +94,12 @@ func TestTheFirstLineNamesTheStepsThatCouldNotRun(t *testing.T) {
 	expect.Text(t, r.Outcome(), "FAILED: 3 findings in 2 hosts (3 expected), not tested by job, rails; 0 passed")
 	expect.Equal(t, []string{"node0001", "spare"}, r.Blamed())
 	expect.Equal(t, exit.WrongData, exit.Code(r.Err()))
+}
+
+func TestASlowRankIsNamedAsInTheJob(t *testing.T) {
+	sim := newCluster(4)
+	sim.change = in(hostsStep, func(r *result) { slowDown(r, 1.08); r.Run.Environment.Ranks[1].Slow = "its copy is slow" }, 2)
+	expect.Equal(t, []int{17}, sim.run().Findings[0].Ranks)
 }
 
 func TestExpectedGPUsMayBeFewerThanAHostHasButNotMore(t *testing.T) {

@@ -42,7 +42,7 @@ func (t *test) mishaps(m team, r result) (found []findings.Finding) {
 		found = append(found, findings.Finding{Kind: pairs.TimedOut, Message: fmt.Sprintf(
 			"%s stopped answering %s in the step %s, and whether a host, a link or a switch is at fault cannot be told", findings.Few(unexplained.names()), first, step)})
 	}
-	if failed := r.Failure; found == nil && failed != nil && r.Report == nil {
+	if failed := r.Failure; found == nil && failed != nil && (r.Report == nil || r.Report.Passed()) {
 		kind := cmp.Or(map[int]findings.Kind{exit.WrongData: findings.Wrong, exit.Timeout: pairs.TimedOut, exit.Usage: findings.Unexamined}[failed.Code], findings.Failed)
 		f := findings.Finding{Kind: kind, Message: fmt.Sprintf("%s did not get through the step %s: %s", t.nameOf(m), step, failed.Text)}
 		if len(m) == 1 && kind != findings.Unexamined {

@@ -55,7 +55,9 @@ func (t *test) measure(teams []team, rule string) {
 		case f.Source == "": // it is about them all
 			t.record(slices.Concat(teams...), []findings.Finding{f}, rule)
 		default:
-			of(f.Source).found = append(of(f.Source).found, f)
+			one := of(f.Source)
+			f.Ranks = lists.Pick(one.team[0].Ranks, f.Ranks) // fleet names them only in one host's run, and by their place there
+			one.found = append(one.found, f)
 		}
 	}
 	t.recordAll(teams, lists.Map(all, func(one *trial) []findings.Finding { return one.found }), rule)
