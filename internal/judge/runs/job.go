@@ -103,7 +103,7 @@ func (j *Job) noteMissing() {
 
 func (j *Job) cause() Cause {
 	both := j.Compared()
-	alone, wait := both.AloneUS["nccl"], *cmp.Or(both.WaitUS, new(0.0))
+	alone, wait := both.AloneUS["nccl"], lists.Sum(j.With("nccl"), func(l JobLine) float64 { return *cmp.Or(l.WaitUS, new(0.0)) })
 	network := min(alone, both.TimeUS-wait)
 	switch rest := both.TimeUS - wait - network; {
 	case j.TimeUS == 0:
@@ -114,10 +114,10 @@ func (j *Job) cause() Cause {
 		return SlowerHere
 	case network >= max(wait, rest):
 		return Network
-	case both.WaitUS == nil:
-		return NotNetwork
 	case wait >= rest:
 		return Waiting
+	case both.WaitUS == nil:
+		return NotNetwork
 	}
 	return Disturbed
 }

@@ -37,3 +37,11 @@ func TestAJobsCallsWithNoRowAreAccountedFor(t *testing.T) {
 	j := jobOf("nccl", results.Weight{Calls: 100, TimeUS: 1000}, results.Weight{Calls: 130, TimeUS: 9000})
 	expect.Equal(t, results.Weight{Calls: 30, TimeUS: 8000}, j.Unmeasured[0].Weight)
 }
+
+func TestAFewCallsOfUnknownWaitDoNotHideThatAJobWaits(t *testing.T) {
+	reduce, send := resultstest.Row("nccl", 1024, 10), resultstest.Row("nccl", 2048, 10)
+	reduce.Job, send.Job = &results.Weight{Calls: 10, TimeUS: 5000, WaitUS: new(4900.0)}, &results.Weight{Calls: 10, TimeUS: 300}
+	run := resultstest.Run(reduce, send)
+	run.Config.From = &results.Job{Trace: "traces", Weight: results.Weight{Calls: 20, TimeUS: 5300}}
+	expect.Equal(t, Waiting, Single(run).Jobs()[0].Cause)
+}

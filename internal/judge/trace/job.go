@@ -39,8 +39,10 @@ func read(paths []string) (*job, error) {
 	traced, logged := lists.FlatMap(files, func(f *file) []*rank { return f.ranks }), loggedRanks(files)
 	timed := lists.Where(traced, func(r *rank) bool { return r.timed })
 	best := lists.Or(timed, lists.Or(traced, logged...)...)
-	if sizes := lists.Firsts(lists.Where(best, func(r *rank) bool { return r.world > 0 }), func(r *rank) int { return r.world }); len(sizes) > 1 {
-		return nil, exit.Usagef("%s is of a job of %s, and %s of one of %d: give the traces of one job", sizes[0].source, units.Count(sizes[0].world, "rank"), sizes[1].source, sizes[1].world)
+	sizes := lists.Firsts(lists.Where(best, func(r *rank) bool { return r.world > 0 }), func(r *rank) int { return r.world })
+	if len(sizes) > 1 {
+		return nil, exit.Usagef("%s is of a job of %s, and %s of one of %d: give the traces of one job",
+			sizes[0].source, units.Count(sizes[0].world, "rank"), sizes[1].source, sizes[1].world)
 	} else if sizes != nil {
 		j.world = sizes[0].world
 	}
@@ -49,10 +51,18 @@ func read(paths []string) (*job, error) {
 		j.borrowSizes(logged)
 		j.match()
 	}
-	used := lists.Set(lists.Map(best, func(r *rank) string { return r.source }))
-	for _, f := range files {
+	if best != nil {
+		j.settleFiles(best)
+	}
+	return j, nil
+}
+
+// settleFiles gives an error to each file that none of the recordings in use is from.
+func (j *job) settleFiles(inUse []*rank) {
+	used := lists.Set(lists.Map(inUse, func(r *rank) string { return r.source }))
+	for _, f := range j.files {
 		switch broken := lists.Sum(f.logged, func(p *process) int { return p.broken }); {
-		case f.err != nil || best == nil:
+		case f.err != nil:
 		case f.saved != nil:
 			f.err = noTrace("it is a report")
 		case !used[f.path] && f.ranks != nil:
@@ -60,10 +70,10 @@ func read(paths []string) (*job, error) {
 		case !used[f.path]:
 			f.err = noTrace("it is a log, so beside traces it can only give sizes that they lack")
 		case broken > 0:
-			j.note("%s has %s of calls that are cut or garbled, and not counted: NCCL_DEBUG_FILE=nccl.%%h.%%p.log keeps other output apart", f.path, units.Count(broken, "line"))
+			j.note("%s has %s of calls that are cut or garbled, and not counted: NCCL_DEBUG_FILE=nccl.%%h.%%p.log keeps other output apart",
+				f.path, units.Count(broken, "line"))
 		}
 	}
-	return j, nil
 }
 
 func (j *job) note(format string, args ...any) {
