@@ -97,7 +97,9 @@ func BenchmarkAcceptOfEightHosts(b *testing.B) {
 			}
 			present := lists.Map(lists.Without(lists.UpTo(hosts), []int{missing - 1}), func(i int) string { return fmt.Sprintf("host%d:2", i+1) })
 			a := c.accept(b, []string{"testdata/shape.sh", rate, links}, "-host "+strings.Join(present, ","), faults, flags)
-			if want := fmt.Sprintf("missing [host%d], slow [host%d], wrong [host%d]", missing, slow, wrong); a.blamed() == want && len(a.passed()) == hosts-3 {
+			// Slow calls may show both within the host and towards the others.
+			got := strings.Join(slices.Compact(strings.Split(a.blamed(), ", ")), ", ")
+			if want := fmt.Sprintf("missing [host%d], slow [host%d], wrong [host%d]", missing, slow, wrong); got == want && len(a.passed()) == hosts-3 {
 				named++
 			} else {
 				b.Errorf("the findings are %q, and should be %q; %v passed", a.blamed(), want, a.passed())
