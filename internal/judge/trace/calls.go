@@ -25,7 +25,7 @@ func Calls(paths ...string) (calls []results.Call, notes []string, _ error) {
 		return nil, nil, exit.Usagef("%v", bad[0])
 	case j.ranks != nil:
 		totals := tally(j.ranks)
-		calls, notes = lists.Map(totals, func(t *total) results.Call { return t.Call }), lists.Distinct(append(j.lacks(totals), j.notes...))
+		calls, notes = lists.Map(totals, func(t *total) results.Call { return t.Call }), append(j.lacks(totals), j.notes...)
 	case len(saved) > 1:
 		return nil, nil, exit.Usagef("%s and %s are both reports of a trace: give one", saved[0].path, saved[1].path)
 	case saved == nil:
@@ -139,11 +139,15 @@ func (j *job) lacks(totals []*total) (notes []string) {
 		if slices.ContainsFunc(totals, func(t *total) bool { return t.Collective == send }) {
 			notes = append(notes, "a log does not say which sends and receives make one all-to-all")
 		}
+		if slices.ContainsFunc(j.ranks, func(r *rank) bool { return r.number < 0 }) {
+			notes = append(notes, "each process counts as a rank: the log lacks the lines of INIT, or is of several runs, or no group has all ranks")
+		}
+		return notes
 	}
 	calls := func(all []*total) float64 { return lists.Sum(all, func(t *total) float64 { return t.Calls }) }
 	if sizeless := lists.Where(totals, func(t *total) bool { return t.Bytes == 0 || t.Ranks == 0 }); sizeless != nil {
 		notes = append(notes, fmt.Sprintf("%.3g%% of the calls have no size or no group. PyTorch records those from 2.2 on, with the activities CPU and CUDA, but not in a CUDA graph. "+
-			"NCCL's log always has them: NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL", 100*calls(sizeless)/calls(totals)))
+			"NCCL's log has them, and can be given alone: NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,COLL", 100*calls(sizeless)/calls(totals)))
 	}
 	return notes
 }

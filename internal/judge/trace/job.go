@@ -28,7 +28,7 @@ type job struct {
 	notes    []string
 }
 
-// read fails only if a path is missing, or the files are of several jobs.
+// read fails only if a path is missing, or the files are of several jobs or runs.
 func read(paths []string) (*job, error) {
 	defer debug.SetGCPercent(debug.SetGCPercent(25)) // nearly all that is in memory stays
 	files, err := readFiles(paths)
@@ -46,7 +46,9 @@ func read(paths []string) (*job, error) {
 	} else if sizes != nil {
 		j.world = sizes[0].world
 	}
-	j.ranks = j.join(best)
+	if j.ranks, err = j.join(best); err != nil {
+		return nil, err
+	}
 	if timed != nil {
 		j.borrowSizes(logged)
 		j.match()
@@ -77,11 +79,14 @@ func (j *job) settleFiles(inUse []*rank) {
 }
 
 func (j *job) note(format string, args ...any) {
-	j.notes = append(j.notes, fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !slices.Contains(j.notes, text) {
+		j.notes = append(j.notes, text)
+	}
 }
 
 // join makes one rank of the recordings of each, such as the cycles of a profiler's schedule.
-func (j *job) join(parts []*rank) (ranks []*rank) {
+// They must be one process's: added to another run, a rank that is late in one could pass.
+func (j *job) join(parts []*rank) (ranks []*rank, _ error) {
 	for _, r := range parts {
 		if r.number >= 0 {
 			r.name = fmt.Sprint("rank ", r.number)
@@ -89,6 +94,9 @@ func (j *job) join(parts []*rank) (ranks []*rank) {
 	}
 	var repeated []string
 	for _, own := range lists.GroupBy(parts, func(r *rank) string { return r.name }) {
+		if runs := lists.Firsts(own, func(r *rank) string { return r.process }); len(runs) > 1 {
+			return nil, exit.Usagef("%s and %s are of two runs of %s: give the traces of one run", runs[0].source, runs[1].source, own[0].name)
+		}
 		slices.SortStableFunc(own, func(a, b *rank) int { return cmp.Compare(a.began, b.began) })
 		distinct := lists.Firsts(own, func(r *rank) [3]float64 { return [3]float64{r.began, r.span, float64(r.calls())} })
 		for _, again := range lists.Without(own, distinct) {
@@ -104,7 +112,7 @@ func (j *job) join(parts []*rank) (ranks []*rank) {
 		j.note("several files are of %s, and are added up as parts of one run", findings.Few(lists.Distinct(repeated)))
 	}
 	slices.SortStableFunc(ranks, func(a, b *rank) int { return cmp.Compare(a.number, b.number) })
-	return ranks
+	return ranks, nil
 }
 
 func (r *rank) calls() (n int) {
@@ -123,7 +131,9 @@ func (j *job) borrowSizes(logged []*rank) {
 				if o.ranks > 0 || o.input {
 					continue
 				} else if _, tried := borrowed[o.kind]; !tried {
-					borrowed[o.kind] = onlyLike(o.kind, offers)
+					if borrowed[o.kind] = onlyLike(o.kind, offers); borrowed[o.kind] != nil {
+						j.note("the trace has no size for %s, so the log's only one is taken: that holds if both are of one job", o.collective)
+					}
 				}
 				s.ops[i].kind = cmp.Or(borrowed[o.kind], o.kind)
 			}

@@ -92,7 +92,7 @@ func (m *meeting) steps() (steps int, step float64) {
 	const unmarked = 10
 	first, ops := m.ranks[0], m.streams[0].common
 	steps, heaviest := len(ops), 0.0
-	for _, same := range lists.GroupBy(ops, func(o op) *kind { return o.kind }) {
+	for _, same := range lists.GroupBy(ops, func(o op) kind { return *o.kind }) {
 		if time := lists.Sum(same, func(o op) float64 { return float64(o.time) }); len(same) >= fewestSteps && time > heaviest {
 			steps, heaviest = len(same), time
 		}

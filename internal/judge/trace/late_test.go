@@ -65,7 +65,7 @@ func TestWithTooFewStepsOrRanksALateOneIsANote(t *testing.T) {
 	for _, all := range [][][]string{short, append(m.events(1)[:3], nil)} {
 		r := judge(t, save(t, all))
 		expect.Text(t, r.Outcome(), "no findings", "; 0 passed")
-		expect.Text(t, strings.Join(r.Notes, "\n"), "too few steps or ranks to call it late: rank 1")
+		expect.Text(t, strings.Join(r.Notes, "\n"), "too few traced ranks, to call it late: rank 1")
 	}
 }
 

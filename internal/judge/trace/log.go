@@ -191,7 +191,7 @@ func cutLast(text, separator string) (before, after string) {
 }
 
 var (
-	initLine = regexp.MustCompile(`comm (0x[0-9a-f]+) rank (\d{1,6}) nranks (\d{1,6}) cudaDev (\d+) (?:.* commId (0x[0-9a-f]+) )?`)
+	initLine = regexp.MustCompile(`comm (0x[0-9a-f]+) rank (\d{1,6}) nranks (\d{1,6}) cudaDev (\d+) (?:.* commId (0x[0-9a-f]+) |.* parent (0x[0-9a-f]+) (.*color -?\d+) )?`)
 	callLine = regexp.MustCompile(`^(\w+): opCount [0-9a-f]+ sendbuff \S+ recvbuff \S+ (?:acc \S+ )?count (\d{1,18}) datatype (\d{1,2}) op (\d{1,10}) ` +
 		`root -?\d+ comm (0x[0-9a-f]+) (?:\[nranks=(\d{1,6})\] )?stream`)
 )
@@ -213,16 +213,22 @@ func (p *process) readInit(text string) {
 		c = &communicator{rank: number(m[2]), ranks: number(m[3]), gpu: m[4]}
 		p.open(m[1], c)
 	}
+	if parent := p.byAddress[m[6]]; parent != nil && parent.id != "" { // from 2.23, one that is split off has no id of its own
+		m[5] = parent.id + " " + m[7]
+	}
 	c.id = cmp.Or(c.id, m[5])
 }
 
 // readCall counts a call, and reports whether the text is one. Only a text that is surely
-// one writer's may name a new communicator.
+// one writer's may name a new communicator, which at an earlier one's address shows by its size.
 func (p *process) readCall(text, gpu string, sure bool) bool {
 	m := callLine.FindStringSubmatch(text)
-	if m == nil || p.byAddress[m[5]] == nil && !sure {
+	if m == nil {
 		return false
-	} else if p.byAddress[m[5]] == nil {
+	} else if c := p.byAddress[m[5]]; c == nil || m[6] != "" && number(m[6]) != c.ranks {
+		if !sure {
+			return false
+		}
 		p.open(m[5], &communicator{gpu: gpu, rank: -1, ranks: number(m[6])})
 	}
 	call, c := loggedCall{collective: collectiveIn(m[1])}, p.byAddress[m[5]]

@@ -61,6 +61,23 @@ func TestLinesThatRanksWriteAtOnceAreMended(t *testing.T) {
 	}
 }
 
+func TestGroupsThatAreSplitOffHaveTheirMembers(t *testing.T) {
+	for _, count := range []string{"", "splitCount 1 ", "childCount 1 "} {
+		var text string
+		for rank := range 4 {
+			text += strings.Replace(strings.Join(logOf(rank), "\n"), fmt.Sprint("commId 0x2", rank%2), fmt.Sprintf("parent 0xa%d %scolor %d key %[1]d", rank, count, rank%2), 1) + "\n"
+		}
+		lines, _ := listed(t, folderOf(t, map[string]string{"job.out": text}))
+		expect.Equal(t, loggedCalls, lines)
+	}
+}
+
+func TestAnAddressThatIsUsedAgainIsAnotherGroup(t *testing.T) {
+	call := logOf(0)[2] + "\n"
+	lines, _ := listed(t, folderOf(t, map[string]string{"job.out": call + strings.Replace(call, "nranks=4", "nranks=2", 1)}))
+	expect.Equal(t, []string{"1 all_gather bfloat16 400 among 2", "1 all_gather bfloat16 800 among 4 [0 1 2 3]"}, lines)
+}
+
 func TestACutLineIsSaidAndNotCounted(t *testing.T) {
 	log := logOf(0)
 	lines, notes := listed(t, folderOf(t, map[string]string{"job.out": log[2] + "\n" + log[2][:strings.Index(log[2], "count 100")+8]}))

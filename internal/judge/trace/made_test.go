@@ -137,6 +137,7 @@ func madeJobs() map[string]madeJob {
 	all := map[string]madeJob{
 		"one call a step": {layers: 1}, "buckets": {}, "slow kernels": {slowKernels: true}, "3 steps": {steps: 3}, "2% jitter": {jitter: 0.02, steps: 20},
 		"unlike GPUs": {spread: 0.005}, "tensor pairs": {tensor: 2}, "tensor fours": {tensor: 4}, "no step marks": {unmarked: true}, "old PyTorch": {unsized: true},
+		"old tensor pairs": {unsized: true, tensor: 2},
 	}
 	for name, m := range all {
 		m.ranks, m.steps, m.layers, m.jitter = 8, cmp.Or(m.steps, 10), cmp.Or(m.layers, 4), cmp.Or(m.jitter, 0.01)

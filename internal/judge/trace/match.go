@@ -51,7 +51,7 @@ func (j *job) match() {
 		}
 	}
 	if unlike != nil {
-		j.note("the calls of a group differ between %s, so its waits are unknown: profile the same steps of one run on every rank", findings.Few(lists.Distinct(unlike)))
+		j.note("the calls of a group, or their pace, differ between %s, so its waits are unknown: profile the same steps of one run on every rank", findings.Few(lists.Distinct(unlike)))
 	}
 }
 
@@ -60,7 +60,8 @@ func (m *meeting) align() (odd *rank) {
 	shifts, from, to := make([]int, len(m.streams)), 0, len(m.streams[0].ops)
 	for i, s := range m.streams[1:] {
 		shift, found := shiftOf(m.streams[0], s)
-		if shifts[i+1], from, to = shift, max(from, shift), min(to, shift+len(s.ops)); !found || from >= to {
+		shifts[i+1], from, to = shift, max(from, shift), min(to, shift+len(s.ops))
+		if own, other := overlap(m.streams[0].ops, s.ops, shift); !found || from >= to || !keepPace(m.ranks[0], m.ranks[i+1], own, other) {
 			return m.ranks[i+1]
 		}
 	}
@@ -68,6 +69,13 @@ func (m *meeting) align() (odd *rank) {
 		s.common = s.ops[from-shifts[i] : to-shifts[i]]
 	}
 	return nil
+}
+
+// keepPace reports whether two ranks take as long from their first common call to their last. Those of two runs need not.
+func keepPace(a, b *rank, own, other []op) bool {
+	const drift = 0.005 // far more than any clock's
+	elapsed := func(ops []op) float64 { return lists.Sum(ops[1:], func(o op) float64 { return float64(o.gap) }) }
+	return math.Abs(elapsed(own)-elapsed(other)) <= a.lead+b.lead+drift*a.span
 }
 
 // shiftOf returns the index in a of b's first call, since profilers start and stop at different

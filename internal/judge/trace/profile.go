@@ -24,6 +24,7 @@ type profile struct {
 		World int  `json:"world_size"`
 	}
 	host     string
+	process  string
 	baseNS   float64 // from which its times count
 	gpus     map[string]*timeline
 	steps    map[string]bool
@@ -172,13 +173,13 @@ func (p *profile) add(e *event) {
 		}
 	case e.Category == "gpu_user_annotation": // which repeats one of the host's
 	case strings.HasPrefix(e.Name, stepPrefix):
-		p.steps[e.Name] = true
+		p.steps[e.Name], p.process = true, string(e.Process)
 	case e.Name == paramsEvent || strings.HasPrefix(e.Name, "nccl:"):
 		if k := p.kinds.ofHost(e); k != nil {
-			p.made = append(p.made, made{interval: during, thread: p.thread(e), kind: k})
+			p.made, p.process = append(p.made, made{interval: during, thread: p.thread(e), kind: k}), string(e.Process)
 		}
 	case e.Args.Correlation != 0:
-		p.launches = append(p.launches, launch{e.Args.Correlation, e.Start, p.thread(e)})
+		p.launches, p.process = append(p.launches, launch{e.Args.Correlation, e.Start, p.thread(e)}), cmp.Or(p.process, string(e.Process))
 	}
 }
 
@@ -201,7 +202,7 @@ func (p *profile) ranks(path string) (all []*rank) {
 		}
 	}
 	if all == nil && slices.ContainsFunc(p.made, func(m made) bool { return m.collective != batch }) {
-		all = []*rank{{streams: map[group]*stream{}}}
+		all = []*rank{{streams: map[group]*stream{}, began: p.made[0].start}}
 		for _, m := range p.made {
 			if m.collective != batch {
 				all[0].addUntimed(m.kind, 1)
@@ -211,7 +212,7 @@ func (p *profile) ranks(path string) (all []*rank) {
 	for _, r := range all {
 		r.number, r.world, r.host, r.source, r.steps, r.began = -1, max(p.job.World, 0), p.host, path, len(p.steps), r.began+p.baseNS/1e3
 		if len(all) == 1 {
-			r.name, r.number = path, *cmp.Or(p.job.Rank, new(-1))
+			r.name, r.number, r.process = path, *cmp.Or(p.job.Rank, new(-1)), p.host+" "+p.process
 		}
 	}
 	return all

@@ -12,9 +12,10 @@ import (
 // A rank is one GPU's part in a job. Its times are in µs, by its own host's clock.
 type rank struct {
 	name, host, source string
-	number             int // negative if unknown
-	world              int // the job's ranks; 0 if unknown
-	steps              int // that the profiler marked
+	process            string // that recorded a trace, as far as that tells
+	number             int    // negative if unknown
+	world              int    // the job's ranks; 0 if unknown
+	steps              int    // that the profiler marked
 	streams            map[group]*stream
 
 	timed bool
@@ -22,6 +23,8 @@ type rank struct {
 	// Of the span from its first kernel to its last, NCCL's ran for communication, and others for
 	// compute. Exposed is the communication beside which no other kernel ran.
 	span, communication, compute, exposed float64
+	// It is never further ahead of the others than its longest call lasts, in each of its recordings.
+	lead float64
 }
 
 // A group is the ranks that make a call together. It is zero if the trace does not say.
@@ -65,7 +68,7 @@ func (k *kind) exchanges() bool {
 type op struct {
 	*kind
 	time, exposed float32
-	gap           float32 // from the end of the one before it in its stream to its own
+	gap           float32 // from the end of the one before it in its stream, or the start of the trace, to its own
 	count         uint32
 }
 
@@ -103,7 +106,7 @@ func (r *rank) groups() []group {
 // extend adds a later recording of the same rank.
 func (r *rank) extend(later *rank) {
 	r.steps, r.span, r.communication = r.steps+later.steps, r.span+later.span, r.communication+later.communication
-	r.compute, r.exposed = r.compute+later.compute, r.exposed+later.exposed
+	r.compute, r.exposed, r.lead = r.compute+later.compute, r.exposed+later.exposed, r.lead+later.lead
 	for g, s := range later.streams {
 		if own := r.streams[g]; own != nil {
 			own.ops = append(own.ops, s.ops...)
@@ -153,9 +156,9 @@ func (t *timeline) rank() *rank {
 		for i := 0; i < len(busy) && busy[i].start < reached; i++ {
 			exposed -= min(busy[i].end, reached) - max(busy[i].start, start)
 		}
-		r.communication, r.exposed = r.communication+reached-start, r.exposed+exposed
+		r.communication, r.exposed, r.lead = r.communication+reached-start, r.exposed+exposed, max(r.lead, k.end-k.start)
 		s := r.streamOf(k.kind)
-		s.ops, s.ended = append(s.ops, op{k.kind, float32(k.end - k.start), float32(exposed), float32(k.end - cmp.Or(s.ended, k.end)), 1}), k.end
+		s.ops, s.ended = append(s.ops, op{k.kind, float32(k.end - k.start), float32(exposed), float32(k.end - cmp.Or(s.ended, r.began)), 1}), k.end
 	}
 	r.span = max(ended, reached) - r.began
 	return r

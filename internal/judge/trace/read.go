@@ -40,6 +40,7 @@ func (why noTrace) Error() string { return string(why) }
 
 var (
 	errCut           = errors.New("it is cut short: the job may have ended, or the disk filled, while it was written")
+	errNoEvents      = noTrace("it has no traceEvents")
 	errNoCollectives = errors.New("it has no NCCL call: profile steps in which the ranks communicate, with the activities CPU and CUDA")
 )
 
@@ -110,7 +111,7 @@ func (f *finder) add(path string, info os.FileInfo) {
 const bufferBytes = 256 << 10
 
 var (
-	startsAsJSON  = regexp.MustCompile(`\A\s*(\{\s*("|\z)|\[\s*\{|\z)`)
+	startsAsJSON  = regexp.MustCompile(`\A\s*(\{\s*"|\[\s*\{)`)
 	marksOfATrace = []string{`"traceEvents"`, `"schemaVersion"`, `"ph"`, `"calls"`}
 )
 
@@ -151,15 +152,17 @@ func (f *file) parse(text *bufio.Reader) (err error) {
 		return err
 	}
 	has := func(mark string) bool { return bytes.Contains(start, []byte(mark)) }
-	namedJSON := filepath.Ext(strings.TrimSuffix(f.path, ".gz")) == ".json"
 	switch {
-	case startsAsJSON.Match(start) && (slices.ContainsFunc(marksOfATrace, has) || namedJSON && !has(logMark)):
+	case startsAsJSON.Match(start) && slices.ContainsFunc(marksOfATrace, has):
 		return f.readJSON(text)
-	case has(logMark) || !has("\x00") && !namedJSON:
+	case filepath.Ext(strings.TrimSuffix(f.path, ".gz")) == ".json" && !has(logMark):
+		if err = f.readJSON(text); errors.Is(err, errNoCollectives) { // any list may be taken for one of events
+			return errNoEvents
+		}
+		return err
+	case has(logMark) || !has("\x00"):
 		f.logged, err = readLog(text)
 		return err
-	case namedJSON:
-		return errors.New("it is not JSON")
 	}
 	return noTrace("it is not text: unpack it, unless gzip packed it")
 }

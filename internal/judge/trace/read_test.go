@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,7 +63,7 @@ func TestWhatHasNoCallsSaysWhy(t *testing.T) {
 		{"a.json", strings.Replace(whole, `"tid": 7`, `"tid" 7`, 1), "damaged at byte"},
 		{"a.json", strings.Replace(whole, `"dur": `, `"dur": -`, 1), "damaged"},
 		{"a.json", `{"traceEvents": 3}`, "damaged"},
-		{"a.json", "\x00\x00\x00", "not JSON"},
+		{"a.json", "\x00\x00\x00", "damaged at byte 0"},
 		{"a.json", strings.ReplaceAll(whole, "nccl", "other"), "no NCCL call"},
 		{"a.json", `{"schema": 2, "results": []}`, "no traceEvents"},
 		{"a.json", `{"command": "trace", "calls": [{"collective": "all_reduce", "count": 1}]}`, "it is a report"},
@@ -89,11 +90,11 @@ func TestEveryFileOfAFolderIsAccountedFor(t *testing.T) {
 	text := func(rank int) string { return string(traceOf(rank, 4, all[rank])) }
 	folder := folderOf(t, map[string]string{
 		"0.json": text(0), "0.json.gz": gzipped(text(0)), "1.json": text(1), "2.json": text(2)[:900], "3.json": strings.ReplaceAll(text(3), "nccl", "other"),
-		"README.md": "Traces of Monday", ".hidden": text(2),
+		"README.md": "Traces of Monday", "empty.json": "{}", "losses.json": "[1, 2]", "samples.json": `[{"text": "a"}]`, ".hidden": text(2),
 	})
 	expect.NoError(t, os.Symlink(".", filepath.Join(folder, "loop")))
 	r := judge(t, folder, filepath.Join(folder, "1.json"))
-	expect.Text(t, r.Outcome(), "2 findings in 2 ranks", "0 passed, 4 not judged (2 ranks, 2 files)")
+	expect.Text(t, r.Outcome(), "2 findings in 2 ranks", "0 passed, 7 not judged (2 ranks, 5 files)")
 	expect.Equal(t, []string{"unreadable 2.json", "unexamined 3.json"}, lists.Map(r.Findings, func(f findings.Finding) string { return fmt.Sprint(f.Kind, " ", filepath.Base(f.Source)) }))
 	expect.Equal(t, any(4), r.Subjects[0].Figures["count"])
 	expect.Text(t, strings.Join(r.Notes, "\n"), "0.json.gz repeats")
@@ -102,13 +103,24 @@ func TestEveryFileOfAFolderIsAccountedFor(t *testing.T) {
 }
 
 func TestAProfilersCyclesAddUp(t *testing.T) {
-	files := map[string]string{}
-	for rank, events := range (madeJob{ranks: 2, steps: 4, layers: 1, delay: lateRank(1, 0.1)}).events(1) {
-		files[fmt.Sprint(rank, "b.json")], files[fmt.Sprint(rank, "a.json")] = string(traceOf(rank, 2, events[:6])), string(traceOf(rank, 2, events[6:]))
+	for _, active := range []int{1, 3} {
+		files := map[string]string{}
+		for rank, events := range (madeJob{ranks: 2, steps: 6, layers: 1, delay: lateRank(1, 0.1)}).events(1) {
+			for cycle := range slices.Chunk(events, 3*active) {
+				files[fmt.Sprint(99-len(files), ".json")] = string(traceOf(rank, 2, cycle))
+			}
+		}
+		r := judge(t, folderOf(t, files))
+		expect.Text(t, r.Outcome(), "1 finding in 2 ranks")
+		expect.Text(t, r.Findings[0].Message, "rank 1", "10.00 ms", "9.1% of a step", "6 of 6 steps")
 	}
-	r := judge(t, folderOf(t, files))
-	expect.Text(t, r.Outcome(), "1 finding in 2 ranks")
-	expect.Text(t, r.Findings[0].Message, "rank 1", "4 of 4 steps")
+}
+
+func TestCyclesWithoutKernelsAreNoCopies(t *testing.T) {
+	cycle := func(at int) string {
+		return string(traceOf(0, 2, []string{fmt.Sprintf(`{"name": "nccl:all_reduce", "ts": %d, "dur": 1}`, at)}))
+	}
+	expect.Equal(t, any(2), judge(t, folderOf(t, map[string]string{"a.json": cycle(1), "b.json": cycle(9)})).Subjects[0].Figures["count"])
 }
 
 func kernelEvent(gpu int, name string, start, time int, args string) string {

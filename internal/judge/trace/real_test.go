@@ -108,6 +108,18 @@ func TestARankThatWaitsForItsBatchesIsNamed(t *testing.T) {
 	}
 }
 
+func TestTwoRunsAreNotTakenForOne(t *testing.T) {
+	_, err := Judge([]string{"testdata/late", "testdata/ddp"}, DefaultTolerance)
+	expect.Error(t, err, "late/rank0.json.gz and testdata/ddp/rank0.json.gz are of two runs of rank 0")
+	r := judge(t, "testdata/late/rank0.json.gz", "testdata/ddp/rank1.json.gz")
+	expect.Text(t, r.Outcome(), "no findings", "0 passed, 2 not judged")
+	expect.Text(t, strings.Join(r.Notes, "\n"), "their pace")
+	_, notes := listed(t, "testdata/ddp.log.gz", "testdata/fsdp.log.gz")
+	expect.Text(t, notes, "several runs")
+	_, notes = listed(t, "testdata/graph", "testdata/ddp.log.gz")
+	expect.Text(t, notes, "no size for all_gather, so the log's")
+}
+
 func TestTheTransferIsTheSameHoweverLongTheWait(t *testing.T) {
 	transfer := func(path string) (us, wait float64) {
 		calls, _, err := Calls(path)

@@ -115,8 +115,8 @@ func (j *job) judgeRanks(r *findings.Report, late map[*rank]lateness) {
 		r.Subjects = append(r.Subjects, s)
 	}
 	if doubts != nil {
-		r.Note("behind the others on average, but with too few steps or ranks to call it late: %s", findings.Few(doubts))
-	} else if !slices.ContainsFunc(r.Subjects, func(s findings.Subject) bool { return s.Verdict != findings.OK }) {
+		r.Note("behind the others on average, but in too few steps, or among too few traced ranks, to call it late: %s", findings.Few(doubts))
+	} else if len(j.ranks) >= j.world && !slices.ContainsFunc(r.Subjects, func(s findings.Subject) bool { return s.Verdict != findings.OK }) {
 		r.Facts = append(r.Facts, "No rank keeps the others waiting.")
 	}
 }

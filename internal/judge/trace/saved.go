@@ -21,7 +21,7 @@ func (s savedReport) read() (calls []results.Call, _ error) {
 		Weight float64 `json:"weight"`
 	}
 	if string(s.command) != `"`+command+`"` {
-		return nil, noTrace("it has no traceEvents")
+		return nil, errNoEvents
 	} else if err := json.Unmarshal(s.calls, &saved); err != nil || len(saved) == 0 {
 		return nil, fmt.Errorf("it is a report whose calls cannot be read: %v", cmp.Or[any](err, "there are none"))
 	}
