@@ -78,6 +78,7 @@ func (f *fromFlags) read(launch int) (bench.Workload, error) {
 
 // nothingToMeasure is the error for a job of which no call can run here.
 func nothingToMeasure(job results.Job, notes ...string) error {
-	reasons := lists.Map(job.Unmeasured, func(u results.Unmeasured) string { return u.What + ": " + u.Why })
+	heaviest := lists.Firsts(job.Unmeasured, func(u results.Unmeasured) string { return u.Why })
+	reasons := lists.Map(heaviest, func(u results.Unmeasured) string { return u.What + ": " + u.Why })
 	return exit.Usagef("no call of %s can be measured here%s", job.Trace, lists.Prefixed(": ", strings.Join(slices.Concat(reasons, notes), "; ")))
 }

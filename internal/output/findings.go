@@ -120,7 +120,7 @@ func writeFindingsJUnit(w *bytes.Buffer, c content) error {
 	for _, s := range r.Subjects {
 		c := junitCase{Output: printable.Line(lists.Joined("; ", view.Change(s.Change).Text, s.Remark))}
 		if s.Verdict == findings.Unjudged {
-			c.Skipped = &junitMessage{"not judged: " + s.Reason.Text()}
+			c.Skipped = &junitMessage{"not judged: " + s.Why()}
 		}
 		if !s.Failed() {
 			add(s.Name, c)

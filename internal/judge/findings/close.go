@@ -52,8 +52,8 @@ func (r *Report) having(verdict Kind) []Subject {
 
 // NotJudged says to people what was not judged, and why.
 func (r *Report) NotJudged() (lines []string) {
-	for _, same := range lists.GroupBy(r.having(Unjudged), func(s Subject) Reason { return s.Reason }) {
-		lines = append(lines, Few(lists.DistinctOf(same, func(s Subject) string { return s.Name }))+": "+reasonTexts[same[0].Reason])
+	for _, same := range lists.GroupBy(r.having(Unjudged), Subject.Why) {
+		lines = append(lines, Few(lists.DistinctOf(same, func(s Subject) string { return s.Name }))+": "+same[0].Why())
 	}
 	return append(lines, r.Unjudged.Lines()...)
 }

@@ -94,6 +94,7 @@ type Subject struct {
 	Name    string   `json:"name"` // no other subject has it
 	Verdict Kind     `json:"verdict"`
 	Reason  Reason   `json:"reason,omitempty"` // why it is Unjudged
+	Lacks   string   `json:"-"`                // for people, in place of that Reason's text
 	Hosts   []string `json:"hosts"`
 	Ranks   []int    `json:"ranks,omitempty"`
 	Source  string   `json:"source,omitempty"`
@@ -103,6 +104,9 @@ type Subject struct {
 	// Figures are further members of its JSON, which only its command has.
 	Figures map[string]any `json:",embed"`
 }
+
+// Why tells people why the subject is Unjudged, and is empty for another.
+func (s Subject) Why() string { return cmp.Or(s.Lacks, s.Reason.Text()) }
 
 // Failed reports whether some finding stands for the subject.
 func (s Subject) Failed() bool { return s.Verdict != OK && s.Verdict != Unjudged }

@@ -39,7 +39,7 @@ const (
 	NotNetwork Cause = "not_network"     // Waiting or Disturbed: the traces do not tell which
 	SlowerHere Cause = "slower_here"     // than in the job, so this launch does not stand for it
 	NoTimes    Cause = "no_times"        // in the trace
-	NoNCCL     Cause = "nccl_unmeasured" // on any call that has a time
+	NoNCCL     Cause = "nccl_unmeasured" // on the calls that take most of the job's time
 )
 
 // slowerHere is the ratio to the job's time from which a launch is unlike the job.
@@ -108,7 +108,7 @@ func (j *Job) cause() Cause {
 	switch rest := both.TimeUS - wait - network; {
 	case j.TimeUS == 0:
 		return NoTimes
-	case both.TimeUS == 0:
+	case 2*both.TimeUS < j.TimeUS:
 		return NoNCCL
 	case alone > slowerHere*both.TimeUS:
 		return SlowerHere

@@ -36,6 +36,7 @@ func TestAJobsCauseIsWhatMostOfItsTimeInCallsGoesTo(t *testing.T) {
 func TestAJobsCallsWithNoRowAreAccountedFor(t *testing.T) {
 	j := jobOf("nccl", results.Weight{Calls: 100, TimeUS: 1000}, results.Weight{Calls: 130, TimeUS: 9000})
 	expect.Equal(t, results.Weight{Calls: 30, TimeUS: 8000}, j.Unmeasured[0].Weight)
+	expect.Equal(t, NoNCCL, j.Cause)
 }
 
 func TestAFewCallsOfUnknownWaitDoNotHideThatAJobWaits(t *testing.T) {

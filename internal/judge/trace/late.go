@@ -18,7 +18,7 @@ const fewestSteps, fewestUnmarked = 3, 6
 
 // A lateness is how far a rank is behind the others of a group.
 type lateness struct {
-	usual, mean float64 // in µs a step, the first as the median
+	usual, mean float64 // in µs a step: the median, of its stalls if those are a habit, and the mean
 	step        float64 // a step's length
 	behind, of  int     // in how many steps it is behind
 	computing   bool    // its other kernels take longer, where otherwise its GPU is idle
@@ -55,17 +55,25 @@ func (m *meeting) latenesses(tolerance float64, tests int) []lateness {
 		return nil
 	}
 	delays := m.delays(steps)
+	noise, ranks := deviation(delays), float64(len(m.ranks))
 	// The median of n values strays by sqrt(π/2n) deviations. One in 500 even jobs would reach the limit.
-	chance := math.Sqrt2 * math.Erfcinv(2*0.002/float64(tests)) * deviation(delays) * math.Sqrt(math.Pi/2/float64(steps))
+	chance := math.Sqrt2 * math.Erfcinv(2*0.002/float64(tests)) * noise * math.Sqrt(math.Pi/2/float64(steps))
 	computing := lessThanOthers(lists.Map(m.ranks, func(r *rank) float64 { return -r.compute / float64(steps) }))
-	all := make([]lateness, len(m.ranks))
+	stalls := lists.Map(delays, func(own []float64) []float64 {
+		return lists.Where(own, func(x float64) bool { return x > max(tolerance*step, 3*noise) })
+	})
+	all, allStalls := make([]lateness, len(m.ranks)), len(slices.Concat(stalls...))
 	for i, own := range delays {
 		l := lateness{usual: stats.Middle(own), mean: lists.Sum(own, func(x float64) float64 { return x }) / float64(steps), step: step, of: steps, whole: m.whole}
 		l.behind = len(lists.Where(own, func(x float64) bool { return x > tolerance*step/2 }))
-		l.computing = computing[i] > l.usual/2
+		l.computing = computing[i] > l.mean/2
 		// Where ranks take turns at being late, one of them has the most turns.
-		often := l.behind == steps || float64(len(m.ranks))*atLeast(l.behind, steps, 1/float64(len(m.ranks))) < 0.025
+		often := l.behind == steps || ranks*atLeast(l.behind, steps, 1/ranks) < 0.025
 		l.habitual = steps >= fewestSteps && l.usual > max(tolerance*step, chance) && often
+		// A data loader may stall only every few steps. That is a habit too, if far more of the stalls are this rank's than its share.
+		if n := len(stalls[i]); n >= fewestSteps && l.mean > tolerance*step && float64(tests)*atLeast(n, allStalls, 1/ranks) < 0.002 {
+			l.usual, l.behind, l.habitual = stats.Middle(stalls[i]), n, true
+		}
 		all[i] = l
 	}
 	return all

@@ -34,6 +34,9 @@ func TestOnlyAHabitIsLate(t *testing.T) {
 	}{
 		"one long pause": {func(_ *rand.Rand, rank, step int) float64 { return map[bool]float64{true: 5}[rank == 3 && step == 4] }, nil},
 		"ranks in turn":  {func(_ *rand.Rand, rank, step int) float64 { return map[bool]float64{true: 0.2}[rank == step%8] }, nil},
+		"every third step": {func(_ *rand.Rand, rank, step int) float64 {
+			return map[bool]float64{true: 0.5}[rank == 3 && step%3 == 0]
+		}, []int{3}},
 		// Each bucket waits out the same delay.
 		"1% of a step":        {lateRank(3, 0.01), nil},
 		"one early rank":      {func(_ *rand.Rand, rank, _ int) float64 { return map[bool]float64{true: 0.1}[rank != 3] }, nil},
@@ -62,11 +65,18 @@ func TestWithTooFewStepsOrRanksALateOneIsANote(t *testing.T) {
 	m := madeJob{ranks: 4, steps: 2, layers: 8, delay: lateRank(1, 0.2)}
 	short := m.events(1)
 	m.steps = 6
-	for _, all := range [][][]string{short, append(m.events(1)[:3], nil)} {
+	for why, all := range map[string][][]string{"too few steps": short, "timed on all its ranks": append(m.events(1)[:3], nil)} {
 		r := judge(t, save(t, all))
+		expect.Text(t, r.Subjects[0].Why(), why)
 		expect.Text(t, r.Outcome(), "no findings", "; 0 passed")
 		expect.Text(t, strings.Join(r.Notes, "\n"), "too few traced ranks, to call it late: rank 1")
 	}
+}
+
+func TestNothingIsPromisedOfRanksWithNoTrace(t *testing.T) {
+	all := madeJob{ranks: 4, steps: 4, layers: 1, tensor: 2}.events(1)
+	expect.Text(t, strings.Join(judge(t, save(t, all)).Facts, " "), "No rank keeps")
+	expect.Equal(t, false, strings.Contains(strings.Join(judge(t, save(t, append(all[:2], nil, nil))).Facts, " "), "No rank keeps"))
 }
 
 func TestGroupsOfOneShapeAreOneCallWhoseTransferIsFound(t *testing.T) {

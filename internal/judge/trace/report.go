@@ -102,7 +102,10 @@ func (j *job) judgeRanks(r *findings.Report, late map[*rank]lateness) {
 		who := own.name + lists.Prefixed(" on ", own.host)
 		switch {
 		case !l.judged():
-			s.Verdict, s.Reason = findings.Unjudged, findings.TooFew
+			s.Verdict, s.Reason, s.Lacks = findings.Unjudged, findings.TooFew, "no group's collectives are timed on all its ranks"
+			if l.whole {
+				s.Lacks = "too few steps"
+			}
 		case l.habitual:
 			s.Verdict, s.Change = Late, new(l.share())
 			r.Add(findings.Finding{Kind: Late, Hosts: s.Hosts, Ranks: s.Ranks, Source: s.Source, Change: s.Change, Message: who + " is late: " + l.String()})

@@ -50,7 +50,7 @@ func subjects(r *findings.Report) view.Table {
 		for _, s := range r.Subjects {
 			if passed == (s.Verdict == findings.OK) {
 				t.Add(s.Failed(), view.Words(s.Name), view.Status(string(s.Verdict), s.Failed()), view.Change(s.Change), view.Figure(s.BusBW),
-					view.Words(lists.Joined("; ", s.Reason.Text(), s.Remark)), view.Words(s.Source))
+					view.Words(lists.Joined("; ", s.Why(), s.Remark)), view.Words(s.Source))
 			}
 		}
 	}

@@ -67,7 +67,7 @@ func shareOf(part, whole float64) string { return fmt.Sprintf("%.0f%%", 100*part
 func jobFacts(j *runs.Job) []view.Item {
 	items := []view.Item{fact("Cause", describeCause(j))}
 	if both := j.Compared(); both.TimeUS > 0 && both.TimeUS < 0.995*j.TimeUS {
-		items[0].Text += fmt.Sprintf(" That covers %s of its time in collectives.", shareOf(both.TimeUS, j.TimeUS))
+		items[0].Text += fmt.Sprintf(" NCCL's figures cover %s of its time in collectives.", shareOf(both.TimeUS, j.TimeUS))
 	}
 	for _, algo := range j.Algos {
 		if lines := j.With("nccl", algo); lines != nil && algo != "nccl" && algo != runs.Limit {
@@ -109,11 +109,11 @@ func describeCause(j *runs.Job) string {
 	case runs.Disturbed:
 		return "the transfers are slower in the job. " + figures + ". Other kernels or traffic get in their way, or the job had slower links."
 	case runs.NotNetwork:
-		return "not the network as it is here. " + figures + ". It waits for a late rank, or its transfers are slowed: the traces of all ranks tell which."
+		return "not the network as it is here. " + figures + ". It waits for a late rank, or its transfers are slowed: except for sends, the traces of all ranks tell which."
 	case runs.SlowerHere:
 		return "not known, since the calls are slower here. " + figures + ". Measure where the job ran, and with -G 10 if they are small."
 	case runs.NoTimes:
 		return "not known, since the trace has no times. Those of a PyTorch profiler have."
 	}
-	return "not known, since a job runs NCCL, and that was not measured."
+	return "not known, since a job runs NCCL, and too little of that was measured."
 }
