@@ -72,7 +72,7 @@ func (j *job) settleFiles(inUse []*rank) {
 		case !used[f.path]:
 			f.err = noTrace("it is a log, so beside traces it can only give sizes that they lack")
 		case broken > 0:
-			j.note("%s has %s of calls that are cut or garbled, and not counted: NCCL_DEBUG_FILE=nccl.%%h.%%p.log keeps other output apart",
+			j.note("%s has %s of calls that are cut, garbled or merged, and not counted: NCCL_DEBUG_FILE=nccl.%%h.%%p.log keeps other output apart",
 				f.path, units.Count(broken, "line"))
 		}
 	}

@@ -105,6 +105,8 @@ func (l *logReader) read(line string) {
 		name, _, isCall := strings.Cut(m.text, ": opCount ")
 		if !isCall || collectiveIn(name) == "" {
 			m.writer.readInit(m.text)
+		} else if strings.Contains(m.text, "x across cluster]") { // Ray's one line for many that differ in their numbers
+			m.writer.broken++
 		} else if m.writer.readCall(m.text, m.gpu, len(l.heads) == 0) {
 			continue
 		} else {

@@ -78,9 +78,11 @@ func TestAnAddressThatIsUsedAgainIsAnotherGroup(t *testing.T) {
 	expect.Equal(t, []string{"1 all_gather bfloat16 400 among 2", "1 all_gather bfloat16 800 among 4 [0 1 2 3]"}, lines)
 }
 
-func TestACutLineIsSaidAndNotCounted(t *testing.T) {
+func TestACutOrMergedLineIsSaidAndNotCounted(t *testing.T) {
 	log := logOf(0)
-	lines, notes := listed(t, folderOf(t, map[string]string{"job.out": log[2] + "\n" + log[2][:strings.Index(log[2], "count 100")+8]}))
-	expect.Equal(t, []string{"1 all_gather bfloat16 800 among 4 [0 1 2 3]"}, lines)
-	expect.Text(t, notes, "job.out has 1 line", "garbled")
+	for _, lost := range []string{log[2][:strings.Index(log[2], "count 100")+8], log[2] + "\x1b[32m [repeated 70x across cluster]\x1b[0m"} {
+		lines, notes := listed(t, folderOf(t, map[string]string{"job.out": log[2] + "\n" + lost}))
+		expect.Equal(t, []string{"1 all_gather bfloat16 800 among 4 [0 1 2 3]"}, lines)
+		expect.Text(t, notes, "job.out has 1 line", "garbled")
+	}
 }
