@@ -110,7 +110,8 @@ func (r *Report) document() view.Document {
 	return view.Document{
 		view.Title{Text: "NCCL's best settings"}, view.Facts{{Title: "Answer", Colons: true, Items: answers}}, r.byCall(),
 		view.Text{Paragraphs: []string{"×N is the blocks that NCCL launches, each of which takes a multiprocessor from the job. Changes are against the default, " +
-			"but that for half the blocks is against the best. The table gives groups of other sizes a plain ring, which may be slower than their default."}},
+			"but that for half the blocks is against the table. " +
+			"The table gives groups of other sizes a plain ring, which may be slower than their default."}},
 		view.Notes{Kind: "Left out", Texts: r.omissions()},
 	}
 }

@@ -58,7 +58,7 @@ type Call struct {
 	Table     *Timing            `json:"table"`
 	Variables *Timing            `json:"variables"`
 	Buffers   map[string]*Timing `json:"buffers"`
-	// HalfBlocks is what the search's best with at most half of the table's blocks cost over its best of all: 0.1 is 10%.
+	// HalfBlocks is how much longer the table's way took in the search with about half of its blocks: 0.1 is 10%.
 	HalfBlocks *float64 `json:"half_blocks_change,omitempty"`
 }
 
@@ -96,7 +96,7 @@ func (f *final) report() *Report {
 	for i, c := range f.calls {
 		row := c.Row("", "")
 		r.Calls = append(r.Calls, Call{c.Name, row.Datatype, row.Op, row.Bytes, c.Ranks, c.hosts, c.count(),
-			usual[i], underTable[i], underVariables[i], map[string]*Timing{}, f.costOfHalf(i, underTable[i].Blocks)})
+			usual[i], underTable[i], underVariables[i], map[string]*Timing{}, f.costOfHalf(i, underTable[i])})
 		for _, e := range f.buffers {
 			r.Calls[i].Buffers[e.Buffers] = e.Timings[i]
 		}
@@ -136,11 +136,12 @@ func (f *final) underTable() []*Timing {
 	return timings
 }
 
-func (f *final) costOfHalf(i, blocks int) *float64 {
+// costOfHalf is nil unless the search has timed that way with a third to a half of the blocks.
+func (f *final) costOfHalf(i int, of *Timing) *float64 {
 	var bestUS, halfUS []float64
 	for _, e := range f.tried {
-		if timing := e.Timings[i]; timing != nil {
-			if bestUS = append(bestUS, timing.TimeUS); 2*timing.Blocks <= blocks {
+		if timing := e.Timings[i]; timing != nil && e.way() == (way{of.Algo, of.Proto}) {
+			if bestUS = append(bestUS, timing.TimeUS); 2*timing.Blocks <= of.Blocks && of.Blocks <= 3*timing.Blocks {
 				halfUS = append(halfUS, timing.TimeUS)
 			}
 		}
