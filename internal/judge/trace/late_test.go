@@ -61,6 +61,17 @@ func TestAFindingSaysWhoHowMuchAndWhy(t *testing.T) {
 	}
 }
 
+func TestALateStageOfAPipelineBlamesNoHost(t *testing.T) {
+	all := madeJob{ranks: 4, steps: 8, layers: 4, delay: lateRank(2, 0.2), slowKernels: true}.events(1)
+	for rank, events := range all {
+		reduce := events[slices.IndexFunc(events, func(e string) bool { return strings.Contains(e, "allreduce") })]
+		all[rank] = append(events, strings.NewReplacer("allreduce", "send", "AllReduce_Sum_bf16_RING_LL", "SendRecv").Replace(reduce))
+	}
+	r := judge(t, save(t, all))
+	expect.Text(t, r.Findings[0].Message, "rank 2 on node0 is late", "pipeline")
+	expect.Equal(t, 0, len(r.Blamed()))
+}
+
 func TestWithTooFewStepsOrRanksALateOneIsANote(t *testing.T) {
 	m := madeJob{ranks: 4, steps: 2, layers: 8, delay: lateRank(1, 0.2)}
 	short := m.events(1)

@@ -108,7 +108,11 @@ func (j *job) judgeRanks(r *findings.Report, late map[*rank]lateness) {
 			}
 		case l.habitual:
 			s.Verdict, s.Change = Late, new(l.share())
-			r.Add(findings.Finding{Kind: Late, Hosts: s.Hosts, Ranks: s.Ranks, Source: s.Source, Change: s.Change, Message: who + " is late: " + l.String()})
+			f := findings.Finding{Kind: Late, Hosts: s.Hosts, Ranks: s.Ranks, Source: s.Source, Change: s.Change, Message: who + " is late: " + l.String()}
+			if own.streams[apart] != nil {
+				f.Hosts, f.Message = nil, f.Message+". It also sends or receives, as does a pipeline's stage, which may differ in work: its host is not blamed"
+			}
+			r.Add(f)
 		default:
 			s.Verdict, s.Change = findings.OK, new(l.share())
 		}
