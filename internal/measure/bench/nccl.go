@@ -29,7 +29,7 @@ const (
 )
 
 // ncclBlockCounts are those that NCCLBest races beside NCCL's own choice.
-var ncclBlockCounts = []int{8, 16, 32, 64}
+var ncclBlockCounts = []int{8, 16, 32, 48, 64}
 
 // ncclBaseline makes the calls of nccl-tests: as NCCL in the one way that a job or -R has, and
 // as NCCLBest with each kind of buffer and each number of blocks.
