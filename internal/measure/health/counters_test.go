@@ -6,6 +6,9 @@ import (
 
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/testkit/expect"
+	"yali-bench/internal/testkit/mockgpu"
+	"yali-bench/internal/testkit/mpitest"
+	"yali-bench/ranks"
 )
 
 func TestAMeterTellsWhichCountersMovedAndWhichOfThoseAreALostLink(t *testing.T) {
@@ -26,4 +29,17 @@ func TestAMeterTellsWhichCountersMovedAndWhichOfThoseAreALostLink(t *testing.T) 
 	lost := []string{"mlx5_0:1 went down", "mlx5_0:1 link_downed +1", "eth0 carrier_changes +2"}
 	expect.Equal(t, lost, lists.Map(lists.Where(changes, Change.LostLink), Change.String))
 	expect.Equal(t, []string{"mlx5_0:1 symbol_error +4"}, lists.Without(lists.Map(changes, Change.String), lost))
+}
+
+func TestAMeterTellsWhichOfNVMLsCountersRose(t *testing.T) {
+	mockgpu.Install(t, "NVLINKS=4", "ERRORS=5")
+	mpitest.Run(t, 1, func(t *testing.T, _ ranks.Comm) {
+		const gpu = "GPU 0000:a1:00.0 "
+		m := NewMeter([]string{"0000:a1:00.0"}, false)
+		before := m.Read()
+		expect.Equal(t, []string{gpu + "PCIe replays +5", gpu + "time throttled by heat +5000 ms", gpu + "NVLink 3 CRC errors +5"},
+			lists.Map(Changes(before, m.Read()), Change.String))
+		expect.Equal(t, []string{"state", "PCIe replays", "time throttled by heat", "NVLink 0 CRC errors", "NVLink 1 CRC errors", "NVLink 2 CRC errors", "NVLink 3 CRC errors"},
+			lists.Map(before, func(c counter) string { return c.name }))
+	})
 }

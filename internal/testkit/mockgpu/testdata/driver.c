@@ -25,6 +25,7 @@
 //   WIDTH     PCIe lanes in use, of 16
 //   GEN       the PCIe generation in use, of 4
 //   THROTTLE  the mask of reasons for which the SM clock is low (0)
+//   ERRORS    how much some error counters rise with each reading (none can be read)
 //   PROCESS   the PID of a process that is on every GPU
 //
 // GPU n is at 0000:An:00.0, and every byte of its UUID is n.
@@ -271,6 +272,25 @@ int nvmlDeviceGetNvLinkRemotePciInfo_v2(long gpu, int link, struct pciInfo *out)
   return 0;
 }
 
+// PCIe replays, the nanoseconds throttled by heat and the last NVLink's CRC errors rise. ECC is off.
+static void countErrors(int count, struct fieldValue *v) {
+  static unsigned long long errors = 7;
+  int links = setting("MOCK_NVLINKS", 0);
+  if (count > 1) errors += setting("MOCK_ERRORS", 0);
+  for (; count > 0; count--, v++) {
+    v->status = 0;
+    v->type = 3;
+    switch (v->field) {
+      case 3: v->value.wide = -1; break;
+      case 75: v->value.wide = errors * 1000000000; break;
+      case 91: v->value.wide = links; break;
+      case 94: v->type = 1, v->value.wide = errors | errors << 32; break;
+      case 163: v->value.wide = v->scope == links - 1 ? errors : 0; break;
+      default: v->status = notSupported, v->value.wide = errors;
+    }
+  }
+}
+
 int nvmlDeviceGetFieldValues(long gpu, int count, struct fieldValue *v) {
   int rate = setting("MOCK_RATE", 164);
   if (rate == 84) rate = v->scope < 6 ? 84 + v->scope : 132 + v->scope - 6;
@@ -278,6 +298,7 @@ int nvmlDeviceGetFieldValues(long gpu, int count, struct fieldValue *v) {
   v->type = 1;
   v->value.wide = -1;
   v->value.narrow = 25000;
+  if (getenv("MOCK_ERRORS")) countErrors(count, v);
   return 0;
 }
 
