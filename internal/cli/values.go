@@ -81,7 +81,10 @@ func secondsValue(target *time.Duration, lo, hi time.Duration) pflag.Value {
 			text = units.Decimal(d.Seconds())
 		}
 		seconds, err := parseNumber(text, lo.Seconds(), hi.Seconds())
-		return time.Duration(math.Round(seconds * float64(time.Second))), err
+		if err != nil {
+			return 0, fmt.Errorf("%w, in seconds or with a unit: ms, m or h", err)
+		}
+		return time.Duration(math.Round(seconds * float64(time.Second))), nil
 	}
 	return value[time.Duration]{target, "SECONDS", parse, func(d time.Duration) string { return units.Decimal(d.Seconds()) }}
 }
