@@ -92,18 +92,19 @@ func TestASoakEndsAtWrongData(t *testing.T) {
 }
 
 func TestASoakDatesAFreezeAndItsReportOutlastsRankZero(t *testing.T) {
-	soaks(t, "--duration 1h --sizes 64k --algo ring -T 600", func(j *job) {
+	soaks(t, "--duration 1h --sizes 64k --algo ring -T 600 --max-stall 1", func(j *job) {
 		first, second := j.awaitSoak(0), j.awaitSoak(1)
 		j.freeze(second)
 		frozen := time.Now()
 		j.awaitLine(`waiting: no call has ended since .*`)
-		thawed := time.Now()
+		time.Sleep(time.Until(frozen.Add(1500 * time.Millisecond))) // that line may be of an earlier hitch
+		middle := frozen.Add(time.Since(frozen) / 2)
 		j.signal(syscall.SIGCONT, second)
 		j.await("the stall in the file", func() bool {
 			return slices.ContainsFunc(j.soakAnswer().of(findings.Stall), func(f findings.Finding) bool {
-				const slack = 50 * time.Millisecond // for a tick and a call
+				// How closely it is dated depends on the machine, and is BenchmarkSoakAmidHiccups' to say.
 				ended := f.At.Add(time.Duration(f.Seconds * float64(time.Second)))
-				return slices.Equal(f.Ranks, []int{1}) && f.At.Before(frozen.Add(slack)) && ended.After(thawed.Add(-slack))
+				return slices.Equal(f.Ranks, []int{1}) && f.At.Before(middle) && ended.After(middle)
 			})
 		})
 		j.awaitLine(`stall: .* rank 1 \(.*\) stood still.*`)

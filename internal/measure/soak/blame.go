@@ -13,7 +13,7 @@ import (
 
 // explain returns a stall's finding. The surest evidence goes first, and without any nobody is blamed.
 func (j *journal) explain(s *stall) findings.Finding {
-	f := findings.Finding{Kind: findings.Stall, At: timeOfDay(s.began()), Seconds: s.lasted().Round(time.Microsecond).Seconds()}
+	f := findings.Finding{Kind: findings.Stall, At: timeOfDay(s.began()), Seconds: float64(s.lasted().Microseconds()) / 1e6}
 	why := cmp.Or(lists.If(s.unended, "they had not gone on by the end of this report"), "for whom cannot be told")
 	for _, theory := range []func(*stall, *findings.Finding) string{j.whoStoodStill, j.whoLostALink, j.whoDidNotAnswer} {
 		if found := theory(s, &f); found != "" {

@@ -84,12 +84,21 @@ type drift struct {
 	firstUS float64 // zero until there were that many
 	slowest point   // zero until there were as many again
 	windows int
+
+	tolerance float64
+	peakUS    float64 // the slowest window's level
+	fall      float64 // the largest factor by which the calls got faster again
+	leaps     float64 // the product of the rises of over tolerance from one window to the next
 }
 
-const heldFor = 3
+const (
+	heldFor = 3
+	// mostLeaps is what a move to other cores, or a neighbour on them, can cost a call in host memory.
+	mostLeaps = 4
+)
 
-func newDrift(duration time.Duration) *drift {
-	return &drift{width: min(max(duration/20, 2*time.Second), 30*time.Second)}
+func newDrift(duration time.Duration, tolerance float64) *drift {
+	return &drift{width: min(max(duration/20, 2*time.Second), 30*time.Second), tolerance: tolerance, fall: 1, leaps: 1}
 }
 
 func (d *drift) add(at time.Duration, us []float64) {
@@ -106,7 +115,13 @@ func (d *drift) close() {
 	if d.open.count == 0 {
 		return
 	}
-	d.recent = append(d.recent[max(0, len(d.recent)+1-heldFor):], point{from: d.from, medianUS: d.open.quantile(0.5)})
+	level := d.open.quantile(0.5)
+	d.peakUS = max(d.peakUS, level)
+	d.fall = max(d.fall, d.peakUS/level)
+	if n := len(d.recent); n > 0 && level > d.recent[n-1].medianUS*(1+d.tolerance) {
+		d.leaps = min(d.leaps*level/d.recent[n-1].medianUS, mostLeaps)
+	}
+	d.recent = append(d.recent[max(0, len(d.recent)+1-heldFor):], point{from: d.from, medianUS: level})
 	d.open, d.windows = histogram{}, d.windows+1
 	var levels []float64
 	for _, p := range d.recent {
@@ -126,3 +141,6 @@ func (d *drift) change() *float64 {
 	}
 	return new(d.slowest.medianUS/d.firstUS - 1)
 }
+
+// wander is the factor of a slowdown that is not like one from heat, since it came at once or went again.
+func (d *drift) wander() float64 { return max(d.fall, d.leaps) }

@@ -67,6 +67,7 @@ type journal struct {
 	lastOwn  time.Duration // in the round before
 	stopped  bool          // no more calls are due
 	toldLate time.Duration // the start of the last leg that was told as overdue
+	slept    time.Duration // the longest that this process stood still in a round that it broke off
 	unsaved  bool
 	slowest  int // the rank whose calls took longest in the last round
 
@@ -87,7 +88,7 @@ func (j *journal) describe(s setup) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.setup, j.last, j.wrong = s, clock(), map[int]string{}
-	j.line, j.drift = newLine(j.duration), newDrift(j.duration)
+	j.line, j.drift = newLine(j.duration), newDrift(j.duration, s.tolerance)
 	j.nextRead, j.nextProgress = time.Second, progressEvery
 }
 
@@ -111,6 +112,18 @@ func (j *journal) stop() {
 	defer j.mu.Unlock()
 	if j.stopped = true; j.elapsed() > j.drift.from+j.drift.width/2 {
 		j.drift.close()
+	}
+}
+
+// leave takes in when this process stood still since its last note.
+func (j *journal) leave(still []span) {
+	if j == nil {
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, at := range still {
+		j.slept = max(j.slept, at.length())
 	}
 }
 

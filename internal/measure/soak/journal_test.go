@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ type story struct {
 
 func newStory(duration time.Duration) *story {
 	s := &story{call: 20 * ms, journal: &journal{duration: duration, maxStall: MaxStall, hosts: strings.Split("aabbccdd", ""), ranks: lists.UpTo(8)}}
-	s.describe(setup{Case: bench.Case{Shape: collective.Shape{Collective: collective.AllReduce, Bytes: 1 << 20, Ranks: 8}}, algo: "nccl", lapCalls: 1, tolerance: 0.1})
+	s.describe(setup{Case: bench.Case{Shape: collective.Shape{Collective: collective.AllReduce, Bytes: 1 << 20, Ranks: 8}}, algo: "nccl", gpu: true, lapCalls: 1, tolerance: 0.1})
 	s.last = time.Hour // ahead of the clock, so that no leg is overdue
 	for range warmRounds + 2 {
 		s.round(calling, 0, nil)
@@ -191,6 +192,57 @@ func TestADriftIsALastingSlowdown(t *testing.T) {
 	}
 }
 
+// driftsOnTheHost judges calls whose µs are given for each quarter of a second.
+func driftsOnTheHost(duration time.Duration, us func(at time.Duration) float64) bool {
+	j := &journal{duration: duration, hosts: []string{"a"}, ranks: []int{0}}
+	j.describe(setup{tolerance: hostTolerance})
+	for at := time.Duration(0); at < duration; at += 250 * ms {
+		j.drift.add(at, []float64{us(at)})
+	}
+	j.drift.close()
+	return j.drifted(new(findings.Report)) != nil
+}
+
+func TestAHostThatWandersHasNotDriftedAndOneThatHeatsHas(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	noisy := func(us float64) float64 { return us * (0.85 + 0.3*random.Float64()) }
+	for _, duration := range []time.Duration{30 * time.Second, 10 * time.Minute} {
+		for _, stay := range []time.Duration{time.Second, 10 * time.Second, time.Minute, 5 * time.Minute} {
+			for range 50 {
+				var level float64
+				var until time.Duration
+				if driftsOnTheHost(duration, func(at time.Duration) float64 {
+					if at >= until {
+						level, until = []float64{60, 96, 240}[random.IntN(3)], at+time.Duration(random.ExpFloat64()*float64(stay))
+					}
+					return noisy(level)
+				}) {
+					t.Errorf("in %v, levels that last about %v are a drift", duration, stay)
+				}
+			}
+		}
+		for name, slower := range map[string]func(share float64) float64{
+			"a steady rise":       func(x float64) float64 { return 0.7 * x },
+			"one that levels off": func(x float64) float64 { return 0.9 * (1 - math.Exp(-3*x)) },
+			"a collapse":          func(x float64) float64 { return 9 * math.Round(x) },
+		} {
+			if !driftsOnTheHost(duration, func(at time.Duration) float64 { return noisy(60 * (1 + slower(float64(at)/float64(duration)))) }) {
+				t.Errorf("in %v, %s is no drift", duration, name)
+			}
+		}
+	}
+}
+
+func TestDelaysThatKeepComingAreToldMeanwhile(t *testing.T) {
+	s := newStory(time.Hour)
+	for s.elapsed() < 3*longestChain {
+		s.round(calling, 200*ms, still(1, 7))
+	}
+	if s.stalls.count < 2 || len(s.stalls.still[7]) > int(2*longestChain/(200*ms)) {
+		t.Errorf("%d stalls were told, and %d spans are kept", s.stalls.count, len(s.stalls.still[7]))
+	}
+}
+
 func TestOnlyASoakThatRanItsCoursePasses(t *testing.T) {
 	s := newStory(time.Minute)
 	if r := s.draft(); blamed(r) != "incomplete[] [] []" || s.draft() != nil {
@@ -203,6 +255,28 @@ func TestOnlyASoakThatRanItsCoursePasses(t *testing.T) {
 	s.round(calling, 0, func(n []note, _ span) { n[5].Wrong = "wrong data" })
 	if r := s.end(nil); s.orders().Batches != 0 || !strings.HasPrefix(blamed(r), "wrong[] [] [] ") {
 		t.Errorf("after wrong data: %+v", r.Findings)
+	}
+}
+
+func TestALostRankBlamesItsHostOnlyWhereNothingElseExplainsIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		hosts string
+		died  bool
+		slept time.Duration
+		want  string
+	}{
+		"frozen on a lone host":   {"bbbbbbbb", false, time.Second, "[b] [3]"},
+		"killed":                  {"bbbbbbbb", true, 0, "[] [3]"},
+		"frozen, or cut off":      {"aabbccdd", false, 0, "[] [3]"},
+		"a job that is suspended": {"bbbbbbbb", false, time.Minute, "[] []"},
+	} {
+		s := newStory(time.Hour)
+		s.hosts = strings.Split(c.hosts, "")
+		s.leave([]span{{s.last, s.last + c.slept}})
+		r := s.end(&ranks.TimeoutError{Limit: time.Minute, Missing: []ranks.Member{{Rank: 3, Host: "b"}}, Died: c.died})
+		if got := blamed(r); got != "incomplete"+c.want+" []" {
+			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
 	}
 }
 

@@ -109,11 +109,15 @@ func (j *journal) wrongData() []findings.Finding {
 	if len(ranks) == 0 {
 		return nil
 	}
-	f := findings.Finding{Kind: findings.Wrong, Message: fmt.Sprintf("%s had %s", j.who(ranks), j.wrong[ranks[0]])}
+	return []findings.Finding{{Kind: findings.Wrong, Hosts: j.loneHost(), Message: fmt.Sprintf("%s had %s", j.who(ranks), j.wrong[ranks[0]])}}
+}
+
+// loneHost is empty if several hosts take part.
+func (j *journal) loneHost() []string {
 	if hosts := lists.Distinct(j.hosts); len(hosts) == 1 {
-		f.Hosts = hosts
+		return hosts
 	}
-	return []findings.Finding{f}
+	return nil
 }
 
 func (j *journal) broken() []findings.Finding {
@@ -141,6 +145,10 @@ func (j *journal) drifted(r *findings.Report) []findings.Finding {
 	if change == nil || *change <= j.tolerance {
 		return nil
 	}
+	if !j.gpu && (1+*change)/d.wander() <= 1+j.tolerance {
+		r.Note("the calls were %s slower for a while, which is no drift: the host's speed leapt or came back by a factor of %.1f", findings.Percent(*change), d.wander())
+		return nil
+	}
 	return []findings.Finding{{Kind: findings.Slow, Change: change, Message: fmt.Sprintf("%s: the calls had drifted, and stayed %s slower than at the start for %v or more: %s µs after %s%s%s",
 		timeOfDay(j.start+d.slowest.from).Format(dated), findings.Percent(*change), heldFor*d.width, units.Figure(d.slowest.medianUS), units.Figure(d.firstUS),
 		lists.Prefixed("; ", j.heat()), lists.Prefixed("; counters: ", findings.Few(lists.Map(j.totals.moved(), hostChange.String))))}}
@@ -160,10 +168,16 @@ func (j *journal) unfinished(cause error) []findings.Finding {
 	if exit.Code(cause) == exit.WrongData {
 		f.Kind = findings.Wrong
 	}
-	if late, ok := errors.AsType[*ranks.TimeoutError](cause); ok { // no host is blamed, since a dead link reads the same
-		f.Ranks = lists.Map(late.Missing, func(m ranks.Member) int { return m.Rank })
-	}
 	problem, _ := exit.Explain(cmp.Or(cause, errUnfinished))
+	if late, ok := errors.AsType[*ranks.TimeoutError](cause); ok && !late.Died && j.slept > late.Limit/2 {
+		problem += fmt.Sprintf("; but %s stood still itself, as when a job is suspended", j.who([]int{0}))
+	} else if ok {
+		f.Ranks = lists.Map(late.Missing, func(m ranks.Member) int { return m.Rank })
+		// A rank that froze counts against its host, as for a moment. A kill does not, and between hosts a dead link reads the same.
+		if len(f.Ranks) > 0 && !late.Died && j.start > 0 {
+			f.Hosts = j.loneHost()
+		}
+	}
 	f.Message = fmt.Sprintf("the soak has %v of its %v: %s", j.elapsed().Round(time.Second/10), j.duration, problem)
 	return []findings.Finding{f}
 }

@@ -43,6 +43,7 @@ type rounds struct {
 	loop   *bench.Loop
 	meter  *meter
 	chores *chores
+	voice  *chores // apart, so that files and counters do not wait for a reader of the lines
 	watch  *watch
 	ahead  []time.Duration // what rank 0's clock was at least ahead of ours by, in the last few rounds
 	heap   uint64          // bytes allocated at the last collection
@@ -55,10 +56,12 @@ type rounds struct {
 func (r *Runner) repeat(loop *bench.Loop, place *topology.Placement) error {
 	// Garbage is collected between rounds. The collector starts by itself only in a long wait.
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
-	s := &rounds{Runner: r, loop: loop, meter: newMeter(r.world, place), chores: startChores()}
+	s := &rounds{Runner: r, loop: loop, meter: newMeter(r.world, place), chores: startChores(), voice: startChores()}
+	defer s.voice.finish()
 	defer s.chores.finish()
 	s.watch = startWatch(r.cfg.MaxStall, s.tellOverdue)
 	defer s.watch.stop()
+	defer func() { s.journal.leave(s.watch.take()) }()
 	for batches := 1; batches > 0; {
 		if err := s.round(batches); err != nil {
 			return err
@@ -125,7 +128,7 @@ func (s *rounds) meet(ended activity) error {
 func (s *rounds) trade() (orders, error) {
 	s.collectGarbage()
 	mine := s.next
-	mine.Chores, mine.Readings, s.next = s.chores.spent(), s.meter.take(), note{}
+	mine.Chores, mine.Readings, s.next = s.chores.spent()+s.voice.spent(), s.meter.take(), note{}
 	for _, still := range s.watch.take() {
 		if len(s.ahead) > 0 {
 			by := slices.Max(s.ahead)
@@ -182,7 +185,7 @@ func (s *rounds) tell(lines []string, save bool) {
 		})
 	}
 	for _, line := range lines {
-		s.chores.add(func() { s.Say(line) })
+		s.chores.add(func() { s.voice.add(func() { s.Say(line) }) })
 	}
 }
 

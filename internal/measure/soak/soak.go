@@ -51,7 +51,7 @@ type Config struct {
 
 // A Runner is one rank's part in a soak.
 type Runner struct {
-	// Only rank 0 calls these, one at a time and beside the calls, which never wait for them.
+	// Only rank 0 calls these, each on one goroutine and beside the calls. Those wait for neither, nor Save for Say.
 	Say  func(line string)      // with the start, each stall and the progress
 	Save func(*findings.Report) // with the report so far, which never passes
 

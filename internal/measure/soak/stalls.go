@@ -15,6 +15,8 @@ const (
 	mostStalls = 1000
 	// answerTime is how long a stall waits for the ranks' counters.
 	answerTime = 2 * time.Second
+	// longestChain ends a stall of delays that keep coming, so that it is told and its evidence dropped.
+	longestChain = 10 * time.Second
 )
 
 // A stall is delays that follow each other closely, with the evidence so far.
@@ -60,7 +62,9 @@ type stalls struct {
 
 // around returns the stall that a span is part of.
 func (all *stalls) around(at span) *stall {
-	i := slices.IndexFunc(all.open, func(s *stall) bool { return s.overlap(at) > 0 || s.asked == 0 && s.overlap(at) > -roundTime })
+	i := slices.IndexFunc(all.open, func(s *stall) bool {
+		return s.overlap(at) > 0 || s.asked == 0 && s.overlap(at) > -roundTime && s.length() < longestChain
+	})
 	if i < 0 {
 		i, all.open = len(all.open), append(all.open, &stall{span: at, answered: map[int]bool{}})
 	}
