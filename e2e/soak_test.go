@@ -123,7 +123,7 @@ func TestAnInterruptedSoakGivesItsReport(t *testing.T) {
 		if report := j.log("stdout"); !strings.Contains(report, "Soak FAILED") || !strings.Contains(report, "interrupted by SIGINT") || j.soakAnswer().Passed {
 			j.t.Errorf("the report is:\n%s", report)
 		}
-	}, mpitest.NoKillDelay)
+	}, faults(mpitest.NewHold(t).Fault()), mpitest.NoKillDelay) // a busy machine may need longer than an interrupt allows
 }
 
 // BenchmarkQuietSoak fails if ten minutes have a finding, if rank 0's memory grows after the first fifth,

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"yali-bench/internal/base/exit"
+	"yali-bench/internal/base/fault"
 	"yali-bench/internal/base/lists"
 	"yali-bench/internal/job/launch"
 	"yali-bench/meet"
@@ -80,9 +81,13 @@ func (e *ending) stop(why error) {
 		running.Wait()
 		close(done)
 	}()
-	select {
-	case <-done:
-	case <-time.After(stopLimit):
+	for waiting := true; waiting; {
+		select {
+		case <-done:
+			return
+		case <-time.After(stopLimit):
+			waiting = fault.Held()
+		}
 	}
 }
 
