@@ -281,12 +281,23 @@ static void countErrors(int count, struct fieldValue *v) {
     v->status = 0;
     v->type = 3;
     switch (v->field) {
-      case 3: v->value.wide = -1; break;
-      case 75: v->value.wide = errors * 1000000000; break;
-      case 91: v->value.wide = links; break;
-      case 94: v->type = 1, v->value.wide = errors | errors << 32; break;
-      case 163: v->value.wide = v->scope == links - 1 ? errors : 0; break;
-      default: v->status = notSupported, v->value.wide = errors;
+      case 3:
+        v->value.wide = -1;
+        break;
+      case 75:
+        v->value.wide = errors * 1000000000;
+        break;
+      case 91:
+        v->value.wide = links;
+        break;
+      case 94:
+        v->type = 1, v->value.wide = errors | errors << 32;
+        break;
+      case 163:
+        v->value.wide = v->scope == links - 1 ? errors : 0;
+        break;
+      default:
+        v->status = notSupported, v->value.wide = errors;
     }
   }
 }
