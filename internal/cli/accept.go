@@ -61,7 +61,7 @@ func newAcceptCommand(a *app) *cobra.Command {
 	f.findingsFlags.register(flags)
 	f.job.register(cmd)
 	flags.Lookup("ngpus").Usage = rankForEachGPUUsage
-	flags.Lookup("tolerance").Usage += " (default: that of each step's own command)"
+	flags.Lookup("tolerance").Usage += " (default: that of each step's own command, or 50% within a host that has no GPU)"
 	flags.Lookup("tolerance").DefValue = ""
 	flags.Lookup("timeout").Usage += "; if not given, it grows by 1 s for each 100 ranks"
 	flags.StringVar(&o.NCCLLibrary, "nccl-library", "", "load NCCL from this `FILE`")

@@ -1,7 +1,6 @@
 package accept
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,12 +73,20 @@ func (t *test) measure(teams []team, rule string) {
 	t.current.scope, t.current.rule = sweepOf(t.current.name, t.gpu).String(), verdict.Rule
 }
 
-// tolerance is fleet's for the GPUs of a host, and that of pairs for what strays more.
+// hostMemoryTolerance allows for the cores that ranks happen to get, whose caches may be near or far.
+const hostMemoryTolerance = 0.5
+
+// tolerance is fleet's for the GPUs of a host, and that of pairs between hosts, where times stray more.
 func (t *test) tolerance(step string) float64 {
-	if t.gpu && step == hostsStep {
-		return *cmp.Or(t.Tolerance, &gate.Defaults.Tolerance)
+	switch {
+	case t.Tolerance != nil:
+		return *t.Tolerance
+	case step != hostsStep:
+		return pairs.DefaultTolerance
+	case t.gpu:
+		return gate.Defaults.Tolerance
 	}
-	return *cmp.Or(t.Tolerance, new(pairs.DefaultTolerance))
+	return hostMemoryTolerance
 }
 
 // judge returns fleet's report on some runs and on their rails, with each run under the name of its source.

@@ -98,8 +98,8 @@ func (s *Survey) findNorms() {
 			}
 		}
 		level := func(times []float64) findings.Norm {
-			if usual := findings.NormOfTrials(ranks, times, s.Tolerance); s.crowded && usual.Median <= slices.Min(times)*(1+twofold) {
-				return usual // a few pairs may have had the CPUs to themselves
+			if usual := findings.NormOfTrials(ranks, times, s.Tolerance); s.crowded && usual.Median <= slices.Min(times)*(1+twofold)*(1+s.Tolerance) {
+				return usual // a few pairs may have had the CPUs to themselves, or a card that two rails share
 			}
 			byDesign := key.rails == 0 || key.bytes < findings.BandwidthBytes // some pairs are faster in a host, and in latency
 			best, _ := findings.JointLevel(ranks, times, math.Log(stats.LowerMedian(strays)), s.Tolerance, byDesign)

@@ -243,6 +243,18 @@ func TestOnSharedCPUsTheFastestSampleMustBeSlowToo(t *testing.T) {
 	expect.Equal(t, "", blamed(s))
 }
 
+func TestOnSharedCPUsRailsThatHadTheirCardToThemselvesSetNoLevel(t *testing.T) {
+	c := hosts(5, 2)
+	c.crowded = true
+	s, _ := simulation(func(a, b int) outcome {
+		if a/2 != b/2 && (a/2+b/2)%3 == 0 {
+			return took(100)
+		}
+		return took(215)
+	}).run(c, false)
+	expect.Equal(t, "", blamed(s))
+}
+
 func TestAPairIsLateOnlyIfItStaysSoOnCPUsOfItsOwn(t *testing.T) {
 	for _, c := range []struct {
 		lateAttempts  int
