@@ -134,7 +134,7 @@ func BenchmarkQuietSoak(b *testing.B) {
 		seconds = 600
 	}
 	run := func(flags string) *job {
-		return start(b, mpitest.Default(b).Command(2, append([]string{mpitest.Binary(b)}, strings.Fields(flags)...)...))
+		return start(b, mpitest.Default(b).Command(2, append([]string{mpitest.Binary(b)}, strings.Fields(flags)...)...), fmt.Sprint("MPIEXEC_TIMEOUT=", 2*seconds+300))
 	}
 	var sweptUS []float64
 	sweep := func() {
