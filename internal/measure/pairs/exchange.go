@@ -26,6 +26,7 @@ const (
 	hello              // opens a pair's handshake, and is an order too, in case that was lost
 	probe
 	pace
+	abreast  // a rank is ready for its largest size
 	farewell // ends the run
 	messageKinds
 )
@@ -41,6 +42,7 @@ type message struct {
 
 	Peer  int    `json:",omitzero"` // of an order: the rank to measure with, or nobody
 	Via   string `json:",omitzero"` // their path
+	Rails []int  `json:",omitzero"` // the ranks of its group that measure with the same other group
 	Left  int    `json:",omitzero"` // rounds that are known to follow
 	Last  bool   `json:",omitzero"` // none does, and this one only checks links
 	Links []int  `json:",omitzero"` // the ranks to ping; in the result, those that did not answer
@@ -237,6 +239,17 @@ func (x *exchange) unreachable(ranks []int) []int {
 		return len(ranks) == 0
 	})
 	return ranks
+}
+
+// keepAbreast waits a while for the rails to get as far as this rank. Where they share a
+// card, a figure would otherwise depend on whether they happen to overlap.
+func (x *exchange) keepAbreast(rails []int) {
+	for _, rank := range rails {
+		x.send(rank, nobody, message{Kind: abreast, Round: x.round})
+	}
+	x.wait(min(x.timeout/8, 2*time.Second), func() bool {
+		return !slices.ContainsFunc(rails, func(rank int) bool { return x.latest[abreast][rank].Round != x.round })
+	})
 }
 
 // swap trades a message of this round with peer.

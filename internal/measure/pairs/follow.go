@@ -45,6 +45,7 @@ func (r *Runner) carryOut(o message) message {
 	done := message{Kind: result, Round: r.round, Links: r.unreachable(o.Links)}
 	if o.Peer != nobody {
 		if done.Outcome.Failure = r.handshake(o); done.Outcome.Failure == nil {
+			r.rails = o.Rails
 			done.Outcome = r.measure(o.Peer, o.Via)
 		}
 	}

@@ -13,6 +13,10 @@ import (
 // twofold is slow however far the pairs are spread. Under [findings.BandwidthBytes], nothing less is.
 const twofold = 1.0
 
+// crowdedLuck is how many times as fast as the usual pair some may be where ranks share CPUs: they
+// had the CPUs to themselves, or a card that two rails share.
+const crowdedLuck = 3
+
 func (f *Failure) verdict() findings.Kind {
 	switch {
 	case f == nil:
@@ -98,8 +102,8 @@ func (s *Survey) findNorms() {
 			}
 		}
 		level := func(times []float64) findings.Norm {
-			if usual := findings.NormOfTrials(ranks, times, s.Tolerance); s.crowded && usual.Median <= slices.Min(times)*(1+twofold)*(1+s.Tolerance) {
-				return usual // a few pairs may have had the CPUs to themselves, or a card that two rails share
+			if usual := findings.NormOfTrials(ranks, times, s.Tolerance); s.crowded && usual.Median <= slices.Min(times)*crowdedLuck {
+				return usual
 			}
 			byDesign := key.rails == 0 || key.bytes < findings.BandwidthBytes // some pairs are faster in a host, and in latency
 			best, _ := findings.JointLevel(ranks, times, math.Log(stats.LowerMedian(strays)), s.Tolerance, byDesign)

@@ -8,6 +8,7 @@ import (
 
 	"yali-bench/internal/base/exit"
 	"yali-bench/internal/base/fault"
+	"yali-bench/internal/base/lists"
 	"yali-bench/ranks"
 )
 
@@ -75,13 +76,24 @@ func (r *Runner) runRound(orders []message) map[int]message {
 	return results
 }
 
-func (r *Runner) play(round [][2]int, left int) {
-	s, orders := r.survey, slices.Repeat([]message{{Peer: nobody, Left: left}}, r.size)
+// orders returns each rank's for a round.
+func (s *Survey) orders(round [][2]int, left int) []message {
+	orders := slices.Repeat([]message{{Peer: nobody, Left: left}}, len(s.Ranks))
 	for _, ranks := range round {
 		for side, rank := range ranks {
 			orders[rank].Peer, orders[rank].Via = ranks[1-side], s.via(ranks)
 		}
 	}
+	for rank, o := range orders {
+		if o.Peer != nobody && s.Across([2]int{rank, o.Peer}) {
+			orders[rank].Rails = lists.Where(s.group(rank), func(other int) bool { return other != rank && slices.Contains(s.group(o.Peer), orders[other].Peer) })
+		}
+	}
+	return orders
+}
+
+func (r *Runner) play(round [][2]int, left int) {
+	s, orders := r.survey, r.survey.orders(round, left)
 	if r.playing = round; r.OnRound != nil {
 		r.OnRound(left)
 	}

@@ -160,6 +160,9 @@ func (r *Runner) climb(comm ranks.Comm, cfg bench.Config) (figures []Figure, _ e
 				break
 			}
 		}
+		if c.Bytes == r.survey.largest() {
+			r.keepAbreast(r.rails)
+		}
 		rows, err := b.Measure(c)
 		if err != nil {
 			return figures, cmp.Or(b.Close(), err)

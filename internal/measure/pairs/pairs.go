@@ -116,6 +116,7 @@ type Runner struct {
 	hosts   []string // by rank; empty where the ranks have not met
 	measure func(peer int, via string) outcome
 	bench   atomic.Pointer[bench.Bench] // of the pair that is running
+	rails   []int                       // of its order
 
 	mutex   sync.Mutex // guards the rest, and is free while this rank waits
 	survey  *Survey

@@ -255,6 +255,15 @@ func TestOnSharedCPUsRailsThatHadTheirCardToThemselvesSetNoLevel(t *testing.T) {
 	expect.Equal(t, "", blamed(s))
 }
 
+func TestOnlyTheRailsBetweenTheSameTwoHostsKeepAbreast(t *testing.T) {
+	s, _ := simulation(func(int, int) outcome { return took(100) }).run(hosts(3, 3), false)
+	var rails [][]int
+	for _, o := range s.orders([][2]int{{0, 3}, {1, 4}, {2, 8}, {6, 7}}, 0) {
+		rails = append(rails, o.Rails)
+	}
+	expect.Equal(t, [][]int{{1}, {0}, nil, {4}, {3}, nil, nil, nil, nil}, rails)
+}
+
 func TestAPairIsLateOnlyIfItStaysSoOnCPUsOfItsOwn(t *testing.T) {
 	for _, c := range []struct {
 		lateAttempts  int
