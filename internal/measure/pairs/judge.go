@@ -13,8 +13,8 @@ import (
 // twofold is slow however far the pairs are spread. Under [findings.BandwidthBytes], nothing less is.
 const twofold = 1.0
 
-// crowdedLuck is how many times as fast as the usual pair some may be where ranks share CPUs: they
-// had the CPUs to themselves, or a card that two rails share.
+// crowdedLuck is the factor by which luck moves a time where ranks share CPUs: a pair may win or
+// lose the CPUs, or a card that two rails share.
 const crowdedLuck = 3
 
 func (f *Failure) verdict() findings.Kind {
@@ -124,9 +124,9 @@ func (s *Survey) compare(p *Pair, f Figure) (change *float64, slow bool) {
 		return n.Change(time) > max(s.Tolerance, twofold) || f.Bytes >= findings.BandwidthBytes && n.Slow(time, s.Tolerance)
 	}
 	change, slow = new(n.Change(f.TimeUS)), beyond(n.Norm, f.TimeUS)
-	// Where ranks share CPUs, most samples may have waited for one. Beyond twofold one
+	// Where ranks share CPUs, most samples may have waited for one. Beyond luck one
 	// lucky sample proves nothing between hosts: a rail may have had a slow card to itself.
-	if s.crowded && (*change <= twofold || f.Bytes < findings.BandwidthBytes || !s.Across(p.Ranks)) {
+	if s.crowded && (1+*change <= crowdedLuck || f.Bytes < findings.BandwidthBytes || !s.Across(p.Ranks)) {
 		slow = slow && beyond(n.fastest, f.FastestUS)
 	}
 	return change, slow
